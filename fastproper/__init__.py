@@ -1,0 +1,34 @@
+"""The linear classifier with the fewest mistakes, however the labels were corrupted."""
+
+import importlib
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Each name is imported on first use, so that `import fastproper` loads and compiles nothing.
+_HOMES = {
+    "hermite_features": "stages.hermite",
+    "hermite_indices": "stages.hermite",
+    "l1_regression": "stages.l1.regression",
+    "fit_polynomial": "stages.polynomial",
+    "HermitePolynomial": "stages.polynomial",
+    "influence_subspace": "stages.influence",
+    "sphere_cover": "stages.cover",
+    "count_errors": "stages.errors",
+    "search_cover": "stages.search",
+    "HalfspaceClassifier": "estimators.halfspace",
+}
+__all__ = [*_HOMES, "datasets"]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "datasets":
+        return importlib.import_module(".datasets", __name__)
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    value = globals()[name] = getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,101 @@
+"""Validation of users' arguments, done once at the public boundary."""
+
+import numbers
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .runtime.team import Team, block_rows
+
+
+def as_numbers(values: ArrayLike, name: str) -> np.ndarray:
+    """A real array; numeric input is not copied."""
+    array = np.asarray(values)
+    if array.dtype.kind in "biuf":
+        return array
+    if array.dtype.kind == "O":
+        try:
+            return array.astype(np.float64)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"{name} must hold real numbers: {error}") from None
+    raise ValueError(f"{name} must hold real numbers, not {array.dtype}")
+
+
+def as_matrix(values: ArrayLike, name: str = "X", least_rows: int = 1) -> np.ndarray:
+    """A real 2-D array with at least one column. Finiteness is checked apart."""
+    matrix = as_numbers(values, name)
+    if matrix.ndim != 2 or matrix.shape[0] < least_rows or matrix.shape[1] == 0:
+        raise ValueError(f"{name} must be a non-empty 2-D array, but has shape {matrix.shape}")
+    return matrix
+
+
+def as_vector(values: ArrayLike, length: int, name: str, owner: str = "X") -> np.ndarray:
+    """A finite float64 vector with one entry for each row of `owner`."""
+    vector = as_numbers(values, name)
+    if vector.shape != (length,):
+        raise ValueError(f"{name} has shape {vector.shape}, but {owner} has {length} rows")
+    vector = np.ascontiguousarray(vector, dtype=np.float64)
+    refuse_nonfinite(vector, name)
+    return vector
+
+
+def as_signs(y: ArrayLike, length: int) -> np.ndarray:
+    """Labels that are all -1 or +1."""
+    signs = as_vector(y, length, "y")
+    wrong = np.abs(signs) != 1
+    if wrong.any():
+        raise ValueError(f"y must hold only -1 and +1, but row {wrong.argmax()} is {signs[wrong][0]:g}")
+    return signs
+
+
+def as_weights(sample_weight: ArrayLike | None, length: int, owner: str = "X") -> np.ndarray | None:
+    """Non-negative weights, or None for equal ones."""
+    if sample_weight is None:
+        return None
+    weight = as_vector(sample_weight, length, "sample_weight", owner)
+    if (weight < 0).any():
+        raise ValueError(f"sample_weight is negative in row {(weight < 0).argmax()}")
+    return weight
+
+
+def refuse_zero_weight(total: float) -> None:
+    """Raise ValueError if no row has any weight."""
+    if total == 0:
+        raise ValueError("sample_weight is zero for every row; at least one weight must be non-zero")
+
+
+def refuse_nonfinite(array: np.ndarray, name: str, first_row: int = 0) -> None:
+    """Raise ValueError at the first NaN or infinity."""
+    if array.dtype.kind == "f" and not np.isfinite(array).all():
+        row, *column = np.argwhere(~np.isfinite(array))[0]
+        kind = "NaN" if np.isnan(array[(row, *column)]) else "infinity"
+        place = f"row {first_row + row}" + (f", column {column[0]}" if column else "")
+        raise ValueError(f"{name} contains {kind} at {place}; every value must be finite")
+
+
+def check_finite(matrix: np.ndarray, team: Team, name: str = "X") -> None:
+    """`refuse_nonfinite`, a block of rows at a time."""
+    block = 4 * block_rows(matrix.shape[1])
+    team.map(lambda rows: refuse_nonfinite(matrix[rows], name, rows.start), len(matrix), block)
+
+
+def check_integer(value: object, name: str, least: int, other: str | None = None) -> None:
+    """Raise ValueError unless `value` is an integer of at least `least`, or the word `other`."""
+    if isinstance(value, str) and value == other:
+        return
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
+        alternative = f" or {other!r}" if other else ""
+        raise ValueError(f"{name} must be an integer of at least {least}{alternative}, not {value!r}")
+
+
+def check_between(value: object, name: str, low: float, high: float) -> None:
+    """Raise ValueError unless `value` is a number strictly between `low` and `high`."""
+    if not isinstance(value, numbers.Real) or not low < float(value) < high:
+        upper = f" and below {high:g}" if np.isfinite(high) else ""
+        raise ValueError(f"{name} must be a finite number above {low:g}{upper}, not {value!r}")
+
+
+def check_choice(value: object, name: str, choices: tuple[object, ...]) -> None:
+    """Raise ValueError unless `value` is one of `choices`."""
+    if not np.isscalar(value) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")

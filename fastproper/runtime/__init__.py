@@ -1,0 +1,1 @@
+"""How work is run: compilation, threads, ranks and progress."""

@@ -1,0 +1,48 @@
+"""The hook behind `verbose`: a bar on a terminal, timed lines in a log."""
+
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+# Called with a stage's name and its share done: 0.0 as it starts, 1.0 as it ends, and between.
+Hook = Callable[[str, float], None]
+
+# A long stage still shows that it is alive, without flooding a batch job's log.
+_SECONDS_BETWEEN_LINES = 10.0
+
+
+class _Lines:
+    def __init__(self) -> None:
+        self._start = self._last = time.perf_counter()
+
+    def __call__(self, stage: str, done: float) -> None:
+        now = time.perf_counter()
+        if done in (0.0, 1.0) or now - self._last >= _SECONDS_BETWEEN_LINES:
+            state = {0.0: "started", 1.0: "done"}.get(done, f"{done:.0%}")
+            print(f"[{now - self._start:8.2f} s] {stage}: {state}", file=sys.stderr, flush=True)
+            self._last = now
+
+
+class _Bars:
+    def __init__(self) -> None:
+        self._bar: Any = None
+
+    def __call__(self, stage: str, done: float) -> None:
+        from tqdm import tqdm
+
+        if self._bar is None:
+            self._bar = tqdm(total=1.0, desc=f"{stage:<13}", bar_format="{l_bar}{bar}| {elapsed}")
+        self._bar.update(done - self._bar.n)
+        if done == 1.0:
+            self._bar.close()
+            self._bar = None
+
+
+def progress_hook(verbose: int | Hook) -> Hook | None:
+    """The hook that `verbose` asks for: none, a reporter on standard error, or the caller's own."""
+    if callable(verbose):
+        return verbose
+    if not verbose:
+        return None
+    return _Bars() if sys.stderr.isatty() else _Lines()

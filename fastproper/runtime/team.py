@@ -1,0 +1,160 @@
+"""The one block reduction. Threads, MPI ranks, progress and Ctrl-C all live here."""
+
+import contextlib
+import copy
+import functools
+import operator
+import platform
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from .cores import affinity, serial_blas, thread_count
+from .progress import Hook, progress_hook
+
+T = TypeVar("T")
+
+# Values in a block of rows: few enough to stay in cache, enough to hide Python's cost per block.
+BLOCK_VALUES = 1 << 17
+
+
+def block_rows(width: int, least: int = 1) -> int:
+    """Rows in a cache-sized block of `width` columns."""
+    return max(least, BLOCK_VALUES // max(width, 1))
+
+
+class RankError(RuntimeError):
+    """Another MPI rank failed; the message is that rank's."""
+
+
+class Team:
+    """The threads and ranks that share one call. Use it as a context manager.
+
+    Blocks have fixed bounds and are combined in fixed order, so a result does not depend on the
+    number of threads. The calling thread takes blocks too, and sees Ctrl-C between them.
+
+    Ranks talk through `gather` alone. A rank that leaves the context with an exception sends its
+    message to whichever `gather` the others reach next, so that none is left waiting.
+    """
+
+    def __init__(self, n_jobs: int | None = None, comm: Any = None, verbose: int | Hook = 0) -> None:
+        self.comm = comm
+        self.rank: int = 0 if comm is None else comm.rank
+        self.size: int = 1 if comm is None else comm.size
+        self.timings: dict[str, float] = {}
+        self._n_jobs = n_jobs
+        self._hook = progress_hook(verbose) if self.rank == 0 else None
+        self._stage: str | None = None
+
+    def __enter__(self) -> Self:
+        sharers = 1
+        if self.comm is not None:
+            host, cores = platform.node(), affinity()
+            sharers = sum(other == host and bool(cores & used) for other, used in self.gather((host, cores)))
+        self.threads = thread_count(self._n_jobs, sharers)
+        # A pool for each call: no thread outlives it, so the process can fork afterwards.
+        self._pool = ThreadPoolExecutor(self.threads)
+        serial_blas.__enter__()
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        serial_blas.__exit__()
+        self._pool.shutdown()
+        if error is None:
+            self.gather(None)
+        elif self.comm is not None and not isinstance(error, RankError):
+            self.comm.allgather((f"rank {self.rank}: {str(error) or type(error).__name__}", None))
+
+    def alone(self) -> "Team":
+        """This rank's threads only, for work on data that every rank holds."""
+        local = copy.copy(self)
+        local.comm, local.rank, local.size = None, 0, 1
+        return local
+
+    def gather(self, value: T) -> list[T]:
+        """Every rank's value, in rank order."""
+        if self.comm is None:
+            return [value]
+        replies = self.comm.allgather((None, value))
+        for failure, _ in replies:
+            if failure is not None:
+                raise RankError(failure)
+        return [value for _, value in replies]
+
+    def share(self, value: T) -> T:
+        """Rank 0's value. Unlike processors round differently, and ranks must not drift apart."""
+        return self.gather(value if self.rank == 0 else None)[0]  # type: ignore[return-value]
+
+    def total(self, value: T) -> T:
+        """The sum of every rank's value."""
+        return functools.reduce(operator.add, self.gather(value))
+
+    def concatenate(self, *arrays: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Each array with every rank's rows."""
+        if self.comm is None:
+            return arrays
+        return tuple(np.concatenate(parts) for parts in zip(*self.gather(arrays)))
+
+    def sum(self, work: Callable[[slice], T], n_items: int, block: int) -> T:
+        """The sum of `work(items)` over blocks of every rank's items."""
+        local = self.reduce(work, n_items, block, operator.add)
+        return local if self.comm is None else self.total(local)
+
+    def map(self, work: Callable[[slice], T], n_items: int, block: int) -> list[T]:
+        """`work(items)` for each block of this rank's items."""
+        return self.reduce(lambda items: [work(items)], n_items, block, operator.iadd)
+
+    def reduce(self, work: Callable[[slice], T], n_items: int, block: int, combine: Callable[[T, T], T]) -> T:
+        """Fold `work(items)` over blocks of this rank's items. No items make one empty block."""
+        if n_items <= block:
+            return work(slice(0, n_items))
+        n_blocks = -(-n_items // block)
+        waiting = iter(range(n_blocks))
+        finished: dict[int, T] = {}
+        lock = threading.Lock()
+        result: Any = None
+        folded, stopped = 0, False
+
+        def take_blocks() -> None:
+            nonlocal result, folded, stopped
+            try:
+                while not stopped and (index := next(waiting, None)) is not None:
+                    finished[index] = work(slice(index * block, min((index + 1) * block, n_items)))
+                    with lock:
+                        while folded in finished:
+                            part = finished.pop(folded)
+                            result = combine(result, part) if folded else part
+                            folded += 1
+            finally:
+                stopped = True
+
+        helpers = [self._pool.submit(take_blocks) for _ in range(min(self.threads, n_blocks) - 1)]
+        take_blocks()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+        return result
+
+    @contextlib.contextmanager
+    def stage(self, name: str) -> Iterator[None]:
+        """Time a stage and report its start and end. A stage inside another counts as the outer one."""
+        if self._stage is not None:
+            yield
+            return
+        self._stage, start = name, time.perf_counter()
+        if self._hook:
+            self._hook(name, 0.0)
+        yield
+        self._stage = None
+        self.timings[name] = self.timings.get(name, 0.0) + time.perf_counter() - start
+        if self._hook:
+            self._hook(name, 1.0)
+
+    def report(self, done: float) -> None:
+        """Tell the progress hook what share of the current stage is done."""
+        if self._hook and self._stage and 0.0 < done < 1.0:
+            self._hook(self._stage, done)
