@@ -1,0 +1,1 @@
+"""Compiled loops. Each fills its output and does nothing else."""

@@ -1,0 +1,1 @@
+"""The steps of the algorithms: NumPy arrays in, small frozen results out."""
