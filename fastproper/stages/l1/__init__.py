@@ -1,0 +1,1 @@
+"""Exact least absolute deviations: Huber descent, Newton, HiGHS, then a duality check."""

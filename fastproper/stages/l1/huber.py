@@ -1,0 +1,62 @@
+"""Step 1: approach the L1 fit through Huber losses of shrinking width, in float32."""
+
+import numpy as np
+
+from ...kernels.losses import HUBER
+from ...runtime.team import Team
+from ..descent import minimise
+from ..factors import residuals
+from ..tiles import Tiles, tiled
+
+# Beyond this many widths only a residual's sign matters, and its size would drown float32 sums.
+_CLIP_WIDTHS = 64.0
+# Widths shrink by this factor, or by its square while the same rows stay inside: those fit exactly.
+_SHRINK = 0.25
+# A width this far below the mean residual is as good as zero.
+_LEAST_WIDTH = 1e-7
+_MAX_STAGES = 40
+# A residual beyond this many typical targets must not loosen the tolerances for the other rows.
+WILD = 1e3
+# A stage ends when residuals are off by about the square root of this, in widths.
+_TOLERANCE = 1e-3
+
+
+def huber_fit(
+    A: np.ndarray, y: np.ndarray, lengths: np.ndarray, transform: np.ndarray, n_inside: int, team: Team
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """Coefficients, residuals and width of a Huber fit with at most `n_inside` rows within the width.
+
+    More remain if they fit exactly. Row i's own width is `lengths[i]` times the common one, and
+    `A @ transform` must have nearly orthonormal columns.
+    """
+    n_samples, n_columns = A.shape
+    tiles = Tiles(lambda rows: A[rows].T, (n_samples, n_columns), team)
+    weight = tiled(lengths)
+    coef, residual = np.zeros(n_columns), y
+    size = np.abs(y) / lengths
+    width, inside = float(np.median(size[size > 0])), n_samples
+    wild = WILD * width
+    for _ in range(_MAX_STAGES):
+        # Each stage fits the last one's float64 residuals, so float32 never limits the accuracy.
+        target = tiled(np.clip(residual / width, -_CLIP_WIDTHS * lengths, _CLIP_WIDTHS * lengths))
+
+        def objective(step: np.ndarray, target: np.ndarray = target) -> tuple[float, np.ndarray]:
+            value, gradient = tiles.loss(HUBER, transform @ step, target, weight)
+            return value, gradient @ transform
+
+        guess = np.full(n_columns, n_samples / max(np.count_nonzero(size < width), n_inside, 1))
+        step = width * (
+            transform @ minimise(objective, np.zeros(n_columns), guess, _TOLERANCE * n_inside, team)
+        )
+        coef = coef + step
+        residual = residuals(A, y, coef, team)
+        size = np.abs(residual) / lengths
+        before, inside = inside, np.count_nonzero(size < width)
+        least = max(_LEAST_WIDTH * np.minimum(size, wild).mean(), 1e-14 * np.abs(y - residual).mean())
+        if inside <= n_inside or width < least:
+            break
+        if inside > 0.8 * before:
+            width *= _SHRINK**2
+        else:
+            width = max(_SHRINK * width, float(np.partition(size, n_inside * 2 // 3)[n_inside * 2 // 3]))
+    return coef, residual, width

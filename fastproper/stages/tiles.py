@@ -1,0 +1,80 @@
+"""Rows stored by coordinate in float32 tiles, for many fast passes."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import numpy as np
+
+from ..kernels.losses import loss_gradient
+from ..runtime.team import Team, block_rows
+
+T = TypeVar("T")
+
+TILE_ROWS = 256
+# Values in one thread's share of a pass: about 100 microseconds, twice the cost of handing it over.
+_PASS_VALUES = 1 << 19
+# Evaluating a row's loss costs as much as this many more coordinates.
+_LOSS_COST = 8
+
+
+def tiled(values: np.ndarray) -> np.ndarray:
+    """One float32 value for each row, shaped (tile, row) and padded with zeros."""
+    padded = np.zeros(-(-len(values) // TILE_ROWS) * TILE_ROWS, np.float32)
+    padded[: len(values)] = values
+    return padded.reshape(-1, TILE_ROWS)
+
+
+class Tiles:
+    """The rows that `load(rows)` gives as (coordinate, row) blocks.
+
+    With `keep` they are loaded once; otherwise again on every pass, in constant memory.
+    """
+
+    def __init__(
+        self, load: Callable[[slice], np.ndarray], shape: tuple[int, int], team: Team, keep: bool = True
+    ):
+        self._load, self._team = load, team
+        self.n_rows, self.n_coordinates = shape
+        self._n_tiles = -(-self.n_rows // TILE_ROWS)
+        self._pass_block = max(1, _PASS_VALUES // (TILE_ROWS * (self.n_coordinates + _LOSS_COST)))
+        self._load_block = max(1, block_rows(self.n_coordinates) // TILE_ROWS)
+        self._kept: np.ndarray | None = None
+        if keep:
+            kept = self._empty(self._n_tiles)
+            team.map(lambda tiles: self._fill(tiles, kept[tiles]), self._n_tiles, self._load_block)
+            self._kept = kept
+
+    def _empty(self, n_tiles: int) -> np.ndarray:
+        return np.empty((n_tiles, self.n_coordinates, TILE_ROWS), np.float32)
+
+    def _fill(self, tiles: slice, out: np.ndarray) -> np.ndarray:
+        block = self._load(slice(tiles.start * TILE_ROWS, min(tiles.stop * TILE_ROWS, self.n_rows)))
+        whole, rest = divmod(block.shape[1], TILE_ROWS)
+        out[:whole] = block[:, : whole * TILE_ROWS].reshape(len(block), whole, TILE_ROWS).swapaxes(0, 1)
+        if rest:
+            out[whole, :, :rest], out[whole, :, rest:] = block[:, -rest:], 0.0
+        return out
+
+    def sum(self, work: Callable[[np.ndarray, slice], T]) -> T:
+        """The sum of `work(tiles, which)` over every rank's blocks of tiles."""
+        kept = self._kept
+        if kept is not None:
+            return self._team.sum(lambda which: work(kept[which], which), self._n_tiles, self._pass_block)
+
+        def reload(which: slice) -> T:
+            return work(self._fill(which, self._empty(which.stop - which.start)), which)
+
+        return self._team.sum(reload, self._n_tiles, self._load_block)
+
+    def loss(
+        self, kind: int, coef: np.ndarray, target: np.ndarray, weight: np.ndarray
+    ) -> tuple[float, np.ndarray]:
+        """The value and gradient of one of the losses of `loss_gradient`, summed over rows."""
+
+        def work(tiles: np.ndarray, which: slice) -> np.ndarray:
+            out = np.empty(self.n_coordinates + 1)
+            loss_gradient(tiles, target[which], weight[which], coef, kind, out)
+            return out
+
+        total = self.sum(work)
+        return float(total[-1]), total[:-1]

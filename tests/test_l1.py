@@ -1,0 +1,128 @@
+import highspy
+import naive
+import numpy as np
+import pytest
+
+import fastproper as fp
+from fastproper.stages.l1 import simplex
+
+
+def problem(kind, n, rng):
+    X = rng.standard_normal((n, 3))
+    A, u = naive.hermite_features(X, 3), X[:, 0]
+    if kind == "labels":
+        return A, np.where((u > 0) ^ (rng.random(n) < 0.2), 1.0, -1.0)
+    if kind in ("constant", "nearly constant"):
+        return A, np.where(u > (2.2 if kind == "constant" else 1.55), 1.0, -1.0)
+    if kind == "heavy tails":
+        return A, A @ rng.standard_normal(20) + rng.standard_cauchy(n)
+    if kind == "exact with outliers":
+        return A, A @ rng.standard_normal(20) + 50.0 * (rng.random(n) < 0.1)
+    if kind == "integers":
+        A = np.column_stack([np.ones(n), rng.integers(0, 3, (n, 4))])
+        return A, A[:, 1] + rng.integers(0, 3, n)
+    if kind == "rare categories":
+        return np.column_stack([np.eye(30)[np.minimum(rng.geometric(0.2, n), 29)], X + 100]), u + rng.normal(
+            size=n
+        )
+    return np.column_stack([A, A[:, :5] @ rng.integers(-2, 3, (5, 3)), np.zeros(n)]), np.sign(u)
+
+
+KINDS = "labels,constant,nearly constant,heavy tails,exact with outliers,integers,rare categories,dependent"
+
+
+@pytest.mark.parametrize("kind", KINDS.split(","))
+@pytest.mark.parametrize(("n", "weighted"), [(12, False), (150, True), (3000, False), (3000, True)])
+def test_same_loss_as_the_whole_lp(rng, kind, n, weighted):
+    A, y = problem(kind, n, rng)
+    weight = rng.exponential(size=n) * (rng.random(n) < 0.9) if weighted else np.ones(n)
+    fit = fp.l1_regression(A, y, sample_weight=weight if weighted else None)
+    assert fit.loss == pytest.approx(naive.l1_loss(A, y, weight), rel=1e-9, abs=1e-8)
+    assert fit.loss == pytest.approx(weight @ np.abs(y - A @ fit.coef), rel=1e-12, abs=1e-9)
+    assert 0 <= fit.gap <= 1e-9 * fit.loss + 1e-8
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_random_shapes_scales_and_ties(seed):
+    rng = np.random.default_rng(seed)
+    n, m = int(rng.choice([1, 2, 5, 30, 400])), int(rng.choice([1, 2, 7, 25]))
+    A, y = rng.standard_t(3, (n, m)), rng.standard_t(2, n)
+    if seed % 2:
+        A, y = A.round(), y.round()
+    columns, unit = 10.0 ** rng.integers(-30, 30, m), 10.0 ** rng.integers(-30, 30)
+    fit = fp.l1_regression(A * columns, y * unit)
+    assert fit.loss / unit == pytest.approx(naive.l1_loss(A, y), rel=1e-9, abs=1e-9)
+
+
+def test_weights_equal_repeats(rng):
+    A, y = problem("labels", 500, rng)
+    repeats = rng.integers(0, 4, 500)
+    expected = fp.l1_regression(A.repeat(repeats, axis=0), y.repeat(repeats)).loss
+    assert fp.l1_regression(A, y, sample_weight=1e9 * repeats).loss == pytest.approx(
+        1e9 * expected, rel=1e-10
+    )
+
+
+@pytest.mark.parametrize("closeness", [1e-5, 1e-9, 1e-12])
+def test_nearly_collinear_columns_are_not_falsely_certified(rng, closeness):
+    x, hidden = rng.standard_normal((2, 2000))
+    A = np.column_stack([np.ones(2000), x, x + closeness * hidden])
+    y = hidden + 0.1 * rng.standard_normal(2000)
+    best = naive.l1_loss(np.column_stack([A[:, :2], (A[:, 2] - x) / closeness]), y)
+    fit = fp.l1_regression(A, y)
+    assert fit.loss - fit.gap <= best * (1 + 1e-12)
+    assert fit.loss == pytest.approx(best, rel=1e-3)
+
+
+def test_exact_fit_tiny_noise_and_wild_target(rng):
+    A = rng.standard_normal((5000, 6))
+    coef, noise = rng.standard_normal(6), rng.laplace(size=5000)
+    np.testing.assert_allclose(fp.l1_regression(A, A @ coef).coef, coef, atol=1e-12)
+    reference = fp.l1_regression(A, noise)
+    assert fp.l1_regression(A, A @ coef + 1e-7 * noise).loss == pytest.approx(1e-7 * reference.loss, rel=1e-6)
+    noise[noise.argmax()] = 1e15
+    np.testing.assert_allclose(fp.l1_regression(A, noise).coef, reference.coef, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "status", ["kInfeasible", "kSolveError", "kUnknown", "kIterationLimit", "kMemoryLimit"]
+)
+def test_no_other_highs_status_becomes_an_answer(rng, monkeypatch, status):
+    monkeypatch.setattr(
+        highspy.Highs, "getModelStatus", lambda self: getattr(highspy.HighsModelStatus, status)
+    )
+    with pytest.raises(RuntimeError, match="HiGHS"):
+        fp.l1_regression(*problem("labels", 300, rng))
+
+
+def test_highs_resumes_after_each_time_slice(rng, monkeypatch):
+    A, y = problem("labels", 300, rng)
+    monkeypatch.setattr(simplex, "_SLICE_SECONDS", 1e-6)
+    assert fp.l1_regression(A, y).loss == pytest.approx(naive.l1_loss(A, y), rel=1e-9)
+
+
+def test_leaves_highs_thread_count_free(rng):
+    fp.l1_regression(*problem("labels", 300, rng))
+    highspy.Highs.resetGlobalScheduler(True)
+    highs = highspy.Highs()
+    highs.silent()
+    highs.setOptionValue("threads", 2)
+    highs.addVariable(0, 1)
+    assert highs.run() == highspy.HighsStatus.kOk
+    assert fp.l1_regression(*problem("labels", 300, rng)).gap < 1e-8
+
+
+@pytest.mark.parametrize(
+    ("A", "y", "weight", "message"),
+    [
+        ([[1.0], [np.nan]], [1, 2], None, "A contains NaN at row 1"),
+        ([[1.0], [1.0]], [1, np.inf], None, "y contains infinity"),
+        ([[1.0], [1.0]], [1, 2, 3], None, "A has 2 rows"),
+        ([[1.0], [1.0]], [1, 2], [1, -1], "negative"),
+        ([[1.0], [1.0]], [1, 2], [0, 0], "zero"),
+        (np.broadcast_to(1.0, (2, 10**6)), [1, 2], None, "the limit is 20,000"),
+    ],
+)
+def test_bad_input(A, y, weight, message):
+    with pytest.raises(ValueError, match=message):
+        fp.l1_regression(A, y, sample_weight=weight)
