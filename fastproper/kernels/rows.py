@@ -1,0 +1,83 @@
+"""Splitting, drawing and standardising rows."""
+
+import numpy as np
+
+from ..runtime.jit import inline, kernel, simd_kernel
+
+# 2^64 divided by the golden ratio: its multiples fill every interval as evenly as possible.
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+@inline
+def _uniform(seed: int, row: int) -> float:
+    """A number in [0, 1) that depends only on the seed and the row, by SplitMix64's mixer."""
+    z = np.uint64(seed) + np.uint64(row) * _GOLDEN
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return np.int64(z >> np.uint64(11)) * 2.0**-53
+
+
+@kernel
+def assign_groups(
+    y: np.ndarray, weight: np.ndarray, seed: int, group: np.ndarray, census: np.ndarray
+) -> None:
+    """Deal the rows of each sign of y to groups, so that any run of groups is a stratified sample.
+
+    An empty `weight` means ones. census[group, y > 0] gains each weighted row's (1, weight).
+    """
+    position = np.empty(2, np.uint64)
+    position[0] = position[1] = np.uint64(seed) * _GOLDEN
+    for i in range(len(y)):
+        side, w = np.int64(y[i] > 0), weight[i] if len(weight) else 1.0
+        if w > 0:
+            position[side] += _GOLDEN
+        group[i] = ((position[side] >> np.uint64(32)) * np.uint64(len(census))) >> np.uint64(32)
+        census[group[i], side, 0] += w > 0
+        census[group[i], side, 1] += w
+
+
+@kernel
+def draw_rows(
+    y: np.ndarray,
+    weight: np.ndarray,
+    group: np.ndarray,
+    rate: np.ndarray,
+    seed: int,
+    first: int,
+    index: np.ndarray,
+    drawn_weight: np.ndarray,
+) -> int:
+    """Keep each of len(index) rows from `first` on with probability weight * rate[group, y > 0], at most 1.
+
+    A kept row's weight is divided by that probability, so weighted sums stay unbiased. Returns the count.
+    """
+    count = np.uint64(0)
+    for i in range(np.uint64(first), np.uint64(first + len(index))):
+        w = weight[i] if len(weight) else 1.0
+        chance = min(1.0, w * rate[group[i], np.uint64(y[i] > 0)])
+        index[count], drawn_weight[count] = i, w / chance
+        count += np.uint64(_uniform(seed, i) < chance)
+    return np.int64(count)
+
+
+@simd_kernel
+def standardise(X: np.ndarray, centre: np.ndarray, factor: np.ndarray, fence: float, out: np.ndarray) -> None:
+    """out[i] = ((X[i] - centre) * factor, 1), shrunk as a whole until no entry is beyond `fence`.
+
+    Shrinking a whole row tames a wild value and leaves the row on the same side of every halfspace.
+    """
+    n_samples, n_features = X.shape
+    for i in range(n_samples):
+        wild = False
+        for j in range(n_features):
+            value = (X[i, j] - centre[j]) * factor[j]
+            wild |= abs(value) > fence
+            out[i, j] = value
+        out[i, n_features] = 1.0
+        if wild:
+            shrink = 1.0
+            for j in range(n_features):
+                shrink = min(shrink, fence / min(abs((X[i, j] - centre[j]) * factor[j]), 1e300))
+            for j in range(n_features):
+                out[i, j] = max(-1e300, min((X[i, j] - centre[j]) * factor[j], 1e300)) * shrink
+            out[i, n_features] = shrink

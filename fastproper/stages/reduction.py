@@ -1,0 +1,111 @@
+"""Steps 1 to 3 on a user's rows: regression, then the subspace of high influence."""
+
+import dataclasses
+from dataclasses import dataclass
+
+import numpy as np
+
+from .hermite import basis_size
+from .influence import Subspace, influence_subspace
+from .polynomial import Coordinates, HermitePolynomial, check_regression, regress
+from .rows import Rows
+from .screen import HERMITE_REACH, screen
+from .whitening import Whitening
+
+# Degree 3 is the lowest that sees labels with no mean and no variance signal.
+_AUTO_DEGREE = 3
+# Screened directions: twice those that the cover searches, at 84 features.
+_FRAME_DIM, _LEAST_FRAME_DIM = 6, 3
+_AUTO_ROWS = 12_000
+_ROWS_PER_FEATURE = 10
+# An explicit degree uses every row until its features fill 256 MB.
+_MAX_FEATURE_VALUES = 1 << 25
+
+
+@dataclass(frozen=True)
+class Reduction:
+    """A polynomial and its subspace, both in the coordinates `frame`: orthonormal whitened directions."""
+
+    frame: np.ndarray
+    polynomial: HermitePolynomial
+    subspace: Subspace
+
+    @property
+    def basis(self) -> np.ndarray:
+        """The subspace, in whitened coordinates."""
+        return self.frame @ self.subspace.basis
+
+    def in_user_units(self, whitening: Whitening) -> tuple[HermitePolynomial, Subspace]:
+        """The polynomial as a function of the user's rows, and the subspace as directions among them."""
+        coordinates = user_coordinates(whitening.onto(self.frame), HERMITE_REACH)
+        return (
+            dataclasses.replace(self.polynomial, coordinates=coordinates),
+            dataclasses.replace(self.subspace, basis=coordinates.projection @ self.subspace.basis),
+        )
+
+
+def user_coordinates(whitening: Whitening, reach: float) -> Coordinates:
+    """The whitened coordinates as a plain affine map of the user's rows."""
+    coef = whitening.rotation[:-1, :-1] * whitening.factor / whitening.rotation[-1, -1]
+    # The centre moves along the columns until it maps to zero.
+    shift = np.linalg.lstsq(whitening.rotation[:-1, :-1], -whitening.rotation[:-1, -1])[0]
+    varying = whitening.factor > 0
+    centre = whitening.centre.copy()
+    centre[varying] += shift[varying] / whitening.factor[varying]
+    return Coordinates(centre, coef.T, reach)
+
+
+def fit_polynomials(
+    rows: Rows,
+    whitening: Whitening,
+    degree: int | str,
+    losses: tuple[str, ...],
+    least_dim: int,
+    balance: bool,
+) -> tuple[np.ndarray, list[HermitePolynomial]]:
+    """A frame of whitened directions, and the polynomial of each loss in it.
+
+    An explicit degree fits in all dimensions. "auto" fits in the few that a screen picks, at least
+    `least_dim`. With `balance` both classes weigh the same: otherwise a rare class makes the L1 optimum
+    a constant, which has no direction.
+    """
+    team, frame = rows.team, np.eye(whitening.rank)
+    if isinstance(degree, str):
+        affordable = rows.count / _ROWS_PER_FEATURE
+        dim = _FRAME_DIM
+        while dim > _LEAST_FRAME_DIM and basis_size(dim, _AUTO_DEGREE) > affordable:
+            dim -= 1
+        dim, degree = min(max(dim, least_dim), whitening.rank), _AUTO_DEGREE
+        while degree > 1 and basis_size(dim, degree) > min(2 * affordable, _AUTO_ROWS / _ROWS_PER_FEATURE):
+            degree -= 1
+        if dim < whitening.rank:
+            with team.stage("screen"):
+                frame = screen(rows, whitening, _AUTO_DEGREE, dim)
+        n_rows = _AUTO_ROWS
+    else:
+        check_regression(whitening.rank, degree)
+        n_features = basis_size(whitening.rank, degree)
+        n_rows = max(_MAX_FEATURE_VALUES // n_features, 2 * n_features)
+    with team.stage("regression"):
+        points, y, weight = whitening.onto(frame).gather(rows.sample(n_rows), HERMITE_REACH)
+        if balance:
+            side = (y > 0).astype(np.intp)
+            weight = weight / np.bincount(side, weight)[side]
+        return frame, [regress(points, y, weight / weight.max(), degree, loss, team) for loss in losses]
+
+
+def reduce_dimension(
+    rows: Rows,
+    whitening: Whitening,
+    degree: int | str,
+    losses: tuple[str, ...],
+    *,
+    threshold: float,
+    max_dim: int,
+    balance: bool,
+) -> list[Reduction]:
+    """One reduction for each loss."""
+    frame, polynomials = fit_polynomials(rows, whitening, degree, losses, max_dim, balance)
+    with rows.team.stage("influence"):
+        subspaces = [influence_subspace(each, threshold=threshold, max_dim=max_dim) for each in polynomials]
+    return [Reduction(frame, *pair) for pair in zip(polynomials, rows.team.share(subspaces))]

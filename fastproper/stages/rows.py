@@ -1,0 +1,136 @@
+"""A rank's rows, and the random parts and samples that stages draw from them without copying X."""
+
+import dataclasses
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..checks import refuse_zero_weight
+from ..kernels.rows import assign_groups, draw_rows
+from ..runtime.team import Team, block_rows
+
+# Rows are dealt to this many groups; parts are unions of groups.
+_N_GROUPS = 250
+_DRAW_BLOCK = 1 << 16
+_UNWEIGHTED = np.empty(0)
+
+# Given rows of X, which of them to keep.
+Filter = Callable[[np.ndarray], np.ndarray]
+
+
+def take_rows(X: np.ndarray, index: np.ndarray) -> np.ndarray:
+    """X[index] for a rising index, as a view where the rows are adjacent."""
+    if len(index) and index[-1] - index[0] == len(index) - 1:
+        return X[index[0] : index[-1] + 1]
+    return X.take(index, axis=0) if X.flags.c_contiguous else X[index]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Rows `index` of this rank's X. Weighted sums over a sample estimate those over its source."""
+
+    X: np.ndarray
+    index: np.ndarray
+    y: np.ndarray
+    weight: np.ndarray
+    team: Team
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def block(self, rows: slice) -> np.ndarray:
+        """Some of the sample's rows of X."""
+        return take_rows(self.X, self.index[rows])
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Some groups of the rows of every rank. Weights average one over all rows that have any."""
+
+    X: np.ndarray
+    y: np.ndarray
+    weight: np.ndarray
+    team: Team
+    seed: int
+    group: np.ndarray
+    # For each group and sign of y, the count and the weight of rows on all ranks.
+    census: np.ndarray
+    groups: np.ndarray
+
+    @classmethod
+    def of(cls, X: np.ndarray, y: np.ndarray, weight: np.ndarray | None, seed: int, team: Team) -> "Rows":
+        """All of these rows, dealt to groups at random."""
+        y = np.ascontiguousarray(y, np.float32)
+        seed += team.rank
+        if weight is None:
+            weight = _UNWEIGHTED
+        else:
+            largest = max(team.gather(weight.max(initial=0.0)))
+            refuse_zero_weight(largest)
+            weight = weight / largest
+            weight *= team.total(np.count_nonzero(weight)) / team.total(weight.sum())
+        group = np.empty(len(y), np.uint8)
+
+        def deal(rows: slice) -> np.ndarray:
+            census = np.zeros((_N_GROUPS, 2, 2))
+            assign_groups(y[rows], weight[rows], seed + rows.start, group[rows], census)
+            return census
+
+        return cls(X, y, weight, team, seed, group, team.sum(deal, len(y), _DRAW_BLOCK), np.arange(_N_GROUPS))
+
+    @property
+    def count(self) -> int:
+        """The number of rows that have any weight."""
+        return int(self.census[self.groups, :, 0].sum())
+
+    @property
+    def class_weights(self) -> np.ndarray:
+        """The total weight of rows with y <= 0 and with y > 0."""
+        return self.census[self.groups, :, 1].sum(axis=0)
+
+    def split(self, start: float, stop: float) -> tuple["Rows", "Rows"]:
+        """The rows between these shares of a fixed stratified order, and the rest."""
+        first = round(start * len(self.groups))
+        last = max(first + 1, round(stop * len(self.groups)))
+        rest = np.concatenate([self.groups[:first], self.groups[last:]])
+        return dataclasses.replace(self, groups=self.groups[first:last]), dataclasses.replace(
+            self, groups=rest
+        )
+
+    def sample(self, count: float = np.inf, keep: Filter | None = None) -> Sample:
+        """About `count` rows, or all if there are no more; then only those that pass `keep`.
+
+        Rows are drawn in proportion to weight, and each sign of y gets half, so a rare class is not lost.
+        """
+        counts, weights = self.census[self.groups].sum(axis=0).T
+        rate = np.zeros((_N_GROUPS, 2))
+        if count >= counts.sum():
+            rate[self.groups] = 1e300
+        else:
+            wanted = np.maximum(count / 2, count - counts[::-1])
+            rate[self.groups] = np.where(wanted < counts, wanted / np.maximum(weights, 1e-300), 1e300)
+        filter_rows = 2 * block_rows(self.X.shape[1])
+
+        def draw(rows: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            index, weight = (
+                np.empty(rows.stop - rows.start, np.int64),
+                np.empty(rows.stop - rows.start, np.float32),
+            )
+            n_drawn = draw_rows(self.y, self.weight, self.group, rate, self.seed, rows.start, index, weight)
+            kept = np.arange(n_drawn)
+            if keep is not None and n_drawn:
+                chunks = np.split(index[:n_drawn], range(filter_rows, n_drawn, filter_rows))
+                kept = np.flatnonzero(np.concatenate([_passes(self.X, chunk, keep) for chunk in chunks]))
+            index = index[kept]
+            return index, self.y[index], weight[kept]
+
+        block = _DRAW_BLOCK if keep is None else min(_DRAW_BLOCK, 8 * filter_rows)
+        index, y, weight = map(np.concatenate, zip(*self.team.map(draw, len(self.y), block)))
+        return Sample(self.X, index, y, weight, self.team)
+
+
+def _passes(X: np.ndarray, index: np.ndarray, keep: Filter) -> np.ndarray:
+    """keep(X[index]). Where most rows are wanted, reading straight through beats gathering them."""
+    first, last = index[0], index[-1] + 1
+    return keep(X[first:last])[index - first] if 2 * len(index) > last - first else keep(take_rows(X, index))
