@@ -1,0 +1,126 @@
+"""Users' arrays, labels and weights, checked once and turned into `Rows`."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+
+from ..checks import as_numbers, as_weights, check_finite, refuse_nonfinite, refuse_zero_weight
+from ..runtime.team import Team
+
+_LABEL_BLOCK = 1 << 18
+
+
+def training_matrix(estimator: BaseEstimator, X: ArrayLike, team: Team) -> np.ndarray:
+    """This rank's finite X, not copied if it is numeric. A rank may have no rows."""
+    least = 1 if team.comm is None else 0
+    matrix = as_numbers(validate_data(estimator, X, ensure_all_finite=False, ensure_min_samples=least), "X")
+    widths = team.gather(matrix.shape[1])
+    if len(set(widths)) > 1:
+        raise ValueError(f"The ranks' X have different numbers of columns: {widths}")
+    check_finite(matrix, team)
+    return matrix
+
+
+def prediction_matrix(estimator: BaseEstimator, X: ArrayLike) -> np.ndarray:
+    """X with the columns that the estimator was fitted on. Finiteness is checked as it is read."""
+    check_is_fitted(estimator)
+    return as_numbers(validate_data(estimator, X, reset=False, ensure_all_finite=False), "X")
+
+
+def target_column(estimator: BaseEstimator, y: ArrayLike | None, n_samples: int) -> np.ndarray:
+    """y as a vector with one entry for each row."""
+    if y is None:
+        raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None")
+    column = y if isinstance(y, np.ndarray) and y.ndim == 1 else column_or_1d(y, warn=True)
+    if len(column) != n_samples:
+        raise ValueError(f"X has {n_samples} rows, but y has {len(column)}")
+    return np.asarray(column)
+
+
+def two_classes(y: np.ndarray, team: Team) -> tuple[np.ndarray, np.ndarray]:
+    """The two labels over all ranks, sorted, and this rank's y as -1 and +1."""
+
+    def labels(rows: slice) -> np.ndarray:
+        block = y[rows]
+        refuse_nonfinite(block, "y", rows.start)
+        if block.dtype == object:
+            found = list(dict.fromkeys(block))
+            if not all(
+                isinstance(label, str | numbers.Real | np.bool_) and label == label for label in found
+            ):
+                raise ValueError("y has a missing label, or one that is neither text nor a number")
+            return np.array(found, object)
+        if len(block) == 0:
+            return block
+        # Two labels need no sort.
+        differs = block != block[0]
+        pair = block[[0, differs.argmax()]]
+        return np.unique(block) if (differs & (block != pair[1])).any() else pair
+
+    seen = team.gather(np.concatenate(team.map(labels, len(y), _LABEL_BLOCK)))
+    if not any(len(part) for part in seen):
+        raise ValueError("X has no rows on any rank")
+    try:
+        classes = np.unique(np.concatenate([part for part in seen if len(part)]))
+    except TypeError:
+        raise ValueError("y mixes text with numbers; use labels of one type") from None
+    if len(classes) == 1:
+        raise ValueError(f"y has only one class, {classes.tolist()[0]!r}; a classifier needs two classes")
+    if len(classes) > 2:
+        check_classification_targets(np.tile(classes, 2))
+        raise ValueError(
+            f"Only binary classification is supported, but y has {len(classes)} classes. "
+            "scikit-learn's OneVsOneClassifier handles more."
+        )
+    signs = np.empty(len(y), np.float32)
+    one = np.float32(1)
+    team.map(
+        lambda rows: np.subtract((y[rows] == classes[1]) * (2 * one), one, out=signs[rows]),
+        len(y),
+        _LABEL_BLOCK,
+    )
+    return classes, signs
+
+
+def class_weighted(
+    sample_weight: ArrayLike | None, class_weight: Any, classes: np.ndarray, signs: np.ndarray, team: Team
+) -> np.ndarray | None:
+    """Each row's sample weight times its class's weight, or None if all are one."""
+    weight = as_weights(sample_weight, len(signs))
+    if class_weight is None and not any(team.gather(weight is not None)):
+        return None
+    weight = np.ones(len(signs)) if weight is None else weight
+    positive = signs > 0
+    totals = team.total(np.array([weight.sum(where=~positive), weight.sum(where=positive)]))
+    refuse_zero_weight(totals.sum())
+    if class_weight is None:
+        factors = np.ones(2)
+    elif isinstance(class_weight, dict):
+        unknown = [label for label in class_weight if label not in classes.tolist()]
+        if unknown:
+            raise ValueError(
+                f"class_weight has the label {unknown[0]!r}, but the classes are {classes.tolist()}"
+            )
+        factors = np.array([class_weight.get(label, 1.0) for label in classes.tolist()], np.float64)
+        if not (np.isfinite(factors).all() and factors.min() >= 0):
+            raise ValueError(f"class_weight must be finite and non-negative, not {class_weight}")
+    elif isinstance(class_weight, str) and class_weight == "balanced":
+        factors = np.divide(totals.mean(), totals, out=np.zeros(2), where=totals > 0)
+    else:
+        raise ValueError(f"class_weight must be None, 'balanced' or a dict, not {class_weight!r}")
+    if not (totals * factors).all():
+        raise ValueError("Only one class has any weight; a classifier needs two classes")
+    return weight if class_weight is None else weight * factors[positive.view(np.uint8)]
+
+
+def draw_seed(random_state: Any, team: Team) -> int:
+    """One seed for every rank."""
+    if isinstance(random_state, np.random.Generator):
+        return team.share(int(random_state.integers(2**31)))
+    return team.share(int(check_random_state(random_state).randint(2**31 - 1)))
