@@ -17,6 +17,7 @@ _HOMES = {
     "count_errors": "stages.errors",
     "search_cover": "stages.search",
     "HalfspaceClassifier": "estimators.halfspace",
+    "PTASClassifier": "estimators.ptas",
 }
 __all__ = [*_HOMES, "datasets"]
 

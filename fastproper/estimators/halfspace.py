@@ -5,13 +5,60 @@ from typing import Any
 from ..checks import check_between, check_choice, check_integer
 from ..stages.polynomial import LOSSES
 from ..stages.proper import Settings, learn_halfspace
+from ..stages.refinement import N_STARTS, refine
 from ..stages.rows import Rows
+from ..stages.validation import estimate_error, split_test
 from ..stages.whitening import fit_whitening
 from .base import LinearClassifier
 
 
 class HalfspaceClassifier(LinearClassifier):
-    """Algorithm 1."""
+    """Minimises P(y != sign(w.x + b)): Algorithm 1, then localisation.
+
+    Columns are whitened, a Hermite polynomial is fitted to the labels, and a cover of its most influential
+    directions is searched on rows that the polynomial did not see. Localisation then sharpens the best few
+    halfspaces and a logistic fit in all dimensions, and held-out rows choose among them. X is read in
+    blocks; working memory is a few bytes a row plus at most about 600 MB.
+
+    Parameters
+    ----------
+    degree : int or "auto"
+        The polynomial's degree. An integer fits in all dimensions; "auto" fits up to degree 3 in the few
+        that a screen picks.
+    loss : "l1", "l2" or "auto"
+        The regression's loss. "auto" searches the directions of both.
+    n_components : int or "auto"
+        The most directions that the cover spans; "auto" is 3.
+    epsilon : float
+        The cover's radius and threshold step. Directions of influence below epsilon^2 / 64 are dropped.
+    delta : float
+        The failure probability. It sets how many rows score the cover, and the level of `error_estimate_`.
+    refine : bool
+        False stops after Algorithm 1.
+    class_weight : None, "balanced" or dict
+        Multiplies `sample_weight`.
+    random_state, n_jobs, verbose
+        The seed; the threads (None is all allowed); and True, or a callable (stage, share done), for progress.
+
+    Attributes
+    ----------
+    coef_, intercept_ : arrays of shape (1, d) and (1,)
+        The halfspace, in the units of X.
+    polynomial_, subspace_ : HermitePolynomial, Subspace
+        Algorithm 1's results, as a function of X's rows and as directions among its columns.
+    degree_, n_components_, cover_size_, width_, timings_
+        What was run. `width_` is None if the logistic fit validated best, or without `refine`.
+    error_estimate_ : ErrorEstimate or None
+        `error`, `low` and `high` for the model before its refit on all rows; None below 1,000 rows.
+
+    Examples
+    --------
+    >>> from fastproper.datasets import make_classification
+    >>> problem = make_classification("slab", 20_000, 10)
+    >>> model = HalfspaceClassifier().fit(problem.X, problem.y)
+    >>> problem.excess(model.coef_, model.intercept_) < 0.005
+    True
+    """
 
     def __init__(
         self,
@@ -20,6 +67,7 @@ class HalfspaceClassifier(LinearClassifier):
         n_components: int | str = "auto",
         epsilon: float = 0.05,
         delta: float = 0.05,
+        refine: bool = True,
         *,
         class_weight: Any = None,
         random_state: Any = 0,
@@ -31,6 +79,7 @@ class HalfspaceClassifier(LinearClassifier):
         self.n_components = n_components
         self.epsilon = epsilon
         self.delta = delta
+        self.refine = refine
         self.class_weight = class_weight
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -42,12 +91,20 @@ class HalfspaceClassifier(LinearClassifier):
         check_integer(self.n_components, "n_components", 1, "auto")
         check_between(self.epsilon, "epsilon", 0, 1)
         check_between(self.delta, "delta", 0, 1)
+        check_choice(self.refine, "refine", (True, False))
 
     def _learn(self, rows: Rows) -> None:
-        team = rows.team
-        with team.stage("whitening"):
-            whitening = fit_whitening(rows)
+        whitening = fit_whitening(rows)
         settings = Settings(self.degree, self.loss, self.n_components, self.epsilon, self.delta)
-        proper = learn_halfspace(rows, whitening, settings)
+        test, training = split_test(rows)
+        proper = learn_halfspace(training, whitening, settings, N_STARTS if self.refine else 1)
+        plane = validated = proper.planes[0]
+        self.width_ = None
+        if self.refine:
+            refinement = refine(rows, training, whitening, proper.planes)
+            plane, validated, self.width_ = refinement.plane, refinement.validated, refinement.width
+        self.error_estimate_ = None if test is None else estimate_error(test, *whitening.to_user(validated), self.delta)
         self.polynomial_, self.subspace_ = proper.reduction.in_user_units(whitening)
-        self._set_halfspace(*whitening.to_user(proper.planes[0]), team)
+        self.degree_, self.n_components_ = self.polynomial_.degree, len(self.subspace_.influences)
+        self.cover_size_ = proper.cover_size
+        self._set_halfspace(*whitening.to_user(plane), rows.team)

@@ -19,7 +19,7 @@ _TASK_PLANES = 4096
 _WIDE_TILE_ROWS = 512
 
 
-def block_margins(X: np.ndarray, coef: np.ndarray, intercept: float) -> np.ndarray:
+def block_margins(X: np.ndarray, coef: np.ndarray, intercept: float | np.ndarray) -> np.ndarray:
     """X @ coef + intercept for one block of rows, in float64."""
     with np.errstate(invalid="ignore", over="ignore"):
         margins = np.asarray(X, dtype=np.float64) @ coef

@@ -89,6 +89,12 @@ class Rows:
         """The total weight of rows with y <= 0 and with y > 0."""
         return self.census[self.groups, :, 1].sum(axis=0)
 
+    def contains(self, group: np.ndarray) -> np.ndarray:
+        """Whether each of these groups is here."""
+        member = np.zeros(_N_GROUPS, bool)
+        member[self.groups] = True
+        return member.take(group)
+
     def split(self, start: float, stop: float) -> tuple["Rows", "Rows"]:
         """The rows between these shares of a fixed stratified order, and the rest."""
         first = round(start * len(self.groups))

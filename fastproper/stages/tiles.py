@@ -55,16 +55,25 @@ class Tiles:
             out[whole, :, :rest], out[whole, :, rest:] = block[:, -rest:], 0.0
         return out
 
-    def sum(self, work: Callable[[np.ndarray, slice], T]) -> T:
-        """The sum of `work(tiles, which)` over every rank's blocks of tiles."""
+    def _blocks(self, work: Callable[[np.ndarray, slice], T]) -> tuple[Callable[[slice], T], int, int]:
+        """The arguments with which a team runs `work(tiles, which)` on every block of tiles."""
         kept = self._kept
         if kept is not None:
-            return self._team.sum(lambda which: work(kept[which], which), self._n_tiles, self._pass_block)
+            return lambda which: work(kept[which], which), self._n_tiles, self._pass_block
 
         def reload(which: slice) -> T:
             return work(self._fill(which, self._empty(which.stop - which.start)), which)
 
-        return self._team.sum(reload, self._n_tiles, self._load_block)
+        return reload, self._n_tiles, self._load_block
+
+    def sum(self, work: Callable[[np.ndarray, slice], T]) -> T:
+        """The sum of `work(tiles, which)` over every rank's blocks of tiles."""
+        return self._team.sum(*self._blocks(work))
+
+    def scores(self, coef: np.ndarray) -> np.ndarray:
+        """coef . row for each of this rank's rows."""
+        single = coef.astype(np.float32)
+        return np.concatenate(self._team.map(*self._blocks(lambda tiles, _: single @ tiles))).ravel()[: self.n_rows]
 
     def loss(
         self, kind: int, coef: np.ndarray, target: np.ndarray, weight: np.ndarray

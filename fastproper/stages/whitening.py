@@ -120,6 +120,11 @@ def _centre_and_spread(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
 
 def fit_whitening(rows: Rows) -> Whitening:
     """Whiten by the principal axes of the weighted correlation matrix of all rows."""
+    with rows.team.stage("whitening"):
+        return _whiten(rows)
+
+
+def _whiten(rows: Rows) -> Whitening:
     team, n_features = rows.team, rows.X.shape[1]
     what = "X has {} rows and at least as many columns, or the reverse"
     check_limit(what, min(n_features, rows.count), MAX_MATRIX_SIDE, "Use fewer columns.")
@@ -146,11 +151,13 @@ def fit_whitening(rows: Rows) -> Whitening:
             break
 
     kept = np.flatnonzero(variances > _NULL_VARIANCE * variances.max(initial=0.0))[::-1]
+    if len(kept) == 0:  # every column is constant: one coordinate that is always zero spares a special case
+        return Whitening(centre, factor, np.outer([0, 1], np.append(0 * centre, 1)), np.ones(1), np.float32)
     rotation = np.zeros((len(kept) + 1, n_features + 1))
     rotation[:-1, np.flatnonzero(scale)] = (axes[:, kept] / np.sqrt(variances[kept])).T / scale[scale > 0]
     rotation[:-1, -1] = -rotation[:-1, :-1] @ mean
     rotation[-1, -1] = 1 / np.sqrt(mass)
-    if variances[kept].min(initial=1.0) > _FLOAT32_VARIANCE:
+    if variances[kept].min() > _FLOAT32_VARIANCE:
         dtype = np.float32
     return team.share(Whitening(centre, factor, rotation, variances[kept], dtype))
 

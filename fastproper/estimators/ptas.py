@@ -1,0 +1,78 @@
+"""The paper's approximation scheme."""
+
+from typing import Any
+
+from ..checks import check_between
+from ..stages.ptas import learn_ptas
+from ..stages.rows import Rows
+from ..stages.validation import estimate_error, split_test
+from ..stages.whitening import fit_whitening
+from .base import LinearClassifier
+
+
+class PTASClassifier(LinearClassifier):
+    """Aims at error (1 + gamma) OPT + epsilon: Algorithm 2.
+
+    A sigmoid loss gives a constant-factor halfspace. For sigma = 1, 1/2, ..., epsilon, rows are kept with a
+    Gaussian probability of width about sigma around it and whitened, and Algorithm 1 runs on them at accuracy
+    gamma^2, or as fine as the rows support. Held-out rows choose. Memory is `HalfspaceClassifier`'s plus 16
+    bytes a row.
+
+    Parameters
+    ----------
+    gamma, epsilon : float
+        The multiplicative and the additive slack.
+    delta, class_weight, random_state, n_jobs, verbose
+        As for `HalfspaceClassifier`.
+
+    Attributes
+    ----------
+    coef_, intercept_, error_estimate_, timings_
+        As for `HalfspaceClassifier`. There is no refit, so the estimate is of this very model.
+    initial_coef_, initial_intercept_ : array of shape (d,), float
+        The constant-factor halfspace.
+    sigma_ : float or None
+        The width that won; None if the constant-factor halfspace did.
+
+    Examples
+    --------
+    >>> from fastproper.datasets import make_classification
+    >>> problem = make_classification("leverage", 20_000, 5)
+    >>> model = PTASClassifier(gamma=0.1, epsilon=0.01).fit(problem.X, problem.y)
+    >>> problem.error(model.coef_, model.intercept_) <= 1.1 * problem.opt + 0.01
+    True
+    """
+
+    def __init__(
+        self,
+        gamma: float = 0.1,
+        epsilon: float = 0.005,
+        delta: float = 0.05,
+        *,
+        class_weight: Any = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+        verbose: Any = 0,
+    ) -> None:
+        self.gamma = gamma
+        self.epsilon = epsilon
+        self.delta = delta
+        self.class_weight = class_weight
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _check_parameters(self) -> None:
+        check_between(self.gamma, "gamma", 0, float("inf"))
+        check_between(self.epsilon, "epsilon", 0, 1)
+        check_between(self.delta, "delta", 0, 1)
+
+    def _learn(self, rows: Rows) -> None:
+        whitening = fit_whitening(rows)
+        test, training = split_test(rows)
+        fit = learn_ptas(training, whitening, self.gamma, self.epsilon, self.delta)
+        coef, intercept = whitening.to_user(fit.plane)
+        self.initial_coef_, initial_intercept = whitening.to_user(fit.initial)
+        self.initial_intercept_, self.sigma_ = float(initial_intercept), fit.sigma
+        self.error_estimate_ = None if test is None else estimate_error(test, coef, intercept, self.delta)
+        self._set_halfspace(coef, intercept, rows.team)

@@ -1,0 +1,134 @@
+"""Localisation from several starts, with held-out rows choosing the start and weighing the widths."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .localisation import Localiser, unit_plane
+from .rows import Rows
+from .validation import Candidate, Folds
+from .whitening import Whitening
+
+# Each width is 0.6 of the last: narrow enough to gain, wide enough to hold the last plane's error.
+WIDTHS = 0.5 * 0.6 ** np.arange(13)
+# Well-separated starts that each cover contributes.
+N_STARTS = 3
+# Starts race through this many widths on a sample; only the finalists go on, with all rows.
+_RACE_WIDTHS = 5
+# A wide width can blur a good start away, so the logistic fit and the cover's best enter again later.
+_LATE_ENTRY, _LATE_STARTS = 2, 2
+# Widths below this many times dimension / rows only fit noise.
+_LEAST_WIDTH = 3.0
+# In standard errors of held-out mistakes: a tie, and a candidate not worth more work.
+_TIE, _HOPELESS = 2.0, 3.0
+_PLENTY_ROWS_PER_COORDINATE = 300
+# Where logistic regression validates as well as any width, it counts for this many of them.
+_LOGISTIC_VOTES = 3.0
+# Planes that validate alike are averaged only if their normals are within this cosine.
+_SAME_OPTIMUM = 0.5
+
+# A start's candidate at each width that it has run, by index in WIDTHS.
+Path = dict[int, Candidate]
+
+
+@dataclass(frozen=True)
+class Refinement:
+    """The plane fitted to all rows, and the one that validation chose before that.
+
+    `width` validated best; it is None where the logistic fit did.
+    """
+
+    plane: np.ndarray
+    validated: np.ndarray
+    width: float | None
+
+
+def _best(path: Path) -> Candidate:
+    return min(path.values(), key=lambda candidate: candidate.error)
+
+
+def _race(localiser: Localiser, folds: Folds, entries: list[tuple[int, np.ndarray]]) -> list[Path]:
+    """Run each entry, a first width and a plane for each fold, on a sample. Entries that meet merge."""
+    paths: list[Path] = []
+    for k, width in enumerate(WIDTHS[:_RACE_WIDTHS]):
+        runners = [(path, path[k - 1].planes) for path in paths if k - 1 in path]
+        runners += [({}, planes) for first, planes in entries if first == k]
+        reached: list[np.ndarray] = []
+        for path, starts in runners:
+            planes = [localiser.sample.localise(folds.training[0], unit_plane(starts[0]), width)]
+            if folds.team.share(any(np.linalg.norm(planes[0] - other) < width for other in reached)):
+                continue
+            reached.append(planes[0])
+            for part, start in zip(folds.training[1:], starts[1:]):
+                planes.append(localiser.sample.localise(part, unit_plane(start), width))
+            if not path:
+                paths.append(path)
+            path[k] = folds.score(planes)
+    return paths
+
+
+def _finish(localiser: Localiser, folds: Folds, raced: Path) -> Path:
+    """A raced path on all rows, continued until narrower widths stop helping."""
+    first = min(k for k in raced if folds.deficit(raced[k], _best(raced)) < _HOPELESS)
+    n_widths = max(_RACE_WIDTHS, int((_LEAST_WIDTH * localiser.size / localiser.rows.count <= WIDTHS).sum()))
+    path: Path = {}
+    for k in range(first, n_widths):
+        if k in raced and localiser.sample is localiser.whole:
+            path[k] = raced[k]
+            continue
+        starts = zip(folds.training, raced[k].planes if k == first else path[k - 1].planes)
+        path[k] = folds.score([localiser.localise(part, start, WIDTHS[k]) for part, start in starts])
+        folds.team.report((k + 1) / (n_widths + 1))
+        if k >= max(raced) and folds.deficit(path[k], _best(path)) > _HOPELESS:
+            break
+    return path
+
+
+def _winner(localiser: Localiser, folds: Folds, paths: list[Path]) -> Path:
+    """The best start's finished path. The first path is the logistic fit's."""
+    ranked = sorted(paths, key=lambda path: _best(path).error)
+    tied = [path for path in ranked if folds.deficit(_best(path), _best(ranked[0])) <= _TIE]
+    if localiser.rows.count < _PLENTY_ROWS_PER_COORDINATE * localiser.size:
+        # Few rows cannot tell a better optimum from a luckier one, and the cover saw the held-out rows.
+        return _finish(localiser, folds, paths[0] if any(path is paths[0] for path in tied) else ranked[0])
+    leader = _best(ranked[0]).planes[0]
+    rivals = [path for path in tied if np.linalg.norm(_best(path).planes[0] - leader) > 2 * WIDTHS[_RACE_WIDTHS - 1]]
+    finalists = [_finish(localiser, folds, path) for path in [ranked[0], *rivals[:1]]]
+    if len(finalists) == 1:
+        return finalists[0]
+    # With this many rows both overfit alike and little, so training rows may break the tie too.
+    return min(finalists, key=lambda path: localiser.whole.mistakes(folds.rows, _best(path).planes.mean(axis=0)))
+
+
+def refine(every: Rows, rows: Rows, whitening: Whitening, starts: np.ndarray) -> Refinement:
+    """Choose a start and weigh the widths on `rows`, then fit to `every` row. `starts` are planes, best first."""
+    team = rows.team
+    with team.stage("localisation"):
+        localiser, folds = Localiser(every, whitening), Folds(rows, whitening)
+        logistic = folds.score(localiser.logistic(folds.training))
+        each = [logistic.planes, *(np.tile(start, (len(folds.training), 1)) for start in starts)]
+        entries = [(0, planes) for planes in each] + [(_LATE_ENTRY, planes) for planes in each[: 1 + _LATE_STARTS]]
+        path = _winner(localiser, folds, _race(localiser, folds, entries))
+
+        # Validation seldom separates neighbouring widths, and their average beats any one of them.
+        candidates: dict[int | None, Candidate] = {None: logistic, **path}  # type: ignore[dict-item]
+        planes = {k: unit_plane(candidate.planes.mean(axis=0)) for k, candidate in candidates.items()}
+        best = min(candidates, key=lambda k: candidates[k].error)
+        votes = {}
+        for k, candidate in candidates.items():
+            deficit = folds.deficit(candidate, candidates[best])
+            if k == best or (deficit < _TIE and planes[k][:-1] @ planes[best][:-1] > _SAME_OPTIMUM):
+                votes[k] = np.exp(-(deficit**2) / 2) * (_LOGISTIC_VOTES if k is None else 1.0)
+        votes = team.share(votes)
+
+    def refit(k: int | None) -> np.ndarray:
+        if k is None:
+            return unit_plane(localiser.whole.logistic(every, logistic.planes.mean(axis=0)))
+        return localiser.localise(every, planes[k], WIDTHS[k])
+
+    with team.stage("refit"):
+        return Refinement(
+            unit_plane(np.sum([vote * refit(k) for k, vote in votes.items()], axis=0)),
+            unit_plane(np.sum([vote * planes[k] for k, vote in votes.items()], axis=0)),
+            None if best is None else float(WIDTHS[best]),
+        )
