@@ -18,6 +18,7 @@ _HOMES = {
     "search_cover": "stages.search",
     "HalfspaceClassifier": "estimators.halfspace",
     "PTASClassifier": "estimators.ptas",
+    "ExactHalfspaceClassifier": "estimators.exact",
 }
 __all__ = [*_HOMES, "datasets"]
 

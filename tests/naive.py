@@ -44,3 +44,39 @@ def l1_loss(A, y, weight=None):
 def count_errors(X, y, weights, biases):
     margins = np.asarray(X, float) @ np.asarray(weights, float).T + biases
     return ((margins >= 0) != (np.asarray(y)[:, None] > 0)).sum(axis=0)
+
+
+def _determinant(matrix):
+    if not matrix:
+        return 1
+    minors = ([row[:j] + row[j + 1 :] for row in matrix[1:]] for j in range(len(matrix)))
+    return sum((-1) ** j * matrix[0][j] * _determinant(minor) for j, minor in enumerate(minors) if matrix[0][j])
+
+
+def _fewest_nonpositive(rows, weights):
+    """Every open cell of a central arrangement touches a line where rank - 1 of its planes meet."""
+    columns = []
+    for j in range(len(rows[0])):
+        if np.linalg.matrix_rank(np.array(rows, float)[:, [*columns, j]]) > len(columns):
+            columns.append(j)
+    rows = [[row[j] for j in columns] for row in rows]
+    if len(rows) == len(columns):
+        return 0
+    best, seen = math.inf, set()
+    for subset in itertools.combinations(rows, len(columns) - 1):
+        line = [(-1) ** j * _determinant([row[:j] + row[j + 1 :] for row in subset]) for j in range(len(columns))]
+        margins = [sum(a * b for a, b in zip(row, line)) for row in rows]
+        tied = tuple(i for i, margin in enumerate(margins) if margin == 0)
+        if any(line) and tied not in seen:
+            seen.add(tied)
+            wrong = min(sum(w for w, margin in zip(weights, margins) if side * margin < 0) for side in (1, -1))
+            if wrong < best and tied:
+                wrong += _fewest_nonpositive([rows[i] for i in tied], [weights[i] for i in tied])
+            best = min(best, wrong)
+    return best
+
+
+def fewest_mistakes(X, y, weights=None):
+    """The least weight of mistakes by a halfspace with no row on its plane, in exact integer arithmetic."""
+    rows = [[int(label) * int(value) for value in (*row, 1)] for row, label in zip(X, y)]
+    return _fewest_nonpositive(rows, [1] * len(rows) if weights is None else list(weights))

@@ -31,6 +31,10 @@ class RankError(RuntimeError):
     """Another MPI rank failed; the message is that rank's."""
 
 
+class DeadlineError(TimeoutError):
+    """A team's time is up."""
+
+
 class Team:
     """The threads and ranks that share one call. Use it as a context manager.
 
@@ -49,6 +53,7 @@ class Team:
         self._n_jobs = n_jobs
         self._hook = progress_hook(verbose) if self.rank == 0 else None
         self._stage: str | None = None
+        self._deadline: float | None = None
 
     def __enter__(self) -> Self:
         sharers = 1
@@ -69,9 +74,14 @@ class Team:
         elif self.comm is not None and not isinstance(error, RankError):
             self.comm.allgather((f"rank {self.rank}: {str(error) or type(error).__name__}", None))
 
-    def alone(self) -> "Team":
-        """This rank's threads only, for work on data that every rank holds."""
+    def alone(self, seconds: float | None = None) -> "Team":
+        """This rank's threads only, for work on data that every rank holds.
+
+        After `seconds`, the next block that it is given raises DeadlineError.
+        """
         local = copy.copy(self)
+        if seconds is not None:
+            local._deadline = time.perf_counter() + seconds
         local.comm, local.rank, local.size = None, 0, 1
         return local
 
@@ -110,6 +120,7 @@ class Team:
 
     def reduce(self, work: Callable[[slice], T], n_items: int, block: int, combine: Callable[[T, T], T]) -> T:
         """Fold `work(items)` over blocks of this rank's items. No items make one empty block."""
+        self._check_deadline()
         if n_items <= block:
             return work(slice(0, n_items))
         n_blocks = -(-n_items // block)
@@ -123,6 +134,7 @@ class Team:
             nonlocal result, folded, stopped
             try:
                 while not stopped and (index := next(waiting, None)) is not None:
+                    self._check_deadline()
                     finished[index] = work(slice(index * block, min((index + 1) * block, n_items)))
                     with lock:
                         while folded in finished:
@@ -138,6 +150,10 @@ class Team:
             if not helper.cancel():
                 helper.result()
         return result
+
+    def _check_deadline(self) -> None:
+        if self._deadline is not None and time.perf_counter() > self._deadline:
+            raise DeadlineError
 
     @contextlib.contextmanager
     def stage(self, name: str) -> Iterator[None]:

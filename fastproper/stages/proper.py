@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from .cover import plan_cover, sphere_cover
+from .exact.pruned import search_subspace
 from .polynomial import LOSSES
 from .reduction import Reduction, reduce_dimension
 from .rows import Rows
-from .search import best_halfspaces
 from .whitening import Whitening
 
 # Cover points times rows grows twentyfold with each further dimension.
@@ -22,11 +22,11 @@ COVER_REACH = 6.0
 class Settings:
     """Algorithm 1's parameters, as `HalfspaceClassifier` documents them."""
 
-    degree: int | str
-    loss: str
-    n_components: int | str
-    epsilon: float
-    delta: float
+    degree: int | str = "auto"
+    loss: str = "auto"
+    n_components: int | str = "auto"
+    epsilon: float = 0.05
+    delta: float = 0.05
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ def learn_halfspace(rows: Rows, whitening: Whitening, settings: Settings, n_plan
                 basis = np.zeros((whitening.rank, 1))
             points, y, weight = whitening.onto(basis).gather(sample, COVER_REACH)
             cover_size += plan_cover(basis.shape[1], epsilon).size
-            for best in best_halfspaces(points, y * weight, epsilon, n_planes, team):
+            for best in search_subspace(points, y * weight, epsilon, n_planes, team):
                 found.append((best.n_errors, np.append(basis @ best.coef, best.intercept), reduction))
     found.sort(key=lambda candidate: candidate[0])
     return team.share(ProperFit(np.array([plane for _, plane, _ in found]), found[0][2], cover_size))

@@ -61,7 +61,7 @@ def learn_ptas(rows: Rows, whitening: Whitening, gamma: float, epsilon: float, d
                 break
             # An error of epsilon / sigma among the kept rows is one of epsilon among all.
             accuracy = max(gamma**2, epsilon / sigma, math.sqrt(_NOISE / near.count))
-            settings = Settings("auto", "auto", "auto", min(max(accuracy, _FINEST), _COARSEST), delta)
+            settings = Settings(epsilon=min(max(accuracy, _FINEST), _COARSEST), delta=delta)
             plane = learn_halfspace(near, whitening.mapped(stretch), settings).planes[0]
             candidate = folds.score([unit_plane(plane @ stretch)])
             if candidate.error < best.error:

@@ -15,8 +15,8 @@ WIDTHS = 0.5 * 0.6 ** np.arange(13)
 N_STARTS = 3
 # Starts race through this many widths on a sample; only the finalists go on, with all rows.
 _RACE_WIDTHS = 5
-# A wide width can blur a good start away, so the logistic fit and the cover's best enter again later.
-_LATE_ENTRY, _LATE_STARTS = 2, 2
+# A wide width can blur a sharp optimum away, so starts enter again later: (width, how many of the best).
+_ENTRIES = ((0, 3), (2, 7), (4, 4))
 # Widths below this many times dimension / rows only fit noise.
 _LEAST_WIDTH = 3.0
 # In standard errors of held-out mistakes: a tie, and a candidate not worth more work.
@@ -107,7 +107,7 @@ def refine(every: Rows, rows: Rows, whitening: Whitening, starts: np.ndarray) ->
         localiser, folds = Localiser(every, whitening), Folds(rows, whitening)
         logistic = folds.score(localiser.logistic(folds.training))
         each = [logistic.planes, *(np.tile(start, (len(folds.training), 1)) for start in starts)]
-        entries = [(0, planes) for planes in each] + [(_LATE_ENTRY, planes) for planes in each[: 1 + _LATE_STARTS]]
+        entries = [(first, planes) for first, count in _ENTRIES for planes in each[:count]]
         path = _winner(localiser, folds, _race(localiser, folds, entries))
 
         # Validation seldom separates neighbouring widths, and their average beats any one of them.

@@ -57,12 +57,14 @@ class Rows:
     # For each group and sign of y, the count and the weight of rows on all ranks.
     census: np.ndarray
     groups: np.ndarray
+    # The weights before scaling.
+    given_weight: np.ndarray | None
 
     @classmethod
     def of(cls, X: np.ndarray, y: np.ndarray, weight: np.ndarray | None, seed: int, team: Team) -> "Rows":
         """All of these rows, dealt to groups at random."""
         y = np.ascontiguousarray(y, np.float32)
-        seed += team.rank
+        seed, given_weight = seed + team.rank, weight
         if weight is None:
             weight = _UNWEIGHTED
         else:
@@ -77,7 +79,7 @@ class Rows:
             assign_groups(y[rows], weight[rows], seed + rows.start, group[rows], census)
             return census
 
-        return cls(X, y, weight, team, seed, group, team.sum(deal, len(y), _DRAW_BLOCK), np.arange(_N_GROUPS))
+        return cls(X, y, weight, team, seed, group, team.sum(deal, len(y), _DRAW_BLOCK), np.arange(_N_GROUPS), given_weight)
 
     @property
     def count(self) -> int:

@@ -1,0 +1,82 @@
+"""Fewest training mistakes, with a proof."""
+
+from typing import Any
+
+import numpy as np
+
+from ..checks import check_between
+from ..limits import check_memory
+from ..stages.errors import margins
+from ..stages.exact.frontier import rounding_slack
+from ..stages.exact.search import search_exact
+from ..stages.rows import Rows
+from .base import LinearClassifier
+
+
+class ExactHalfspaceClassifier(LinearClassifier):
+    """Minimises sum_i weight_i [y_i != sign(w.x_i + b)] on the training rows, and proves it if time allows.
+
+    Annealed line searches keep a strong incumbent while branch and bound raises a lower bound. The search
+    ends when they meet, at the time limit, or on Ctrl-C. Among equally good halfspaces it returns one of wide
+    margin. Every rank holds all rows, in about six float64 copies, and each thread up to 340 MB more.
+
+    Parameters
+    ----------
+    time_limit : float
+        Seconds, counted after compilation.
+    class_weight, random_state, n_jobs, verbose
+        As for `HalfspaceClassifier`.
+
+    Attributes
+    ----------
+    coef_, intercept_, timings_
+        As for `HalfspaceClassifier`.
+    n_errors_ : int, or float with weights
+        The mistakes that `predict` makes on the training rows.
+    lower_bound_ : int, or float with weights
+        No halfspace that clears every row by 1e-9 standard deviations makes fewer.
+    is_optimal_ : bool
+        Whether the two are equal.
+
+    Examples
+    --------
+    >>> model = ExactHalfspaceClassifier().fit([[0, 0], [1, 1], [0, 1], [1, 0]], ["a", "a", "b", "b"])
+    >>> model.n_errors_, model.is_optimal_
+    (1, True)
+    """
+
+    def __init__(
+        self,
+        time_limit: float = 10.0,
+        *,
+        class_weight: Any = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+        verbose: Any = 0,
+    ) -> None:
+        self.time_limit = time_limit
+        self.class_weight = class_weight
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _check_parameters(self) -> None:
+        if self.time_limit != np.inf:
+            check_between(self.time_limit, "time_limit", 0, np.inf)
+
+    def _learn(self, rows: Rows) -> None:
+        team, weight = rows.team, rows.given_weight
+        check_memory("The exact search", 64 * rows.count * rows.X.shape[1], "Use HalfspaceClassifier.")
+        X, signed = rows.X, rows.y.astype(np.float64)
+        if weight is not None:
+            X, signed = X[weight > 0], (signed * weight)[weight > 0]
+        X, signed = team.concatenate(np.asarray(X, np.float64), signed)
+        fit = search_exact(X, signed, float(self.time_limit), team.share(rows.seed), team)
+        self._set_halfspace(fit.coef, fit.intercept, team)
+
+        wrong = (margins(rows.X, self.coef_[0], self.intercept_[0], team) >= 0) != (rows.y > 0)
+        n_errors = team.total(float(wrong.sum() if weight is None else weight[wrong].sum()))
+        self.is_optimal_ = bool(n_errors <= fit.lower_bound + 4 * rounding_slack(np.abs(signed)))
+        self.n_errors_ = round(n_errors) if weight is None else n_errors
+        bound = round(fit.lower_bound) if weight is None else fit.lower_bound
+        self.lower_bound_ = self.n_errors_ if self.is_optimal_ else bound

@@ -1,0 +1,125 @@
+"""A random walk over planes, by exact line searches at a temperature."""
+
+import math
+
+import numpy as np
+
+from ..runtime.jit import inline, simd_kernel
+
+# A unit row is right only by at least this margin, so that ties never count.
+LEAST_MARGIN = 1e-11
+# Crossings that a line search aims to look at, and the most that it sorts.
+_CROSSINGS, _MAX_CROSSINGS = 40, 128
+_MAX_PINNED = 48
+
+
+@inline
+def _project(Z: np.ndarray, direction: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(out)):
+        out[i] = 0.0
+    for j in range(len(Z)):
+        along = direction[j]
+        for i in range(len(out)):
+            out[i] += along * Z[j, i]
+
+
+@simd_kernel
+def walk(
+    Z: np.ndarray,
+    weight: np.ndarray,
+    plane: np.ndarray,
+    temperature: float,
+    n_steps: int,
+    seed: int,
+    best: np.ndarray,
+) -> None:
+    """Move the unit `plane` by `n_steps` line searches, leaving in `best` the point of fewest mistakes.
+
+    Z holds one coordinate in each row. Each line keeps the margins of a random number of the nearest rows
+    fixed, so that it runs along the thin cells where the best planes lie. A cell on the line is chosen with
+    probability proportional to exp(-mistakes / temperature).
+    """
+    np.random.seed(seed)  # noqa: NPY002  (Numba's generator for this thread)
+    size, n_rows = Z.shape
+    margins, slopes, times = np.empty(n_rows), np.empty(n_rows), np.empty(n_rows)
+    basis = np.empty((_MAX_PINNED + 2, size))
+    nearest, distance = np.empty(_MAX_PINNED + 1, np.int64), np.empty(_MAX_PINNED + 1)
+    crossing, change = np.empty(_MAX_CROSSINGS + 2), np.empty(_MAX_CROSSINGS + 2)
+    _project(Z, plane, margins)
+    window, least = _CROSSINGS / n_rows, np.inf
+    for _ in range(n_steps):
+        mistakes = 0.0
+        for i in range(n_rows):
+            mistakes += weight[i] if margins[i] < 2 * LEAST_MARGIN else 0.0
+        if mistakes < least:
+            least = mistakes
+            for j in range(size):
+                best[j] = plane[j]
+
+        n_pinned = int(math.sqrt(np.random.random()) * min(size - 1, _MAX_PINNED + 1, n_rows))  # noqa: NPY002
+        for p in range(n_pinned):
+            distance[p] = np.inf
+        for i in range(n_rows if n_pinned else 0):
+            away = abs(margins[i])
+            if away < distance[n_pinned - 1]:
+                p = n_pinned - 1
+                while p > 0 and distance[p - 1] > away:
+                    distance[p], nearest[p] = distance[p - 1], nearest[p - 1]
+                    p -= 1
+                distance[p], nearest[p] = away, i
+
+        # Gram-Schmidt on the plane, the pinned rows, then a random vector, which becomes the direction.
+        for b in range(n_pinned + 2):
+            for j in range(size):
+                if b > n_pinned:
+                    basis[b, j] = np.random.random() - 0.5  # noqa: NPY002
+                else:
+                    basis[b, j] = Z[j, nearest[b - 1]] if b else plane[j]
+            for earlier in range(b):
+                along = 0.0
+                for j in range(size):
+                    along += basis[b, j] * basis[earlier, j]
+                for j in range(size):
+                    basis[b, j] -= along * basis[earlier, j]
+            square = 0.0
+            for j in range(size):
+                square += basis[b, j] * basis[b, j]
+            scale = 1 / math.sqrt(square) if square > 1e-14 else 0.0
+            for j in range(size):
+                basis[b, j] *= scale
+        direction = basis[n_pinned + 1]
+        _project(Z, direction, slopes)
+        for i in range(n_rows):
+            times[i] = -margins[i] / slopes[i]
+
+        # Insertion sort of the crossings within the window, which then adapts to hold about _CROSSINGS.
+        count, crossing[0] = 0, -window
+        for i in range(n_rows):
+            if abs(times[i]) < window:
+                count += 1
+                if count > _MAX_CROSSINGS:
+                    break
+                p = count
+                while crossing[p - 1] > times[i]:
+                    crossing[p], change[p] = crossing[p - 1], change[p - 1]
+                    p -= 1
+                crossing[p], change[p] = times[i], -weight[i] if slopes[i] > 0 else weight[i]
+        if count > _MAX_CROSSINGS:
+            window *= 0.6
+            continue
+        crossing[count + 1], change[0] = window, 0.0
+        window = min(window * (1.1 if count < _CROSSINGS else 0.9), 4.0)
+
+        level, lowest, move = 0.0, np.inf, 0.0
+        for p in range(count + 1):
+            level += change[p]
+            gap = crossing[p + 1] - crossing[p]
+            if gap > 1e3 * LEAST_MARGIN and level - 6 * temperature < lowest:
+                noisy = level + temperature * math.log(-math.log(np.random.random()))  # noqa: NPY002
+                if noisy < lowest:
+                    lowest, move = noisy, crossing[p] + gap / 2
+        scale = 1 / math.sqrt(1 + move * move)
+        for j in range(size):
+            plane[j] = (plane[j] + move * direction[j]) * scale
+        for i in range(n_rows):
+            margins[i] = (margins[i] + move * slopes[i]) * scale

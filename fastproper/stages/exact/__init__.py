@@ -1,0 +1,1 @@
+"""Fewest training mistakes: annealing for the answer, branch and bound for the proof."""

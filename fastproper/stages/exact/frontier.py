@@ -1,0 +1,161 @@
+"""Branch and bound: the open boxes of planes, dealt to workers on every thread and rank."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...kernels.boxes import BEST, COUNT, CUTOFF, LEAST, SLACK, START, explore
+from ...runtime.team import Team
+from .arrangement import Arrangement
+
+# A coordinate is halved at most this often before its box is narrower than rounding error.
+_MAX_HALVINGS = 44
+_ARENA_ROWS_PER_ROW, _MAX_ARENA_ROWS = 48, 1 << 23
+# In rows visited: what one return to Python costs, and the first allowance for a degenerate box.
+_SETTLE_WORK, _FIRST_ALLOWANCE = 20_000, 1 << 20
+_MAX_REMEMBERED_ROWS = 1 << 22
+
+
+@dataclass(frozen=True)
+class Incumbent:
+    """A plane and the weight of its mistakes."""
+
+    mistakes: float
+    plane: np.ndarray
+
+
+def best_of(*incumbents: Incumbent) -> Incumbent:
+    """The first with the fewest mistakes."""
+    return min(incumbents, key=lambda incumbent: incumbent.mistakes)
+
+
+def rounding_slack(weight: np.ndarray) -> float:
+    """How far two float64 sums of the same weights can differ."""
+    return 1e-13 * float(weight.sum())
+
+
+def cube_faces(size: int) -> np.ndarray:
+    """Boxes that hold a positive multiple of every plane."""
+    centres = np.vstack([np.eye(size), -np.eye(size)])
+    return np.column_stack([centres, 1 - np.abs(centres), np.zeros(2 * size)])
+
+
+class _Worker:
+    """One depth-first stack. Its memory is the depth times the dimension, plus a fixed arena."""
+
+    def __init__(self, arrangement: Arrangement, slack: float, boxes: np.ndarray) -> None:
+        self._arrangement = arrangement
+        size, n_rows = arrangement.Z.shape
+        arena = max(2 * n_rows + 1, min(_ARENA_ROWS_PER_ROW * n_rows, _MAX_ARENA_ROWS))
+        self._index, self._ends = np.empty(arena, np.uint32), np.empty((arena, 2))
+        self.bounds, self._plane = np.full(4, np.inf), np.zeros(size)
+        self.bounds[SLACK] = slack
+        # For tied rows: a lower bound on their mistakes, a plane that attains it, and the work last allowed.
+        self._settled: dict[bytes, tuple[float, np.ndarray | None, int]] = {}
+        self._remembered = 0
+        self.assign(boxes)
+
+    def assign(self, boxes: np.ndarray) -> None:
+        capacity = len(boxes) + _MAX_HALVINGS * len(self._plane) + 1
+        self._boxes, self._spans = np.empty((capacity, boxes.shape[1])), np.full((capacity, 3), -1)
+        self._boxes[: len(boxes)], self._top = boxes, len(boxes)
+
+    @property
+    def open_boxes(self) -> np.ndarray:
+        return self._boxes[: self._top]
+
+    def run(self, work: int, incumbent: Incumbent, cutoff: float) -> tuple[Incumbent, int]:
+        """Spend up to `work`. Returns the best plane known, and the work spent."""
+        bounds, left = self.bounds, work
+        bounds[BEST], bounds[CUTOFF] = incumbent.mistakes, min(cutoff, incumbent.mistakes - bounds[SLACK])
+        self._plane[:] = incumbent.plane
+        Z, weight = self._arrangement.Z, self._arrangement.weight
+        while self._top and left > 0:
+            self._top, left, degenerate = explore(
+                Z, weight, self._boxes, self._spans, self._top, self._index, self._ends, bounds, self._plane, left
+            )
+            if degenerate:
+                left -= self._settle(work)
+        return Incumbent(float(bounds[BEST]), self._plane.copy()), work - left
+
+    def _settle(self, most_work: int) -> int:
+        """Close the top box if its tied rows, searched in their own span, must add enough mistakes."""
+        box, span, bounds = self._boxes[self._top - 1], self._spans[self._top - 1], self.bounds
+        rows = self._index[span[START] : span[START] + span[COUNT]]
+        key, needed, spent = rows.tobytes(), bounds[CUTOFF] - box[-1], _SETTLE_WORK
+        least, escape, allowance = self._settled.get(key, (0.0, None, _FIRST_ALLOWANCE // 2))
+        if least < needed and escape is None and (inner := self._arrangement.restricted(rows)) is not None:
+            flat, basis = inner
+            allowance = min(2 * allowance, max(most_work, _FIRST_ALLOWANCE))
+            worker = _Worker(flat, 0.0, cube_faces(len(flat.Z)))
+            found, work = worker.run(allowance, Incumbent(needed, np.zeros(len(flat.Z))), needed)
+            spent += 4 * _SETTLE_WORK + work
+            least = min(worker.bounds[LEAST], worker.open_boxes[:, -1].min(initial=np.inf))
+            if found.plane.any() and len(worker.open_boxes) == 0:
+                escape = np.column_stack([basis, basis @ found.plane])
+            self._remembered += len(rows) + 100
+            if self._remembered > _MAX_REMEMBERED_ROWS:
+                self._settled, self._remembered = {}, 0
+            self._settled[key] = least, escape, allowance
+        if least < needed and escape is not None:
+            self._step_off(box[: len(self._plane)], escape[:, :-1], escape[:, -1], rows)
+        if least >= bounds[CUTOFF] - box[-1]:
+            bounds[LEAST] = min(bounds[LEAST], box[-1] + least)
+            self._top -= 1
+        return spent
+
+    def _step_off(self, centre: np.ndarray, basis: np.ndarray, direction: np.ndarray, rows: np.ndarray) -> None:
+        """Try the plane that passes through the tied rows, tilted just enough to decide them well."""
+        Z, bounds = self._arrangement.Z, self.bounds
+        through = centre - basis @ (centre @ basis)
+        room = np.abs(through @ Z) / np.maximum(np.abs(direction @ Z), 1e-300)
+        room[rows] = 1.0
+        plane = through + room.min() / 2 * direction
+        mistakes = self._arrangement.mistakes(plane)
+        if mistakes < bounds[BEST]:
+            bounds[BEST], bounds[CUTOFF] = mistakes, min(bounds[CUTOFF], mistakes - bounds[SLACK])
+            self._plane[:] = plane
+
+
+class Frontier:
+    """One pass of branch and bound. A box closes once it must make `cutoff` mistakes, or the best less `slack`.
+
+    Given the same work, the pass depends on the numbers of workers and ranks, not on threads or timing.
+    """
+
+    def __init__(
+        self, arrangement: Arrangement, slack: float, n_workers: int, team: Team, cutoff: float = np.inf
+    ) -> None:
+        self.cutoff, self.work_done, self._team = cutoff, 0, team
+        faces = cube_faces(len(arrangement.Z))
+        self._workers = [_Worker(arrangement, slack, faces[:0]) for _ in range(n_workers)]
+        self.restore(faces, np.inf)
+
+    def restore(self, boxes: np.ndarray, least_closed: float) -> None:
+        """Deal out these boxes, largest at the bottom of each stack. Every rank passes the same."""
+        size, team = boxes.shape[1] // 2, self._team
+        ranked = boxes[np.argsort(-boxes[:, size:-1].sum(axis=1), kind="stable")]
+        for k, worker in enumerate(self._workers):
+            worker.assign(ranked[team.rank :: team.size][k :: len(self._workers)])
+        self.least_closed, self.finished = least_closed, len(boxes) == 0
+        self.lower_bound = min(least_closed, boxes[:, -1].min(initial=np.inf))
+
+    def open_boxes(self) -> np.ndarray:
+        """Every rank's open boxes, one in each row. With `least_closed`, they are all that `restore` needs."""
+        return self._team.concatenate(np.concatenate([worker.open_boxes for worker in self._workers]))[0]
+
+    def advance(self, work: int, incumbent: Incumbent) -> Incumbent:
+        """Let each worker visit up to `work` rows, then share what they found."""
+        workers = self._workers
+        runs = self._team.map(lambda k: workers[k.start].run(work, incumbent, self.cutoff), len(workers), 1)
+        reports = [
+            (found, spent, worker.bounds[LEAST], worker.open_boxes[:, -1].min(initial=np.inf))
+            for (found, spent), worker in zip(runs, workers)
+        ]
+        found, spent, closed, opened = zip(*(report for part in self._team.gather(reports) for report in part))
+        self.work_done += sum(spent)
+        self.least_closed = min(self.least_closed, *closed)
+        self.lower_bound = min(self.least_closed, *opened)
+        if max(opened) == np.inf:  # a worker has run dry
+            self.restore(self.open_boxes(), self.least_closed)
+        return best_of(incumbent, *found)

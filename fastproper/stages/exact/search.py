@@ -1,0 +1,184 @@
+"""The anytime search: short rounds of annealing, proof and lower bounds, until they meet or time is up."""
+
+import contextlib
+import functools
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...runtime.team import DeadlineError, Team
+from ..proper import Settings, learn_halfspace
+from ..refinement import N_STARTS, refine
+from ..rows import Rows
+from ..whitening import fit_whitening
+from .annealing import Chain
+from .arrangement import Arrangement, Table, arrange
+from .frontier import Frontier, Incumbent, best_of, rounding_slack
+
+# Rounds lengthen with the search, up to this; it bounds the delay after the time limit or a signal.
+_ROUND_SECONDS = 0.05
+_FIRST_WORK = 150_000
+# Easy proofs end before this; a longer search is worth the default learner's start.
+_STRONG_START_SECONDS = 0.02
+# Shares of time. Once the bound is past _WITHIN_REACH of the incumbent, a proof is likely to finish.
+_WITHIN_REACH = 0.5
+_SHARES_FAR = {"anneal": 0.75, "prove": 0.1, "bound": 0.15}
+_SHARES_NEAR = {"anneal": 0.1, "prove": 0.8, "bound": 0.1}
+_SHARES_FIRST = {"anneal": 0.2, "prove": 0.65, "bound": 0.15}
+_FIRST_SECONDS = 0.5
+# With more coordinates than this no box ever decides a row in practice.
+_MAX_BOX_SIZE = 32
+# A widest-margin problem cannot be interrupted, so it is skipped beyond this many multiply-adds.
+_MAX_SEPARATOR_WORK = 3e8
+
+
+@dataclass(frozen=True)
+class ExactFit:
+    """A halfspace in the user's units, and a lower bound on the weight of any halfspace's mistakes."""
+
+    coef: np.ndarray
+    intercept: float
+    lower_bound: float
+
+
+def _widest(arrangement: Arrangement, rows: np.ndarray, near: Incumbent, seconds: float) -> Incumbent:
+    """The widest-margin plane that gets these rows right, if there is one and it is no worse than `near`."""
+    size = len(near.plane)
+    if size**2 * min(len(rows), 500 + 4 * size) > _MAX_SEPARATOR_WORK * min(1.0, seconds / 5):
+        return near
+    plane = arrangement.separator(rows, near.plane)
+    return near if plane is None else best_of(Incumbent(arrangement.mistakes(plane), plane), near)
+
+
+def _default_learner(table: Table, seed: int, team: Team) -> np.ndarray:
+    """`HalfspaceClassifier`'s plane for the table."""
+    rows = Rows.of(table.points, np.sign(table.signed_weight), np.abs(table.signed_weight), seed, team)
+    whitening = fit_whitening(rows)
+    starts = learn_halfspace(rows, whitening, Settings(), N_STARTS).planes
+    return np.append(*whitening.to_user(refine(rows, rows, whitening, starts).plane))
+
+
+class _Search:
+    """`proof` prunes at the incumbent, and bounds little until it ends. `ladder` prunes at a lower cutoff,
+    and raises the bound to it each time it finishes."""
+
+    def __init__(self, table: Table, seed: int, team: Team) -> None:
+        self.table, self.arrangement, self.seed, self.team = table, table.arrangement, seed, team
+        Z, weight = self.arrangement.Z, self.arrangement.weight
+        self.slack = rounding_slack(weight)
+        constant = np.eye(len(Z))[-1]
+        planes = np.linalg.lstsq(Z * weight @ Z.T, Z @ weight)[0], constant, -constant
+        self.incumbent = team.share(best_of(*(Incumbent(self.arrangement.mistakes(plane), plane) for plane in planes)))
+        self.chains = [Chain(self.arrangement, [seed, team.rank, k]) for k in range(team.threads)]
+        self.proof = self._frontier(np.inf) if len(Z) <= _MAX_BOX_SIZE else None
+        self.ladder: Frontier | None = None
+        self.lower_bound, self._rung, self._last_work = 0.0, 0.0, 0
+
+    def _frontier(self, cutoff: float) -> Frontier:
+        return Frontier(self.arrangement, self.slack, self.team.threads, self.team, cutoff)
+
+    @property
+    def is_over(self) -> bool:
+        proved = self.lower_bound >= self.incumbent.mistakes - self.slack
+        return proved or (self.proof is not None and self.proof.finished)
+
+    def shares(self, elapsed: float) -> dict[str, float]:
+        if self.proof is None:
+            return {"anneal": 1.0}
+        if self.lower_bound >= _WITHIN_REACH * self.incumbent.mistakes:
+            return _SHARES_NEAR
+        return _SHARES_FIRST if elapsed < _FIRST_SECONDS else _SHARES_FAR
+
+    def strong_start(self, seconds: float) -> None:
+        """Try a separating plane, then the default learner's, for at most about this long."""
+        found = _widest(self.arrangement, np.arange(len(self.arrangement.weight)), self.incumbent, 2 * seconds)
+        if found.mistakes > 0:
+            with contextlib.suppress(DeadlineError):
+                plane = _default_learner(self.table, self.seed + self.team.rank, self.team.alone(seconds))
+                found = best_of(found, Incumbent(self.arrangement.mistakes(plane), plane))
+        self.incumbent = best_of(*self.team.gather(found))
+
+    def anneal(self, work: int) -> None:
+        found = self.team.map(lambda k: self.chains[k.start].run(work, self.incumbent), len(self.chains), 1)
+        self.incumbent = best_of(*self.team.gather(best_of(*found)))
+
+    def prove(self, work: int) -> None:
+        assert self.proof is not None
+        self.incumbent = self.proof.advance(work, self.incumbent)
+        self.lower_bound = max(self.lower_bound, self.proof.lower_bound)
+
+    def bound(self, work: int) -> None:
+        if self.ladder is None:
+            self._rung = self._rung or self.incumbent.mistakes / 16
+            self.ladder = self._frontier(self.lower_bound + self._rung)
+        self.incumbent = self.ladder.advance(work, self.incumbent)
+        self.lower_bound = max(self.lower_bound, self.ladder.lower_bound)
+        if self.ladder.finished:
+            # Each pass should cost a few times the last, so that the finished ones waste little.
+            growth = self.ladder.work_done / max(self._last_work, 1)
+            self._rung *= 2.0 if growth < 2 else 0.6 if growth > 6 and self._last_work else 1.0
+            self._last_work, self.ladder = self.ladder.work_done, None
+
+
+def _run(search: _Search, deadline: float) -> None:
+    team, start = search.team, time.perf_counter()
+    # Each kind of round earns time at its share, and the one most owed runs next.
+    owed = dict.fromkeys(_SHARES_FAR, 0.0)
+    work = dict.fromkeys(_SHARES_FAR, float(_FIRST_WORK))
+    started_strongly = False
+    while not search.is_over:
+        now = time.perf_counter()
+        shares = search.shares(now - start)
+        kind = max(shares, key=owed.__getitem__)
+        if not started_strongly and (now - start > _STRONG_START_SECONDS or search.proof is None):
+            kind = "start"
+        kind, amount, left = team.share((kind, int(work.get(kind, 0)), deadline - now))
+        if left <= 0:
+            return
+        if kind == "start":
+            search.strong_start(left / 2)
+            started_strongly = True
+            continue
+        getattr(search, kind)(amount)
+        took = time.perf_counter() - now
+        for other, share in shares.items():
+            owed[other] += share * took
+        owed[kind] -= took
+        wanted = min(_ROUND_SECONDS, (now + took - start) / 2, left / 4 + 1e-3)
+        work[kind] = max(amount * min(wanted / took, 2.0), 1000.0)
+        team.report(max((now - start) / (deadline - start), 1e-3))
+
+
+@functools.cache
+def _compile() -> None:
+    """Run every kernel once, so that a time limit is not spent compiling."""
+    rng = np.random.default_rng(0)
+    with Team(1) as team:
+        search = _Search(arrange(rng.standard_normal((80, 4)), rng.choice([-1.0, 1.0], 80)), 0, team)
+        _default_learner(search.table, 0, team)
+        search.anneal(1)
+        search.prove(1)
+
+
+def search_exact(X: np.ndarray, signed_weight: np.ndarray, time_limit: float, seed: int, team: Team) -> ExactFit:
+    """Minimise the weight of mistakes on rows that every rank holds. Ctrl-C keeps the best found."""
+    with team.stage("compile"):
+        _compile()
+    start = time.perf_counter()
+    with team.stage("search"):
+        table = team.share(arrange(X, signed_weight))
+        search = _Search(table, seed, team)
+        # Widening the margin and counting the mistakes take less time than arranging the rows did.
+        reserve = min(time.perf_counter() - start, time_limit / 20)
+        try:
+            _run(search, start + time_limit - reserve)
+        except KeyboardInterrupt:
+            if team.comm is not None:  # ranks are interrupted at different points, and cannot agree on a result
+                raise
+        best = search.incumbent
+        plane = _widest(table.arrangement, np.flatnonzero(best.plane @ table.arrangement.Z > 0), best, time_limit).plane
+        # Rows whose duplicates cancel are not in the arrangement. A slight shift keeps them off the plane too.
+        plane = plane.copy()
+        plane[-1] += np.abs(plane @ table.arrangement.Z).min(initial=1.0) / 3e3
+    return ExactFit(*table.to_user(plane), table.unavoidable + min(search.lower_bound, best.mistakes))
