@@ -1,6 +1,7 @@
 """Depth-first branch and bound over boxes of planes.
 
-Row z is right under plane p when p.z > 0. A box is (centre, half-widths, weight of rows wrong throughout it).
+Row z is right under plane p when p.z > 0, and wrong unless p.z reaches its clearance.
+ A box is (centre, half-widths, weight of rows wrong throughout it).
 Each box on the stack owns a span of the arena: its undecided rows, with their least and greatest margins.
 """
 
@@ -52,6 +53,7 @@ def _is_degenerate(Z: np.ndarray, index: np.ndarray, start: int, count: int, bas
 def explore(
     Z: np.ndarray,
     weight: np.ndarray,
+    clearance: np.ndarray,
     boxes: np.ndarray,
     spans: np.ndarray,
     top: int,
@@ -78,9 +80,10 @@ def explore(
                 for j in range(size):
                     margin += boxes[k, j] * Z[j, i]
                     radius += boxes[k, size + j] * abs(Z[j, i])
-                index[count], ends[count, 0], ends[count, 1] = i, margin - radius, margin + radius
-                wrong += weight[i] * (margin + radius < -ROUNDING)
-                count += abs(margin) <= radius + ROUNDING
+                low, high = margin - radius, margin + radius - clearance[i]
+                index[count], ends[count, 0], ends[count, 1] = i, low, high
+                wrong += weight[i] * (high < -ROUNDING)
+                count += (high >= -ROUNDING) & (low <= ROUNDING)
             spans[k, START], spans[k, COUNT], spans[k, IDLE_SPLITS], boxes[k, 2 * size] = 0, count, 0, wrong
             work -= n_rows * (1 + size // 3)
         start, count, wrong = spans[k, START], spans[k, COUNT], boxes[k, 2 * size]

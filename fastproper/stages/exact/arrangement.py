@@ -25,26 +25,35 @@ class Arrangement:
     Z: np.ndarray
     weight: np.ndarray
     clearance: np.ndarray
+    # Each row's number in the whole table.
+    names: np.ndarray
 
     def mistakes(self, plane: np.ndarray) -> float:
         """The weight of rows that are wrong, or right only by a tie."""
         return float(self.weight @ (plane @ self.Z <= LEAST_MARGIN * np.linalg.norm(plane)))
 
-    def restricted(self, rows: np.ndarray) -> tuple["Arrangement", np.ndarray] | None:
-        """These rows within their own span, and its orthonormal basis; None if they span everything."""
+    def restricted(self, rows: np.ndarray) -> "Arrangement | None":
+        """These rows within their own span; None if they span everything."""
         Z, clearance = self.Z[:, rows], self.clearance[rows]
-        axes = np.linalg.svd(Z, full_matrices=False)[0]
-        for rank in range(1, min(len(Z), len(rows) + 1)):
+        axes, singular, _ = np.linalg.svd(Z, full_matrices=False)
+        for rank in range(max(1, np.count_nonzero(singular > 1e-6)), min(len(Z), len(rows) + 1)):
             inside = axes[:, :rank].T @ Z
             # Flattening a row onto the span moves its margins by no more than its distance from it.
             moved = np.linalg.norm(Z - axes[:, :rank] @ inside, axis=0)
             if (moved < clearance / 2).all():
-                return Arrangement(inside, self.weight[rows], clearance - moved), axes[:, :rank]
+                return Arrangement(inside, self.weight[rows], clearance - moved, self.names[rows])
         return None
 
-    def separator(self, rows: np.ndarray, near: np.ndarray) -> np.ndarray | None:
-        """The plane of widest margin that gets all these rows right, if one does. `near` is a guess."""
-        Z = self.Z[:, rows]
+    def widened(self, plane: np.ndarray, every_row: bool = False) -> np.ndarray:
+        """The plane of widest margin on the rows that `plane` gets right, or on every row.
+
+        `plane` itself is returned if there is none, or if that one makes more mistakes.
+        """
+        wide = self._separator(self.Z if every_row else self.Z[:, plane @ self.Z > LEAST_MARGIN], plane)
+        return plane if wide is None or self.mistakes(wide) > self.mistakes(plane) else wide
+
+    @staticmethod
+    def _separator(Z: np.ndarray, near: np.ndarray) -> np.ndarray | None:
         support = np.argsort(near @ Z)[: _SUPPORT_ROWS + 4 * len(Z)]
         target = np.append(np.zeros(len(Z)), 1.0)
         while len(support):
@@ -133,7 +142,7 @@ def arrange(X: np.ndarray, signed_weight: np.ndarray) -> Table:
     # that times the row's length, or the margin is huge. Half of MARGIN is left for rounding and dropped axes.
     stretch = spread.max(initial=1e-3)
     clearance = np.minimum(MARGIN / 2 / (stretch * (1 + 2 * lengths)), 0.1) / lengths
-    arrangement = Arrangement(np.ascontiguousarray(Z * (np.sign(net) / lengths)), np.abs(net), clearance)
+    arrangement = Arrangement(np.ascontiguousarray(Z * (np.sign(net) / lengths)), np.abs(net), clearance, np.arange(len(net)))
     centre = centre + shift * np.where(np.isfinite(scale), scale, 0.0)
     projection = axes[kept].T / spread / scale[:, None]
     return Table(arrangement, float(np.minimum(positive, negative).sum()), points, net, centre, projection)

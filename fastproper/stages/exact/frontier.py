@@ -40,19 +40,29 @@ def cube_faces(size: int) -> np.ndarray:
     return np.column_stack([centres, 1 - np.abs(centres), np.zeros(2 * size)])
 
 
+@dataclass(frozen=True)
+class _Tie:
+    """For a set of tied rows: a bound on their mistakes, margins that attain it, and the work last allowed."""
+
+    least: float
+    sides: np.ndarray | None
+    allowance: int
+
+
+_UNSEEN = _Tie(0.0, None, _FIRST_ALLOWANCE // 2)
+Ties = dict[bytes, _Tie]
+
+
 class _Worker:
     """One depth-first stack. Its memory is the depth times the dimension, plus a fixed arena."""
 
-    def __init__(self, arrangement: Arrangement, slack: float, boxes: np.ndarray) -> None:
-        self._arrangement = arrangement
+    def __init__(self, arrangement: Arrangement, slack: float, boxes: np.ndarray, ties: Ties) -> None:
+        self._arrangement, self._ties = arrangement, ties
         size, n_rows = arrangement.Z.shape
         arena = max(2 * n_rows + 1, min(_ARENA_ROWS_PER_ROW * n_rows, _MAX_ARENA_ROWS))
         self._index, self._ends = np.empty(arena, np.uint32), np.empty((arena, 2))
         self.bounds, self._plane = np.full(4, np.inf), np.zeros(size)
         self.bounds[SLACK] = slack
-        # For tied rows: a lower bound on their mistakes, a plane that attains it, and the work last allowed.
-        self._settled: dict[bytes, tuple[float, np.ndarray | None, int]] = {}
-        self._remembered = 0
         self.assign(boxes)
 
     def assign(self, boxes: np.ndarray) -> None:
@@ -64,15 +74,19 @@ class _Worker:
     def open_boxes(self) -> np.ndarray:
         return self._boxes[: self._top]
 
+    @property
+    def least_open(self) -> float:
+        return float(self.open_boxes[:, -1].min(initial=np.inf))
+
     def run(self, work: int, incumbent: Incumbent, cutoff: float) -> tuple[Incumbent, int]:
         """Spend up to `work`. Returns the best plane known, and the work spent."""
         bounds, left = self.bounds, work
         bounds[BEST], bounds[CUTOFF] = incumbent.mistakes, min(cutoff, incumbent.mistakes - bounds[SLACK])
         self._plane[:] = incumbent.plane
-        Z, weight = self._arrangement.Z, self._arrangement.weight
+        rows = self._arrangement.Z, self._arrangement.weight, self._arrangement.clearance
         while self._top and left > 0:
             self._top, left, degenerate = explore(
-                Z, weight, self._boxes, self._spans, self._top, self._index, self._ends, bounds, self._plane, left
+                *rows, self._boxes, self._spans, self._top, self._index, self._ends, bounds, self._plane, left
             )
             if degenerate:
                 left -= self._settle(work)
@@ -82,32 +96,31 @@ class _Worker:
         """Close the top box if its tied rows, searched in their own span, must add enough mistakes."""
         box, span, bounds = self._boxes[self._top - 1], self._spans[self._top - 1], self.bounds
         rows = self._index[span[START] : span[START] + span[COUNT]]
-        key, needed, spent = rows.tobytes(), bounds[CUTOFF] - box[-1], _SETTLE_WORK
-        least, escape, allowance = self._settled.get(key, (0.0, None, _FIRST_ALLOWANCE // 2))
-        if least < needed and escape is None and (inner := self._arrangement.restricted(rows)) is not None:
-            flat, basis = inner
-            allowance = min(2 * allowance, max(most_work, _FIRST_ALLOWANCE))
-            worker = _Worker(flat, 0.0, cube_faces(len(flat.Z)))
+        key, needed, spent = self._arrangement.names[rows].tobytes(), bounds[CUTOFF] - box[-1], _SETTLE_WORK
+        tie = self._ties.get(key, _UNSEEN)
+        if tie.least < needed and tie.sides is None and (flat := self._arrangement.restricted(rows)) is not None:
+            allowance = min(2 * tie.allowance, max(most_work, _FIRST_ALLOWANCE))
+            worker = _Worker(flat, 0.0, cube_faces(len(flat.Z)), self._ties)
             found, work = worker.run(allowance, Incumbent(needed, np.zeros(len(flat.Z))), needed)
             spent += 4 * _SETTLE_WORK + work
-            least = min(worker.bounds[LEAST], worker.open_boxes[:, -1].min(initial=np.inf))
-            if found.plane.any() and len(worker.open_boxes) == 0:
-                escape = np.column_stack([basis, basis @ found.plane])
-            self._remembered += len(rows) + 100
-            if self._remembered > _MAX_REMEMBERED_ROWS:
-                self._settled, self._remembered = {}, 0
-            self._settled[key] = least, escape, allowance
-        if least < needed and escape is not None:
-            self._step_off(box[: len(self._plane)], escape[:, :-1], escape[:, -1], rows)
-        if least >= bounds[CUTOFF] - box[-1]:
-            bounds[LEAST] = min(bounds[LEAST], box[-1] + least)
+            solved = found.plane.any() and len(worker.open_boxes) == 0
+            sides = flat.widened(found.plane) @ flat.Z if solved else None
+            tie = _Tie(min(worker.bounds[LEAST], worker.least_open), sides, allowance)
+            if len(self._ties) * len(rows) > _MAX_REMEMBERED_ROWS:
+                self._ties.clear()
+            self._ties[key] = tie
+        if tie.least < needed and tie.sides is not None:
+            self._step_off(box[: len(self._plane)], rows, tie.sides)
+        if tie.least >= bounds[CUTOFF] - box[-1]:
+            bounds[LEAST] = min(bounds[LEAST], box[-1] + tie.least)
             self._top -= 1
         return spent
 
-    def _step_off(self, centre: np.ndarray, basis: np.ndarray, direction: np.ndarray, rows: np.ndarray) -> None:
-        """Try the plane that passes through the tied rows, tilted just enough to decide them well."""
+    def _step_off(self, centre: np.ndarray, rows: np.ndarray, sides: np.ndarray) -> None:
+        """Try the plane that passes through the tied rows, tilted just enough to put them on these sides."""
         Z, bounds = self._arrangement.Z, self.bounds
-        through = centre - basis @ (centre @ basis)
+        across, direction = np.linalg.lstsq(Z[:, rows].T, np.column_stack([centre @ Z[:, rows], sides]), 1e-9)[0].T
+        through = centre - across
         room = np.abs(through @ Z) / np.maximum(np.abs(direction @ Z), 1e-300)
         room[rows] = 1.0
         plane = through + room.min() / 2 * direction
@@ -120,15 +133,16 @@ class _Worker:
 class Frontier:
     """One pass of branch and bound. A box closes once it must make `cutoff` mistakes, or the best less `slack`.
 
-    Given the same work, the pass depends on the numbers of workers and ranks, not on threads or timing.
+    Given the same work, the pass depends on the numbers of workers and ranks, not on threads or timing,
+    unless the workers share `ties`, which is faster.
     """
 
     def __init__(
-        self, arrangement: Arrangement, slack: float, n_workers: int, team: Team, cutoff: float = np.inf
+        self, arrangement: Arrangement, slack: float, n_workers: int, team: Team, cutoff: float = np.inf, ties: Ties | None = None
     ) -> None:
         self.cutoff, self.work_done, self._team = cutoff, 0, team
         faces = cube_faces(len(arrangement.Z))
-        self._workers = [_Worker(arrangement, slack, faces[:0]) for _ in range(n_workers)]
+        self._workers = [_Worker(arrangement, slack, faces[:0], {} if ties is None else ties) for _ in range(n_workers)]
         self.restore(faces, np.inf)
 
     def restore(self, boxes: np.ndarray, least_closed: float) -> None:
@@ -149,7 +163,7 @@ class Frontier:
         workers = self._workers
         runs = self._team.map(lambda k: workers[k.start].run(work, incumbent, self.cutoff), len(workers), 1)
         reports = [
-            (found, spent, worker.bounds[LEAST], worker.open_boxes[:, -1].min(initial=np.inf))
+            (found, spent, worker.bounds[LEAST], worker.least_open)
             for (found, spent), worker in zip(runs, workers)
         ]
         found, spent, closed, opened = zip(*(report for part in self._team.gather(reports) for report in part))

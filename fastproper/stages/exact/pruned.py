@@ -8,7 +8,7 @@ from ..search import Halfspace, best_halfspaces, exact_halfspace
 from .arrangement import arrange
 from .frontier import Frontier, Incumbent
 
-# Enumerating this many pairs of a direction and a row takes about 30 ms; below it nothing is faster.
+# Enumerating this many pairs of a direction and a row takes about 40 ms; below it nothing is faster.
 _CHEAP_PAIRS = 6e7
 # Branch and bound takes as long for one row as enumeration does for this many pairs.
 _PAIRS_PER_VISIT = 4
@@ -27,10 +27,10 @@ def search_subspace(
     def pairs(radius: float) -> float:
         return plan_cover(points.shape[1], radius).size / 2 * len(points)
 
-    if pairs(epsilon) <= 2 * _CHEAP_PAIRS:
+    if pairs(epsilon) <= _CHEAP_PAIRS:
         return best_halfspaces(points, signed_weight, epsilon, count, team)
     coarse = epsilon
-    while pairs(coarse) > _CHEAP_PAIRS and coarse < 4:
+    while pairs(coarse) > _CHEAP_PAIRS / 4 and coarse < 4:
         coarse *= 1.25
     rivals = best_halfspaces(points, signed_weight, coarse, count, team)
 

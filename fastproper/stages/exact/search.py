@@ -14,7 +14,7 @@ from ..rows import Rows
 from ..whitening import fit_whitening
 from .annealing import Chain
 from .arrangement import Arrangement, Table, arrange
-from .frontier import Frontier, Incumbent, best_of, rounding_slack
+from .frontier import Frontier, Incumbent, Ties, best_of, rounding_slack
 
 # Rounds lengthen with the search, up to this; it bounds the delay after the time limit or a signal.
 _ROUND_SECONDS = 0.05
@@ -42,13 +42,9 @@ class ExactFit:
     lower_bound: float
 
 
-def _widest(arrangement: Arrangement, rows: np.ndarray, near: Incumbent, seconds: float) -> Incumbent:
-    """The widest-margin plane that gets these rows right, if there is one and it is no worse than `near`."""
-    size = len(near.plane)
-    if size**2 * min(len(rows), 500 + 4 * size) > _MAX_SEPARATOR_WORK * min(1.0, seconds / 5):
-        return near
-    plane = arrangement.separator(rows, near.plane)
-    return near if plane is None else best_of(Incumbent(arrangement.mistakes(plane), plane), near)
+def _can_widen(arrangement: Arrangement, seconds: float) -> bool:
+    size, n_rows = arrangement.Z.shape
+    return size**2 * min(n_rows, 500 + 4 * size) <= _MAX_SEPARATOR_WORK * min(1.0, seconds / 5)
 
 
 def _default_learner(table: Table, seed: int, team: Team) -> np.ndarray:
@@ -71,12 +67,13 @@ class _Search:
         planes = np.linalg.lstsq(Z * weight @ Z.T, Z @ weight)[0], constant, -constant
         self.incumbent = team.share(best_of(*(Incumbent(self.arrangement.mistakes(plane), plane) for plane in planes)))
         self.chains = [Chain(self.arrangement, [seed, team.rank, k]) for k in range(team.threads)]
+        self._ties: Ties = {}
         self.proof = self._frontier(np.inf) if len(Z) <= _MAX_BOX_SIZE else None
         self.ladder: Frontier | None = None
         self.lower_bound, self._rung, self._last_work = 0.0, 0.0, 0
 
     def _frontier(self, cutoff: float) -> Frontier:
-        return Frontier(self.arrangement, self.slack, self.team.threads, self.team, cutoff)
+        return Frontier(self.arrangement, self.slack, self.team.threads, self.team, cutoff, self._ties)
 
     @property
     def is_over(self) -> bool:
@@ -92,7 +89,10 @@ class _Search:
 
     def strong_start(self, seconds: float) -> None:
         """Try a separating plane, then the default learner's, for at most about this long."""
-        found = _widest(self.arrangement, np.arange(len(self.arrangement.weight)), self.incumbent, 2 * seconds)
+        found = self.incumbent
+        if _can_widen(self.arrangement, 2 * seconds):
+            plane = self.arrangement.widened(found.plane, every_row=True)
+            found = Incumbent(self.arrangement.mistakes(plane), plane)
         if found.mistakes > 0:
             with contextlib.suppress(DeadlineError):
                 plane = _default_learner(self.table, self.seed + self.team.rank, self.team.alone(seconds))
@@ -177,7 +177,7 @@ def search_exact(X: np.ndarray, signed_weight: np.ndarray, time_limit: float, se
             if team.comm is not None:  # ranks are interrupted at different points, and cannot agree on a result
                 raise
         best = search.incumbent
-        plane = _widest(table.arrangement, np.flatnonzero(best.plane @ table.arrangement.Z > 0), best, time_limit).plane
+        plane = table.arrangement.widened(best.plane) if _can_widen(table.arrangement, time_limit) else best.plane
         # Rows whose duplicates cancel are not in the arrangement. A slight shift keeps them off the plane too.
         plane = plane.copy()
         plane[-1] += np.abs(plane @ table.arrangement.Z).min(initial=1.0) / 3e3
