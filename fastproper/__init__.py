@@ -19,6 +19,10 @@ _HOMES = {
     "HalfspaceClassifier": "estimators.halfspace",
     "PTASClassifier": "estimators.ptas",
     "ExactHalfspaceClassifier": "estimators.exact",
+    "NeuronRegressor": "estimators.neuron",
+    "PolynomialClassifier": "estimators.polynomial",
+    "HermiteFeatures": "estimators.transformers",
+    "InfluenceSubspace": "estimators.transformers",
 }
 __all__ = [*_HOMES, "datasets"]
 

@@ -15,6 +15,7 @@ from scipy import optimize, special
 
 from .checks import as_vector, check_choice, check_integer
 from .limits import check_memory
+from .stages.activations import ACTIVATIONS
 
 _Field = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
@@ -171,3 +172,45 @@ def make_classification(
     X, plane = _gaussian_rows(n_samples, n_features, rng)
     positive = _LABEL_MODELS[name].positive(*(X @ plane).T)
     return ClassificationProblem(name, X, np.where(rng.random(n_samples) < positive, 1, -1), plane)
+
+
+def _with_outliers(clean: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    return np.where(rng.random(len(clean)) < 0.02, rng.normal(3, 5, len(clean)), clean)
+
+
+# Each takes the activation, u and a generator.
+_TARGET_MODELS: dict[str, Callable[..., np.ndarray]] = {
+    "clean": lambda f, u, rng: 2 * f(1.5 * u + 0.3),
+    "biased": lambda f, u, rng: 2 * f(1.5 * u - 3) + rng.normal(0, 0.02, len(u)),
+    "outliers": lambda f, u, rng: _with_outliers(2 * f(1.5 * u + 0.3), rng),
+    "opposed": lambda f, u, rng: f(u - 1) + 0.7 * f(-u - 0.7),
+}
+TARGET_MODELS = tuple(_TARGET_MODELS)
+
+
+@dataclass(frozen=True)
+class RegressionProblem:
+    """Rows X, real targets y, and the hidden coordinate u = X @ direction."""
+
+    name: str
+    X: np.ndarray
+    y: np.ndarray
+    direction: np.ndarray
+
+
+def make_regression(
+    name: str, n_samples: int = 10_000, n_features: int = 10, *, activation: str = "relu", random_state: int | None = 0
+) -> RegressionProblem:
+    """Rows from N(0, I), with targets from one of `TARGET_MODELS` along a random hidden direction.
+
+    With f the activation: "clean" is 2 f(1.5 u + 0.3); "biased" is 2 f(1.5 u - 3) with slight noise; "outliers" is
+    "clean" with 2% of targets drawn from N(3, 25); "opposed" is f(u - 1) + 0.7 f(-u - 0.7).
+
+    >>> make_regression("opposed", 100, 5).y.shape
+    (100,)
+    """
+    check_choice(name, "name", TARGET_MODELS)
+    check_choice(activation, "activation", tuple(ACTIVATIONS))
+    rng = np.random.default_rng(random_state)
+    X, plane = _gaussian_rows(n_samples, n_features, rng)
+    return RegressionProblem(name, X, _TARGET_MODELS[name](ACTIVATIONS[activation], X @ plane[:, 0], rng), plane[:, 0])

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from ..checks import check_between, check_choice, check_integer
-from ..stages.polynomial import LOSSES
+from ..checks import check_choice
 from ..stages.proper import Settings, learn_halfspace
 from ..stages.refinement import N_STARTS, refine
 from ..stages.rows import Rows
@@ -85,19 +84,17 @@ class HalfspaceClassifier(LinearClassifier):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
+    def _settings(self) -> Settings:
+        return Settings(self.degree, self.loss, self.n_components, self.epsilon, self.delta)
+
     def _check_parameters(self) -> None:
-        check_integer(self.degree, "degree", 1, "auto")
-        check_choice(self.loss, "loss", ("auto", *LOSSES))
-        check_integer(self.n_components, "n_components", 1, "auto")
-        check_between(self.epsilon, "epsilon", 0, 1)
-        check_between(self.delta, "delta", 0, 1)
+        self._settings()
         check_choice(self.refine, "refine", (True, False))
 
     def _learn(self, rows: Rows) -> None:
         whitening = fit_whitening(rows)
-        settings = Settings(self.degree, self.loss, self.n_components, self.epsilon, self.delta)
         test, training = split_test(rows)
-        proper = learn_halfspace(training, whitening, settings, N_STARTS if self.refine else 1)
+        proper = learn_halfspace(training, whitening, self._settings(), N_STARTS if self.refine else 1)
         plane = validated = proper.planes[0]
         self.width_ = None
         if self.refine:

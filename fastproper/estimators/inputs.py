@@ -10,8 +10,9 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from ..checks import as_numbers, as_weights, check_finite, refuse_nonfinite, refuse_zero_weight
+from ..checks import as_numbers, as_vector, as_weights, check_finite, refuse_nonfinite, refuse_zero_weight
 from ..runtime.team import Team
+from ..stages.rows import Rows
 
 _LABEL_BLOCK = 1 << 18
 
@@ -20,7 +21,9 @@ def training_matrix(estimator: BaseEstimator, X: ArrayLike, team: Team) -> np.nd
     """This rank's finite X, not copied if it is numeric. A rank may have no rows."""
     least = 1 if team.comm is None else 0
     matrix = as_numbers(validate_data(estimator, X, ensure_all_finite=False, ensure_min_samples=least), "X")
-    widths = team.gather(matrix.shape[1])
+    lengths, widths = zip(*team.gather(matrix.shape))
+    if not any(lengths):
+        raise ValueError("X has no rows on any rank")
     if len(set(widths)) > 1:
         raise ValueError(f"The ranks' X have different numbers of columns: {widths}")
     check_finite(matrix, team)
@@ -64,8 +67,6 @@ def two_classes(y: np.ndarray, team: Team) -> tuple[np.ndarray, np.ndarray]:
         return np.unique(block) if (differs & (block != pair[1])).any() else pair
 
     seen = team.gather(np.concatenate(team.map(labels, len(y), _LABEL_BLOCK)))
-    if not any(len(part) for part in seen):
-        raise ValueError("X has no rows on any rank")
     try:
         classes = np.unique(np.concatenate([part for part in seen if len(part)]))
     except TypeError:
@@ -88,12 +89,18 @@ def two_classes(y: np.ndarray, team: Team) -> tuple[np.ndarray, np.ndarray]:
     return classes, signs
 
 
+def _weights(sample_weight: ArrayLike | None, n_samples: int, team: Team) -> np.ndarray | None:
+    """This rank's weights: ones if only other ranks have any, and None if none has."""
+    weight = as_weights(sample_weight, n_samples)
+    return np.ones(n_samples) if any(team.gather(weight is not None)) and weight is None else weight
+
+
 def class_weighted(
     sample_weight: ArrayLike | None, class_weight: Any, classes: np.ndarray, signs: np.ndarray, team: Team
 ) -> np.ndarray | None:
     """Each row's sample weight times its class's weight, or None if all are one."""
-    weight = as_weights(sample_weight, len(signs))
-    if class_weight is None and not any(team.gather(weight is not None)):
+    weight = _weights(sample_weight, len(signs), team)
+    if class_weight is None and weight is None:
         return None
     weight = np.ones(len(signs)) if weight is None else weight
     positive = signs > 0
@@ -124,3 +131,14 @@ def draw_seed(random_state: Any, team: Team) -> int:
     if isinstance(random_state, np.random.Generator):
         return team.share(int(random_state.integers(2**31)))
     return team.share(int(check_random_state(random_state).randint(2**31 - 1)))
+
+
+def regression_rows(
+    X: np.ndarray, y: np.ndarray, sample_weight: ArrayLike | None, random_state: Any, team: Team
+) -> tuple[Rows, float]:
+    """Rows whose target is y divided by the unit returned, so that it lies in [-1, 1]."""
+    target, weight = as_vector(y, len(X), "y"), _weights(sample_weight, len(X), team)
+    if weight is not None:
+        target = np.where(weight > 0, target, 0.0)
+    unit = float(max(team.gather(np.abs(target).max(initial=0.0)))) or 1.0
+    return Rows.of(X, target / unit, weight, draw_seed(random_state, team), team), unit

@@ -60,16 +60,20 @@ class HermitePolynomial:
         with Team(n_jobs) as team:
             return self.evaluate(X, team)
 
+    @property
+    def block_rows(self) -> int:
+        """How many rows' features fit in the cache."""
+        return block_rows(max(len(self.coef), 0 if self.coordinates is None else len(self.coordinates.centre)))
+
+    def values(self, block: np.ndarray, first_row: int = 0) -> np.ndarray:
+        """P at one block of rows."""
+        refuse_nonfinite(block, "X", first_row)
+        basis = hermite_basis(self.n_features, self.degree)
+        return basis.features(block if self.coordinates is None else self.coordinates(block)) @ self.coef
+
     def evaluate(self, X: np.ndarray, team: Team) -> np.ndarray:
         """P at each row of a matrix of the right width."""
-        basis = hermite_basis(self.n_features, self.degree)
-
-        def work(rows: slice) -> np.ndarray:
-            block = X[rows]
-            refuse_nonfinite(block, "X", rows.start)
-            return basis.features(block if self.coordinates is None else self.coordinates(block)) @ self.coef
-
-        return np.concatenate(team.map(work, len(X), block_rows(max(basis.size, X.shape[1]))))
+        return np.concatenate(team.map(lambda rows: self.values(X[rows], rows.start), len(X), self.block_rows))
 
     def gradient_coef(self) -> np.ndarray:
         """G, whose row i holds the Hermite coefficients of dP/dz_i: G[i, b] = sqrt(b_i + 1) coef[b + e_i]."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..checks import check_between, check_choice, check_integer
 from .cover import plan_cover, sphere_cover
 from .exact.pruned import search_subspace
 from .polynomial import LOSSES
@@ -13,7 +14,7 @@ from .rows import Rows
 from .whitening import Whitening
 
 # Cover points times rows grows twentyfold with each further dimension.
-AUTO_COMPONENTS = 3
+_AUTO_COMPONENTS = 3
 # A halfspace this far out holds no Gaussian rows, so farther coordinates are cut off.
 COVER_REACH = 6.0
 
@@ -27,6 +28,18 @@ class Settings:
     n_components: int | str = "auto"
     epsilon: float = 0.05
     delta: float = 0.05
+
+    def __post_init__(self) -> None:
+        check_integer(self.degree, "degree", 1, "auto")
+        check_choice(self.loss, "loss", ("auto", *LOSSES))
+        check_integer(self.n_components, "n_components", 1, "auto")
+        check_between(self.epsilon, "epsilon", 0, 1)
+        check_between(self.delta, "delta", 0, 1)
+
+    def cover_dim(self, rank: int) -> int:
+        """The most dimensions that the cover may need. An impossible cover is refused here, before any regression."""
+        dim = min(_AUTO_COMPONENTS if isinstance(self.n_components, str) else self.n_components, rank)
+        return sphere_cover(dim, self.epsilon).dim
 
 
 @dataclass(frozen=True)
@@ -47,9 +60,7 @@ def selection_rows(dim: int, epsilon: float, delta: float) -> int:
 def learn_halfspace(rows: Rows, whitening: Whitening, settings: Settings, n_planes: int = 1) -> ProperFit:
     """The best halfspace in the polynomial's subspace, then up to `n_planes - 1` rivals for each loss."""
     team, epsilon = rows.team, settings.epsilon
-    max_dim = AUTO_COMPONENTS if isinstance(settings.n_components, str) else settings.n_components
-    max_dim = max(1, min(max_dim, whitening.rank))
-    sphere_cover(max_dim, epsilon)  # an impossible cover is refused before any regression
+    max_dim = settings.cover_dim(whitening.rank)
     n_held = selection_rows(max_dim, epsilon, settings.delta)
     held, fitting = rows.split(0, min(0.5, n_held / rows.count))
     if not (held.class_weights.all() and fitting.class_weights.all()):
@@ -57,16 +68,14 @@ def learn_halfspace(rows: Rows, whitening: Whitening, settings: Settings, n_plan
 
     losses = LOSSES if settings.loss == "auto" else (settings.loss,)
     reductions = reduce_dimension(
-        fitting, whitening, settings.degree, losses, threshold=epsilon**2 / 64, max_dim=max_dim, balance=True
+        fitting, whitening, settings.degree, losses, threshold=epsilon**2 / 64, max_dim=max_dim, labels=True
     )
 
     found, cover_size = [], 0
     with team.stage("cover"):
         sample = held.sample(n_held)
         for reduction in reductions:
-            basis = reduction.basis
-            if basis.shape[1] == 0:  # no direction has influence: only the constants are left
-                basis = np.zeros((whitening.rank, 1))
+            basis = reduction.search_basis
             points, y, weight = whitening.onto(basis).gather(sample, COVER_REACH)
             cover_size += plan_cover(basis.shape[1], epsilon).size
             for best in search_subspace(points, y * weight, epsilon, n_planes, team):

@@ -35,24 +35,32 @@ class Reduction:
         """The subspace, in whitened coordinates."""
         return self.frame @ self.subspace.basis
 
-    def in_user_units(self, whitening: Whitening) -> tuple[HermitePolynomial, Subspace]:
-        """The polynomial as a function of the user's rows, and the subspace as directions among them."""
-        coordinates = user_coordinates(whitening.onto(self.frame), HERMITE_REACH)
-        return (
-            dataclasses.replace(self.polynomial, coordinates=coordinates),
-            dataclasses.replace(self.subspace, basis=coordinates.projection @ self.subspace.basis),
-        )
+    @property
+    def search_basis(self) -> np.ndarray:
+        """`basis`; or if no direction has influence one zero column, whose cover holds only the constants."""
+        return self.basis if len(self.subspace.influences) else np.zeros((len(self.frame), 1))
+
+    def in_user_units(self, whitening: Whitening, unit: float = 1.0) -> tuple[HermitePolynomial, Subspace]:
+        """The polynomial as a function of the user's rows, and the subspace as directions among them.
+
+        `unit` is what the target was divided by.
+        """
+        polynomial, subspace = user_polynomial(self.polynomial, whitening.onto(self.frame), unit), self.subspace
+        basis = user_coordinates(whitening.onto(self.basis)).projection
+        with np.errstate(over="ignore"):
+            return polynomial, Subspace(basis, subspace.influences * unit * unit, subspace.left_out * unit * unit)
 
 
-def user_coordinates(whitening: Whitening, reach: float) -> Coordinates:
+def user_polynomial(polynomial: HermitePolynomial, whitening: Whitening, unit: float = 1.0) -> HermitePolynomial:
+    """A polynomial of whitened coordinates, as a function of the user's rows."""
+    coordinates = user_coordinates(whitening, HERMITE_REACH)
+    return dataclasses.replace(polynomial, coef=unit * polynomial.coef, coordinates=coordinates)
+
+
+def user_coordinates(whitening: Whitening, reach: float = np.inf) -> Coordinates:
     """The whitened coordinates as a plain affine map of the user's rows."""
     coef = whitening.rotation[:-1, :-1] * whitening.factor / whitening.rotation[-1, -1]
-    # The centre moves along the columns until it maps to zero.
-    shift = np.linalg.lstsq(whitening.rotation[:-1, :-1], -whitening.rotation[:-1, -1])[0]
-    varying = whitening.factor > 0
-    centre = whitening.centre.copy()
-    centre[varying] += shift[varying] / whitening.factor[varying]
-    return Coordinates(centre, coef.T, reach)
+    return Coordinates(whitening.mean, np.ascontiguousarray(coef.T), reach)
 
 
 def fit_polynomials(
@@ -102,10 +110,14 @@ def reduce_dimension(
     *,
     threshold: float,
     max_dim: int,
-    balance: bool,
+    labels: bool,
 ) -> list[Reduction]:
-    """One reduction for each loss."""
-    frame, polynomials = fit_polynomials(rows, whitening, degree, losses, max_dim, balance)
+    """One reduction for each loss. `threshold` is for labels; for a real target it is a share of the variance."""
+    frame, polynomials = fit_polynomials(rows, whitening, degree, losses, max_dim, labels)
     with rows.team.stage("influence"):
-        subspaces = [influence_subspace(each, threshold=threshold, max_dim=max_dim) for each in polynomials]
+        scales = [1.0 if labels else float(each.coef[1:] @ each.coef[1:]) for each in polynomials]
+        subspaces = [
+            influence_subspace(each, threshold=threshold * scale, max_dim=max_dim)
+            for each, scale in zip(polynomials, scales)
+        ]
     return [Reduction(frame, *pair) for pair in zip(polynomials, rows.team.share(subspaces))]

@@ -1,0 +1,1 @@
+"""The asv suite, and scripts that time fastproper beside its peers."""

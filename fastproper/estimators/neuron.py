@@ -1,0 +1,101 @@
+"""Regression with one neuron."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils import Tags
+
+from ..checks import check_choice
+from ..runtime.team import Team
+from ..stages.activations import ACTIVATIONS
+from ..stages.errors import margins
+from ..stages.neuron import learn_neuron
+from ..stages.proper import Settings
+from ..stages.whitening import fit_whitening
+from .inputs import prediction_matrix, regression_rows, target_column, training_matrix
+
+
+class NeuronRegressor(RegressorMixin, BaseEstimator):
+    """Minimises E (y - scale * activation(w.x + b))^2: Algorithm 3, then a descent in all dimensions.
+
+    A least-squares Hermite polynomial gives the subspace. A cover of it is searched with a grid of offsets, and
+    of inner scales where they matter, with the outer scale in closed form. Memory is as for `HalfspaceClassifier`.
+
+    Parameters
+    ----------
+    activation : "relu", "leaky_relu", "sigmoid", "tanh" or "softplus"
+        The leak is 0.01.
+    refine : bool
+        False stops after the cover.
+    degree, n_components, epsilon, random_state, n_jobs, verbose
+        As for `HalfspaceClassifier`.
+
+    Attributes
+    ----------
+    coef_, intercept_, scale_ : array of shape (d,), float, float
+        The model is `scale_ * activation(X @ coef_ + intercept_)`. The scale may be negative.
+    polynomial_, subspace_, timings_
+        As for `HalfspaceClassifier`.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).standard_normal((2000, 5))
+    >>> y = 40 * np.maximum(X[:, 0] - X[:, 1] - 1, 0)
+    >>> round(NeuronRegressor().fit(X, y).score(X, y), 5)
+    1.0
+    """
+
+    def __init__(
+        self,
+        activation: str = "relu",
+        degree: int | str = "auto",
+        n_components: int | str = "auto",
+        epsilon: float = 0.1,
+        refine: bool = True,
+        *,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+        verbose: Any = 0,
+    ) -> None:
+        self.activation = activation
+        self.degree = degree
+        self.n_components = n_components
+        self.epsilon = epsilon
+        self.refine = refine
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, *, comm: Any = None) -> Self:
+        """Fit to X of shape (n, d) and real targets. `comm` is as for `HalfspaceClassifier.fit`."""
+        with Team(self.n_jobs, comm, self.verbose) as team:
+            with team.stage("input"):
+                check_choice(self.activation, "activation", tuple(ACTIVATIONS))
+                check_choice(self.refine, "refine", (True, False))
+                settings = Settings(self.degree, "l2", self.n_components, self.epsilon)
+                matrix = training_matrix(self, X, team)
+                target = target_column(self, y, len(matrix))
+                rows, unit = regression_rows(matrix, target, sample_weight, self.random_state, team)
+            whitening = fit_whitening(rows)
+            neuron, reduction = learn_neuron(rows, whitening, ACTIVATIONS[self.activation], settings, self.refine)
+            coef, intercept = team.share(whitening.to_user(neuron.plane))
+        self.polynomial_, self.subspace_ = reduction.in_user_units(whitening, unit)
+        self.coef_, self.intercept_, self.scale_ = coef, float(intercept), float(unit * neuron.scale)
+        self.timings_ = team.timings
+        return self
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """The neuron's value at each row."""
+        matrix = prediction_matrix(self, X)
+        with Team(self.n_jobs) as team:
+            return self.scale_ * ACTIVATIONS[self.activation](margins(matrix, self.coef_, self.intercept_, team))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "coef_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.regressor_tags.poor_score = True  # one ReLU cannot fit a linear target that changes sign
+        return tags

@@ -1,0 +1,81 @@
+"""The improper learner that the paper starts from."""
+
+from typing import Any
+
+import numpy as np
+
+from ..checks import check_integer
+from ..runtime.team import Team
+from ..stages.errors import best_threshold
+from ..stages.influence import influence_subspace
+from ..stages.reduction import fit_polynomials, user_polynomial
+from ..stages.rows import Rows
+from ..stages.whitening import fit_whitening
+from .base import BinaryClassifier
+
+# The threshold is sorted out of at most this many rows.
+_THRESHOLD_ROWS = 1_000_000
+# A polynomial of labels with no influence above this is a constant.
+_NO_INFLUENCE = 1e-12
+
+
+class PolynomialClassifier(BinaryClassifier):
+    """sign(P(x) - t), where P minimises E |y - P(x)| and t makes the fewest mistakes.
+
+    This is the learner of Kalai, Klivans, Mansour and Servedio, on whitened columns. If one class is so rare
+    that the best P is constant, P is fitted again with the classes balanced. The regression holds about
+    256 MB of features, or two rows for each feature if that is more, and samples the rows beyond that.
+
+    Parameters
+    ----------
+    degree, class_weight, random_state, n_jobs, verbose
+        As for `HalfspaceClassifier`.
+
+    Attributes
+    ----------
+    polynomial_, threshold_ : HermitePolynomial, float
+        P, as a function of X's rows, and t.
+    timings_
+        As for `HalfspaceClassifier`.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).standard_normal((2000, 2))
+    >>> y = X[:, 0] * X[:, 1] > 0
+    >>> PolynomialClassifier(degree=2).fit(X, y).score(X, y) > 0.9
+    True
+    """
+
+    def __init__(
+        self,
+        degree: int | str = "auto",
+        *,
+        class_weight: Any = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+        verbose: Any = 0,
+    ) -> None:
+        self.degree = degree
+        self.class_weight = class_weight
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _check_parameters(self) -> None:
+        check_integer(self.degree, "degree", 1, "auto")
+
+    def _learn(self, rows: Rows) -> None:
+        team, whitening = rows.team, fit_whitening(rows)
+        for balance in (False, True):
+            frame, (fitted,) = fit_polynomials(rows, whitening, self.degree, ("l1",), 1, balance)
+            if team.share(len(influence_subspace(fitted, threshold=_NO_INFLUENCE).influences)):
+                break
+        self.polynomial_ = polynomial = team.share(user_polynomial(fitted, whitening.onto(frame)))
+        with team.stage("threshold"):
+            sample = rows.sample(_THRESHOLD_ROWS)
+            blocks = team.map(lambda some: polynomial.values(sample.block(some)), len(sample), polynomial.block_rows)
+            scores, signed = team.concatenate(np.concatenate(blocks), (sample.y * sample.weight).astype(np.float64))
+            self.threshold_ = best_threshold(scores, signed)[0]
+
+    def _scores(self, X: np.ndarray, team: Team) -> np.ndarray:
+        return self.polynomial_.evaluate(X, team) - self.threshold_

@@ -1,0 +1,165 @@
+"""Stages as scikit-learn transformers."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils import Tags
+
+from ..checks import check_choice, check_finite, check_integer
+from ..runtime.team import Team, block_rows
+from ..stages.hermite import check_basis, hermite_basis, hermite_features
+from ..stages.influence import Subspace
+from ..stages.polynomial import LOSSES, Coordinates
+from ..stages.reduction import reduce_dimension, user_coordinates
+from ..stages.whitening import fit_whitening
+from .inputs import prediction_matrix, regression_rows, target_column, training_matrix
+
+# Integer targets with more values than this are quantities, not labels.
+_MAX_INTEGER_LABELS = 10
+_MAX_LABELS = 1000
+
+
+class HermiteFeatures(TransformerMixin, BaseEstimator):
+    """`hermite_features` as a transformer. It does not standardise: put a scaler before it for raw columns.
+
+    >>> HermiteFeatures(2).fit([[0.0, 1.0]]).get_feature_names_out(["a", "b"]).tolist()
+    ['1', 'H1(a)', 'H1(b)', 'H2(a)', 'H1(a) H1(b)', 'H2(b)']
+    """
+
+    def __init__(self, degree: int = 2, *, n_jobs: int | None = None) -> None:
+        self.degree = degree
+        self.n_jobs = n_jobs
+
+    def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
+        """Record X's columns."""
+        with Team(self.n_jobs) as team:
+            self.n_output_features_ = check_basis(training_matrix(self, X, team).shape[1], self.degree)
+        return self
+
+    def transform(self, X: ArrayLike) -> np.ndarray:
+        """The features, of shape (n, n_output_features_)."""
+        return hermite_features(prediction_matrix(self, X), self.degree, n_jobs=self.n_jobs)
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
+        """Names such as "H2(a) H1(b)"."""
+        columns = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
+        basis, names = hermite_basis(len(columns), self.degree), ["1"]
+        for variable, power, parent in zip(basis.variable[1:], basis.power[1:], basis.parent[1:]):
+            names.append(f"H{power}({columns[variable]})" + (f" {names[parent]}" if parent else ""))
+        return np.array(names, object)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def _targets(y: np.ndarray) -> list[np.ndarray]:
+    """A real target itself, or for labels one indicator of each class (of one class, if there are two)."""
+    if y.dtype.kind == "f" or (y.dtype == object and not any(isinstance(label, str) for label in y)):
+        return [y]
+    classes, codes = np.unique(y.astype(str) if y.dtype == object else y, return_inverse=True)
+    if y.dtype.kind in "iu" and len(classes) > _MAX_INTEGER_LABELS:
+        return [y]
+    if not 2 <= len(classes) <= _MAX_LABELS:
+        raise ValueError(f"y has {len(classes)} class(es); labels must have from 2 to {_MAX_LABELS}")
+    return [np.where(codes == k, 1, -1).astype(np.int8) for k in range(len(classes) == 2, len(classes))]
+
+
+class InfluenceSubspace(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """Supervised dimension reduction: the top eigenvectors of E[grad P grad P^T], for P fitted to y.
+
+    y holds real targets or labels. Floats, and integers with more than ten values, are real targets. With more
+    than two classes, the influence matrices of each class against the rest are added. Memory is as for
+    `HalfspaceClassifier`.
+
+    Parameters
+    ----------
+    n_components : int
+        Columns of the output, up to X's. Where fewer directions have any influence, the rest are zero.
+    loss : "l2" or "l1"
+    degree, random_state, n_jobs, verbose
+        As for `HalfspaceClassifier`.
+
+    Attributes
+    ----------
+    components_, mean_ : arrays of shape (n_components, d) and (d,)
+        The output is `(X - mean_) @ components_.T`: uncorrelated columns of unit variance.
+    subspace_, polynomial_, timings_
+        As for `HalfspaceClassifier`. `polynomial_` is None with more than two classes.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).standard_normal((5000, 8))
+    >>> components = InfluenceSubspace(2).fit(X, X[:, 0] * X[:, 1] > 0).components_
+    >>> bool(np.abs(components[:, 2:]).max() < 0.1)
+    True
+    """
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        degree: int | str = "auto",
+        loss: str = "l2",
+        *,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+        verbose: Any = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.degree = degree
+        self.loss = loss
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit to X of shape (n, d) and labels or real targets."""
+        check_integer(self.n_components, "n_components", 1)
+        check_integer(self.degree, "degree", 1, "auto")
+        check_choice(self.loss, "loss", LOSSES)
+        with Team(self.n_jobs, verbose=self.verbose) as team:
+            matrix = training_matrix(self, X, team)
+            dim, whitening, parts, left_out = min(self.n_components, matrix.shape[1]), None, [], 0.0
+            for target in _targets(target_column(self, y, len(matrix))):
+                rows, unit = regression_rows(matrix, target, sample_weight, self.random_state, team)
+                whitening = whitening or fit_whitening(rows)
+                labels = bool((np.abs(rows.y) == 1).all())
+                (reduction,) = reduce_dimension(
+                    rows, whitening, self.degree, (self.loss,), threshold=0.0, max_dim=dim, labels=labels
+                )
+                parts.append(reduction.basis * np.sqrt(reduction.subspace.influences))
+                left_out += reduction.subspace.left_out
+            assert whitening is not None
+            axes, singular, _ = np.linalg.svd(np.hstack(parts), full_matrices=False)
+            coordinates = user_coordinates(whitening.onto(axes[:, :dim]))
+        with np.errstate(over="ignore"):
+            influences = (unit * singular) ** 2
+            left_out = float(unit * (unit * left_out) + influences[dim:].sum())
+        self.subspace_ = Subspace(coordinates.projection, influences[:dim], left_out)
+        self.polynomial_ = reduction.in_user_units(whitening, unit)[0] if len(parts) == 1 else None
+        self.components_ = np.pad(coordinates.projection.T, [(0, dim - len(influences[:dim])), (0, 0)])
+        self.mean_, self.timings_ = coordinates.centre, team.timings
+        return self
+
+    def transform(self, X: ArrayLike) -> np.ndarray:
+        """Each row's coordinates in the subspace."""
+        matrix = prediction_matrix(self, X)
+        project = Coordinates(self.mean_, self.components_.T)
+        with Team(self.n_jobs) as team:
+            check_finite(matrix, team)
+            return np.concatenate(team.map(lambda rows: project(matrix[rows]), len(matrix), block_rows(len(self.mean_))))
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.components_)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "components_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
