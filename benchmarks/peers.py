@@ -17,7 +17,11 @@ from fastproper.stages.activations import ACTIVATIONS
 def _cleanlab(X, y):
     from cleanlab.classification import CleanLearning
 
-    return CleanLearning(LogisticRegression(), seed=0, find_label_issues_kwargs={"n_jobs": 1}).fit(X, (y > 0) * 1).clf
+    return (
+        CleanLearning(LogisticRegression(), seed=0, find_label_issues_kwargs={"n_jobs": 1})
+        .fit(X, (y > 0) * 1)
+        .clf
+    )
 
 
 # Each fits a model that has coef_ and intercept_.
@@ -63,7 +67,9 @@ def blas_least_squares(X, y, degree):
 
 def highs_l1(A, y):
     """HiGHS's interior-point method on the whole dual LP, its fastest here. Returns the loss."""
-    return -scipy.optimize.linprog(-y, A_eq=A.T, b_eq=np.zeros(A.shape[1]), bounds=(-1, 1), method="highs-ipm").fun
+    return -scipy.optimize.linprog(
+        -y, A_eq=A.T, b_eq=np.zeros(A.shape[1]), bounds=(-1, 1), method="highs-ipm"
+    ).fun
 
 
 _QUANTREG = """
@@ -111,7 +117,9 @@ def lbfgs_neuron(X, y, activation, n_starts=20):
         inner = point[-1] * residual * slope
         return np.mean(residual**2), 2 / len(y) * np.append(inner @ X, [inner.sum(), residual @ value])
 
-    starts = [np.append(rng.normal(0, X.shape[1] ** -0.5, X.shape[1]), rng.normal(size=2)) for _ in range(n_starts)]
+    starts = [
+        np.append(rng.normal(0, X.shape[1] ** -0.5, X.shape[1]), rng.normal(size=2)) for _ in range(n_starts)
+    ]
     return min(scipy.optimize.minimize(objective, start, jac=True, method="L-BFGS-B").fun for start in starts)
 
 

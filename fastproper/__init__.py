@@ -16,6 +16,8 @@ _HOMES = {
     "sphere_cover": "stages.cover",
     "count_errors": "stages.errors",
     "search_cover": "stages.search",
+    "save": "files.models",
+    "load": "files.models",
     "HalfspaceClassifier": "estimators.halfspace",
     "PTASClassifier": "estimators.ptas",
     "ExactHalfspaceClassifier": "estimators.exact",

@@ -199,7 +199,12 @@ class RegressionProblem:
 
 
 def make_regression(
-    name: str, n_samples: int = 10_000, n_features: int = 10, *, activation: str = "relu", random_state: int | None = 0
+    name: str,
+    n_samples: int = 10_000,
+    n_features: int = 10,
+    *,
+    activation: str = "relu",
+    random_state: int | None = 0,
 ) -> RegressionProblem:
     """Rows from N(0, I), with targets from one of `TARGET_MODELS` along a random hidden direction.
 
@@ -213,4 +218,6 @@ def make_regression(
     check_choice(activation, "activation", tuple(ACTIVATIONS))
     rng = np.random.default_rng(random_state)
     X, plane = _gaussian_rows(n_samples, n_features, rng)
-    return RegressionProblem(name, X, _TARGET_MODELS[name](ACTIVATIONS[activation], X @ plane[:, 0], rng), plane[:, 0])
+    return RegressionProblem(
+        name, X, _TARGET_MODELS[name](ACTIVATIONS[activation], X @ plane[:, 0], rng), plane[:, 0]
+    )

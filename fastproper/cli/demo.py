@@ -1,5 +1,6 @@
 """`fastproper demo`: error and time beside logistic regression's."""
 
+import argparse
 import time
 from typing import Any
 
@@ -26,7 +27,7 @@ def _timed_fit(model: Any, X: np.ndarray, y: np.ndarray) -> float:
     return time.perf_counter() - start
 
 
-def run_demo() -> None:
+def run(options: argparse.Namespace) -> None:
     """Fit generated data with corrupted labels, then the breast-cancer table."""
     print("Loading kernels (the first run compiles them)...", flush=True)
     warm_up = make_classification("random", 2000, 10)

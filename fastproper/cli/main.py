@@ -1,14 +1,55 @@
-"""Arguments and exit codes."""
+"""Running a command, and its exit status."""
 
-import argparse
+import importlib
+import os
+import signal
+import sys
+from typing import Any
+
+from .arguments import UsageError, build_parser
+
+# What launchers call the number of ranks that they started.
+_LAUNCHED = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
+
+
+def _world() -> Any:
+    try:
+        from mpi4py import MPI
+    except (ImportError, RuntimeError) as error:
+        raise ValueError(f"--mpi needs mpi4py and an MPI library (the extra 'mpi'): {error}") from None
+    launched = next((int(os.environ[name]) for name in _LAUNCHED if os.environ.get(name, "").isdigit()), 1)
+    if MPI.COMM_WORLD.size == 1 and launched > 1:
+        raise ValueError(
+            f"The launcher started {launched} processes, but each sees only itself. "
+            "Use the launcher of the MPI library that mpi4py loads"
+        )
+    return MPI.COMM_WORLD
 
 
 def main(arguments: list[str] | None = None) -> int:
-    """Run one command."""
-    parser = argparse.ArgumentParser(prog="fastproper")
-    parser.add_subparsers(dest="command", required=True).add_parser("demo")
-    parser.parse_args(arguments)
-    from .demo import run_demo
+    """Returns 0 on success, 1 for bad data or files, 2 for bad usage, 130 on Ctrl-C and 143 on SIGTERM."""
+    options = build_parser().parse_args(arguments)
+    options.comm = None
 
-    run_demo()
+    def fail(message: object, status: int) -> int:
+        if options.comm is None or options.comm.rank == 0:
+            print(f"fastproper: {message}", file=sys.stderr, flush=True)
+        return status
+
+    from ..runtime.checkpoint import Preempted
+
+    try:
+        if getattr(options, "mpi", False):
+            options.comm = _world()
+        importlib.import_module(f".{options.command}", __package__).run(options)
+    except UsageError as error:
+        return fail(f"error: {error}", 2)
+    except OSError as error:
+        return fail(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}", 1)
+    except (ValueError, RuntimeError, MemoryError) as error:
+        return fail(f"error: {error or 'out of memory'}", 1)
+    except KeyboardInterrupt:
+        return fail("interrupted", 128 + signal.SIGINT)
+    except Preempted:
+        return fail("terminated; the same command resumes from the checkpoint", 128 + signal.SIGTERM)
     return 0

@@ -1,5 +1,6 @@
 """What the classifiers share: two labels in, a decision function out."""
 
+import os
 from abc import ABC, abstractmethod
 from typing import Any, Self
 
@@ -11,7 +12,15 @@ from sklearn.utils import Tags
 from ..runtime.team import Team
 from ..stages.errors import margins
 from ..stages.rows import Rows
-from .inputs import class_weighted, draw_seed, prediction_matrix, target_column, training_matrix, two_classes
+from .inputs import (
+    attach_checkpoint,
+    class_weighted,
+    draw_seed,
+    prediction_matrix,
+    target_column,
+    training_matrix,
+    two_classes,
+)
 
 
 class BinaryClassifier(ClassifierMixin, BaseEstimator, ABC):
@@ -23,11 +32,18 @@ class BinaryClassifier(ClassifierMixin, BaseEstimator, ABC):
     verbose: Any
 
     def fit(
-        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, *, comm: Any = None
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        comm: Any = None,
+        checkpoint: str | os.PathLike[str] | None = None,
     ) -> Self:
         """Fit to X of shape (n, d) and any two labels. X may be memory-mapped, and is never modified.
 
         With an mpi4py communicator as `comm`, each rank passes its own rows and all get the same model.
+        With `checkpoint`, a long search is saved to that file as it runs and on SIGTERM, and resumes from it.
         """
         with Team(self.n_jobs, comm, self.verbose) as team:
             with team.stage("input"):
@@ -36,6 +52,7 @@ class BinaryClassifier(ClassifierMixin, BaseEstimator, ABC):
                 classes, signs = two_classes(target_column(self, y, len(matrix)), team)
                 weight = class_weighted(sample_weight, self.class_weight, classes, signs, team)
                 rows = Rows.of(matrix, signs, weight, draw_seed(self.random_state, team), team)
+                attach_checkpoint(self, checkpoint, rows)
             self._learn(rows)
         self.classes_, self.timings_ = classes, team.timings
         return self

@@ -1,6 +1,7 @@
 """Users' arrays, labels and weights, checked once and turned into `Rows`."""
 
 import numbers
+import os
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,12 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from ..checks import as_numbers, as_vector, as_weights, check_finite, refuse_nonfinite, refuse_zero_weight
+from ..runtime.checkpoint import Checkpoint
 from ..runtime.team import Team
 from ..stages.rows import Rows
 
 _LABEL_BLOCK = 1 << 18
+_RESUME_MAY_CHANGE = ("n_jobs", "verbose", "time_limit")
 
 
 def training_matrix(estimator: BaseEstimator, X: ArrayLike, team: Team) -> np.ndarray:
@@ -76,7 +79,7 @@ def two_classes(y: np.ndarray, team: Team) -> tuple[np.ndarray, np.ndarray]:
     if len(classes) > 2:
         check_classification_targets(np.tile(classes, 2))
         raise ValueError(
-            f"Only binary classification is supported, but y has {len(classes)} classes. "
+            f"Only binary classification is supported. y has {len(classes)} classes: {classes[:8].tolist()}. "
             "scikit-learn's OneVsOneClassifier handles more."
         )
     signs = np.empty(len(y), np.float32)
@@ -142,3 +145,15 @@ def regression_rows(
         target = np.where(weight > 0, target, 0.0)
     unit = float(max(team.gather(np.abs(target).max(initial=0.0)))) or 1.0
     return Rows.of(X, target / unit, weight, draw_seed(random_state, team), team), unit
+
+
+def attach_checkpoint(estimator: BaseEstimator, path: str | os.PathLike[str] | None, rows: Rows) -> None:
+    """Give the team a checkpoint for this estimator and these rows, refusing another job's file."""
+    if path is not None:
+        if not isinstance(estimator.random_state, numbers.Integral):
+            raise ValueError("A checkpoint needs an integer random_state, so that the job can be repeated")
+        options = {
+            name: value for name, value in estimator.get_params().items() if name not in _RESUME_MAY_CHANGE
+        }
+        job = f"{type(estimator).__name__} {options} {rows.fingerprint()}"
+        rows.team.checkpoint = Checkpoint(path, job, rows.team)

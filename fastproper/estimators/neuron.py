@@ -1,5 +1,6 @@
 """Regression with one neuron."""
 
+import os
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +15,7 @@ from ..stages.errors import margins
 from ..stages.neuron import learn_neuron
 from ..stages.proper import Settings
 from ..stages.whitening import fit_whitening
-from .inputs import prediction_matrix, regression_rows, target_column, training_matrix
+from .inputs import attach_checkpoint, prediction_matrix, regression_rows, target_column, training_matrix
 
 
 class NeuronRegressor(RegressorMixin, BaseEstimator):
@@ -68,8 +69,16 @@ class NeuronRegressor(RegressorMixin, BaseEstimator):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, *, comm: Any = None) -> Self:
-        """Fit to X of shape (n, d) and real targets. `comm` is as for `HalfspaceClassifier.fit`."""
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        comm: Any = None,
+        checkpoint: str | os.PathLike[str] | None = None,
+    ) -> Self:
+        """Fit to X of shape (n, d) and real targets. `comm` and `checkpoint` are as for `HalfspaceClassifier.fit`."""
         with Team(self.n_jobs, comm, self.verbose) as team:
             with team.stage("input"):
                 check_choice(self.activation, "activation", tuple(ACTIVATIONS))
@@ -78,8 +87,11 @@ class NeuronRegressor(RegressorMixin, BaseEstimator):
                 matrix = training_matrix(self, X, team)
                 target = target_column(self, y, len(matrix))
                 rows, unit = regression_rows(matrix, target, sample_weight, self.random_state, team)
+                attach_checkpoint(self, checkpoint, rows)
             whitening = fit_whitening(rows)
-            neuron, reduction = learn_neuron(rows, whitening, ACTIVATIONS[self.activation], settings, self.refine)
+            neuron, reduction = learn_neuron(
+                rows, whitening, ACTIVATIONS[self.activation], settings, self.refine
+            )
             coef, intercept = team.share(whitening.to_user(neuron.plane))
         self.polynomial_, self.subspace_ = reduction.in_user_units(whitening, unit)
         self.coef_, self.intercept_, self.scale_ = coef, float(intercept), float(unit * neuron.scale)
@@ -90,7 +102,9 @@ class NeuronRegressor(RegressorMixin, BaseEstimator):
         """The neuron's value at each row."""
         matrix = prediction_matrix(self, X)
         with Team(self.n_jobs) as team:
-            return self.scale_ * ACTIVATIONS[self.activation](margins(matrix, self.coef_, self.intercept_, team))
+            return self.scale_ * ACTIVATIONS[self.activation](
+                margins(matrix, self.coef_, self.intercept_, team)
+            )
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "coef_")

@@ -4,7 +4,12 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, OneToOneFeatureMixin, TransformerMixin
+from sklearn.base import (
+    BaseEstimator,
+    ClassNamePrefixFeaturesOutMixin,
+    OneToOneFeatureMixin,
+    TransformerMixin,
+)
 from sklearn.utils import Tags
 
 from ..checks import check_choice, check_finite, check_integer
@@ -150,7 +155,9 @@ class InfluenceSubspace(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         project = Coordinates(self.mean_, self.components_.T)
         with Team(self.n_jobs) as team:
             check_finite(matrix, team)
-            return np.concatenate(team.map(lambda rows: project(matrix[rows]), len(matrix), block_rows(len(self.mean_))))
+            return np.concatenate(
+                team.map(lambda rows: project(matrix[rows]), len(matrix), block_rows(len(self.mean_)))
+            )
 
     @property
     def _n_features_out(self) -> int:

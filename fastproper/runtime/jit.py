@@ -7,15 +7,15 @@ are avoided because they break under fork or under two Python threads.
 import contextlib
 import functools
 import hashlib
-import os
 import pickle
-import uuid
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numba
 from numba.core import caching, serialize
+
+from .atomic import replacing
 
 # Enough for sums to vectorise. Full fastmath would also assume that NaN and infinity never occur.
 _REORDERING = {"contract", "reassoc", "nsz"}
@@ -55,12 +55,8 @@ class _SignatureFiles:
 
     def save(self, key: object, data: object) -> None:
         payload = serialize.dumps(data)
-        draft = self._folder / f"{uuid.uuid4().hex}.tmp"
-        try:
-            draft.write_bytes(self._checksum(payload) + payload)
-            os.replace(draft, self._path(key))
-        finally:
-            draft.unlink(missing_ok=True)
+        with replacing(self._path(key)) as stream:
+            stream.write(self._checksum(payload) + payload)
 
 
 class _Cache(caching.FunctionCache):

@@ -26,17 +26,17 @@ class _Lines:
 
 class _Bars:
     def __init__(self) -> None:
-        self._bar: Any = None
+        self._bars: dict[str, Any] = {}
 
     def __call__(self, stage: str, done: float) -> None:
         from tqdm import tqdm
 
-        if self._bar is None:
-            self._bar = tqdm(total=1.0, desc=f"{stage:<13}", bar_format="{l_bar}{bar}| {elapsed}")
-        self._bar.update(done - self._bar.n)
+        if stage not in self._bars:
+            self._bars[stage] = tqdm(total=1.0, desc=f"{stage:<13}", bar_format="{l_bar}{bar}| {elapsed}")
+        bar = self._bars[stage]
+        bar.update(done - bar.n)
         if done == 1.0:
-            self._bar.close()
-            self._bar = None
+            self._bars.pop(stage).close()
 
 
 def progress_hook(verbose: int | Hook) -> Hook | None:

@@ -50,6 +50,8 @@ class Team:
         self.rank: int = 0 if comm is None else comm.rank
         self.size: int = 1 if comm is None else comm.size
         self.timings: dict[str, float] = {}
+        # A `Checkpoint`, if long searches are to be saved.
+        self.checkpoint: Any = None
         self._n_jobs = n_jobs
         self._hook = progress_hook(verbose) if self.rank == 0 else None
         self._stage: str | None = None
@@ -82,7 +84,7 @@ class Team:
         local = copy.copy(self)
         if seconds is not None:
             local._deadline = time.perf_counter() + seconds
-        local.comm, local.rank, local.size = None, 0, 1
+        local.comm, local.rank, local.size, local.checkpoint = None, 0, 1, None
         return local
 
     def gather(self, value: T) -> list[T]:
@@ -169,6 +171,11 @@ class Team:
         self.timings[name] = self.timings.get(name, 0.0) + time.perf_counter() - start
         if self._hook:
             self._hook(name, 1.0)
+
+    def announce(self, event: str) -> None:
+        """Tell the progress hook of something that took no time."""
+        if self._hook:
+            self._hook(event, 1.0)
 
     def report(self, done: float) -> None:
         """Tell the progress hook what share of the current stage is done."""

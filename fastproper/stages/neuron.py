@@ -53,7 +53,9 @@ def best_neurons(
     squares, floor = table**2, 1e-9 * weight.sum()
 
     def score(histograms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        gained = ((histograms[:, 1] @ table) ** 2 / (histograms[:, 0] @ squares + floor)).reshape(-1, 2, len(gain))
+        gained = ((histograms[:, 1] @ table) ** 2 / (histograms[:, 0] @ squares + floor)).reshape(
+            -1, 2, len(gain)
+        )
         return -gained.max(axis=2), gained.argmax(axis=2)
 
     ranked = sweep_cover(points, np.array([weight, weight * y]), cover, step, n_bins, score, rows.team)
@@ -76,7 +78,9 @@ class _SquareLoss:
         shrink = np.maximum(shrink, 1e-12)
         weight = sample.weight * shrink**2
         self._y, self._weight, self._unshrink = tiled(sample.y), tiled(weight), tiled(1 / shrink)
-        mass, first, second = self._team.total(np.array([(weight * sample.y**k).sum(dtype=np.float64) for k in range(3)]))
+        mass, first, second = self._team.total(
+            np.array([(weight * sample.y**k).sum(dtype=np.float64) for k in range(3)])
+        )
         self._variation = max(second - first**2 / mass, 1e-6 * second, 1e-30)
         self._scale = 0.0
 
@@ -110,7 +114,9 @@ class _SquareLoss:
         self._scale, length = 0.0, float(np.linalg.norm(start))
         guess = np.full(self._size, 0.2 * max(start[:-1] @ start[:-1], 1e-3) / self._variation)
         tolerance = accuracy * self._variation
-        return self.evaluate(minimise(self._objective, start, guess, tolerance, self._team, max_steps=300, max_move=length))
+        return self.evaluate(
+            minimise(self._objective, start, guess, tolerance, self._team, max_steps=300, max_move=length)
+        )
 
 
 def learn_neuron(
@@ -136,5 +142,9 @@ def learn_neuron(
         rough = sorted((sample.polish(start, _ROUGH) for start in starts), key=lambda neuron: neuron.loss)
         normals = np.array([neuron.plane / np.linalg.norm(neuron.plane) for neuron in rough])
         contenders = [rough[k] for k in team.share(distinct_directions(normals, _N_STARTS))]
-        polished = [whole.polish(each.plane, _FINE) for each in contenders if each.loss <= _CONTENDER * abs(rough[0].loss)]
+        polished = [
+            whole.polish(each.plane, _FINE)
+            for each in contenders
+            if each.loss <= _CONTENDER * abs(rough[0].loss)
+        ]
         return min(polished, key=lambda neuron: neuron.loss), reduction

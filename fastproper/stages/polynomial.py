@@ -63,7 +63,9 @@ class HermitePolynomial:
     @property
     def block_rows(self) -> int:
         """How many rows' features fit in the cache."""
-        return block_rows(max(len(self.coef), 0 if self.coordinates is None else len(self.coordinates.centre)))
+        return block_rows(
+            max(len(self.coef), 0 if self.coordinates is None else len(self.coordinates.centre))
+        )
 
     def values(self, block: np.ndarray, first_row: int = 0) -> np.ndarray:
         """P at one block of rows."""
@@ -73,7 +75,9 @@ class HermitePolynomial:
 
     def evaluate(self, X: np.ndarray, team: Team) -> np.ndarray:
         """P at each row of a matrix of the right width."""
-        return np.concatenate(team.map(lambda rows: self.values(X[rows], rows.start), len(X), self.block_rows))
+        return np.concatenate(
+            team.map(lambda rows: self.values(X[rows], rows.start), len(X), self.block_rows)
+        )
 
     def gradient_coef(self) -> np.ndarray:
         """G, whose row i holds the Hermite coefficients of dP/dz_i: G[i, b] = sqrt(b_i + 1) coef[b + e_i]."""

@@ -45,13 +45,20 @@ class Reduction:
 
         `unit` is what the target was divided by.
         """
-        polynomial, subspace = user_polynomial(self.polynomial, whitening.onto(self.frame), unit), self.subspace
+        polynomial, subspace = (
+            user_polynomial(self.polynomial, whitening.onto(self.frame), unit),
+            self.subspace,
+        )
         basis = user_coordinates(whitening.onto(self.basis)).projection
         with np.errstate(over="ignore"):
-            return polynomial, Subspace(basis, subspace.influences * unit * unit, subspace.left_out * unit * unit)
+            return polynomial, Subspace(
+                basis, subspace.influences * unit * unit, subspace.left_out * unit * unit
+            )
 
 
-def user_polynomial(polynomial: HermitePolynomial, whitening: Whitening, unit: float = 1.0) -> HermitePolynomial:
+def user_polynomial(
+    polynomial: HermitePolynomial, whitening: Whitening, unit: float = 1.0
+) -> HermitePolynomial:
     """A polynomial of whitened coordinates, as a function of the user's rows."""
     coordinates = user_coordinates(whitening, HERMITE_REACH)
     return dataclasses.replace(polynomial, coef=unit * polynomial.coef, coordinates=coordinates)

@@ -79,7 +79,17 @@ class Rows:
             assign_groups(y[rows], weight[rows], seed + rows.start, group[rows], census)
             return census
 
-        return cls(X, y, weight, team, seed, group, team.sum(deal, len(y), _DRAW_BLOCK), np.arange(_N_GROUPS), given_weight)
+        return cls(
+            X,
+            y,
+            weight,
+            team,
+            seed,
+            group,
+            team.sum(deal, len(y), _DRAW_BLOCK),
+            np.arange(_N_GROUPS),
+            given_weight,
+        )
 
     @property
     def count(self) -> int:
@@ -96,6 +106,24 @@ class Rows:
         member = np.zeros(_N_GROUPS, bool)
         member[self.groups] = True
         return member.take(group)
+
+    def fingerprint(self) -> int:
+        """A 64-bit digest of every rank's rows that does not depend on how they are shared out."""
+        multipliers = (
+            np.random.default_rng(0).integers(2**63, size=self.X.shape[1] + 2, dtype=np.uint64) * 2 + 1
+        )
+
+        def work(rows: slice) -> int:
+            weight = np.ones(len(self.y[rows])) if self.given_weight is None else self.given_weight[rows]
+            bits = (
+                np.column_stack([self.X[rows], self.y[rows], weight])
+                .astype(np.float64, order="C")
+                .view(np.uint64)
+            )
+            mixed = (bits ^ (bits >> 32)) @ multipliers
+            return int(((mixed ^ (mixed >> 29)) * multipliers[0]).sum())
+
+        return self.team.sum(work, len(self.X), block_rows(self.X.shape[1])) % 2**64
 
     def split(self, start: float, stop: float) -> tuple["Rows", "Rows"]:
         """The rows between these shares of a fixed stratified order, and the rest."""

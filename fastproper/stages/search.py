@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from ..checks import as_matrix, as_signs, as_weights, check_finite, refuse_zero_weight
 from ..kernels.histograms import fill_histograms
 from ..limits import MAX_THRESHOLDS, check_limit
+from ..runtime.checkpoint import resumable
 from ..runtime.team import Team
 from .cover import SphereCover, sphere_cover
 from .errors import best_threshold
@@ -22,7 +23,7 @@ Score = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 _TASK_WORK = 1 << 21
 _MAX_TASK_DIRECTIONS = 512
 # Progress is reported, and ranks meet, after this many tasks.
-_ROUND_TASKS = 512
+_ROUND_TASKS = 256
 _SHORTLIST = 4096
 # Starts closer than this cosine (about 30 degrees) would reach the same local optimum.
 _DISTINCT = 0.87
@@ -67,12 +68,15 @@ def sweep_cover(
         losses, settings = score(histograms)
         return np.stack([losses, index[:, None] + np.array([0, half]), settings], axis=-1).reshape(-1, 3)
 
-    best, per_round = np.empty((0, 3)), block * _ROUND_TASKS * team.size
-    for first in range(0, half, per_round):
-        mine = np.arange(first + team.rank, min(first + per_round, half), team.size)
-        found = shortlist(team.map(lambda some: work(mine[some]), len(mine), block))  # noqa: B023
-        best = shortlist([best, *team.gather(found)])
-        team.report((first + per_round) / half)
+    with resumable(team, scaled, values, cover.size) as run:
+        done, best = int(run.saved.get("done", 0)), run.saved.get("best", np.empty((0, 3)))
+        while done < half:
+            stop = min(done + block * _ROUND_TASKS * team.size, half)
+            mine = np.arange(done + team.rank, stop, team.size)
+            found = shortlist(team.map(lambda some: work(mine[some]), len(mine), block))  # noqa: B023
+            done, best = stop, shortlist([best, *team.gather(found)])
+            team.report(done / half)
+            run.offer(lambda: {"done": done, "best": best}, last=done == half)  # noqa: B023
     return best
 
 

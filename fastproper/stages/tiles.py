@@ -73,7 +73,9 @@ class Tiles:
     def scores(self, coef: np.ndarray) -> np.ndarray:
         """coef . row for each of this rank's rows."""
         single = coef.astype(np.float32)
-        return np.concatenate(self._team.map(*self._blocks(lambda tiles, _: single @ tiles))).ravel()[: self.n_rows]
+        return np.concatenate(self._team.map(*self._blocks(lambda tiles, _: single @ tiles))).ravel()[
+            : self.n_rows
+        ]
 
     def loss(
         self, kind: int, coef: np.ndarray, target: np.ndarray, weight: np.ndarray

@@ -154,14 +154,25 @@ def _whiten(rows: Rows) -> Whitening:
 
     kept = np.flatnonzero(variances > _NULL_VARIANCE * variances.max(initial=0.0))[::-1]
     if len(kept) == 0:  # every column is constant: one coordinate that is always zero spares a special case
-        return Whitening(centre, factor, np.outer([0, 1], np.append(0 * centre, 1)), np.ones(1), np.float32, centre)
+        return Whitening(
+            centre, factor, np.outer([0, 1], np.append(0 * centre, 1)), np.ones(1), np.float32, centre
+        )
     rotation = np.zeros((len(kept) + 1, n_features + 1))
     rotation[:-1, np.flatnonzero(scale)] = (axes[:, kept] / np.sqrt(variances[kept])).T / scale[scale > 0]
     rotation[:-1, -1] = -rotation[:-1, :-1] @ mean
     rotation[-1, -1] = 1 / np.sqrt(mass)
     if variances[kept].min() > _FLOAT32_VARIANCE:
         dtype = np.float32
-    return team.share(Whitening(centre, factor, rotation, variances[kept], dtype, centre + mean * np.where(factor > 0, spread, 0.0)))
+    return team.share(
+        Whitening(
+            centre,
+            factor,
+            rotation,
+            variances[kept],
+            dtype,
+            centre + mean * np.where(factor > 0, spread, 0.0),
+        )
+    )
 
 
 def _axes_of_moments(moments: np.ndarray) -> tuple[np.ndarray, ...]:

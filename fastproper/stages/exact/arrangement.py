@@ -142,7 +142,9 @@ def arrange(X: np.ndarray, signed_weight: np.ndarray) -> Table:
     # that times the row's length, or the margin is huge. Half of MARGIN is left for rounding and dropped axes.
     stretch = spread.max(initial=1e-3)
     clearance = np.minimum(MARGIN / 2 / (stretch * (1 + 2 * lengths)), 0.1) / lengths
-    arrangement = Arrangement(np.ascontiguousarray(Z * (np.sign(net) / lengths)), np.abs(net), clearance, np.arange(len(net)))
+    arrangement = Arrangement(
+        np.ascontiguousarray(Z * (np.sign(net) / lengths)), np.abs(net), clearance, np.arange(len(net))
+    )
     centre = centre + shift * np.where(np.isfinite(scale), scale, 0.0)
     projection = axes[kept].T / spread / scale[:, None]
     return Table(arrangement, float(np.minimum(positive, negative).sum()), points, net, centre, projection)

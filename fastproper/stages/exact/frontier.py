@@ -1,10 +1,13 @@
 """Branch and bound: the open boxes of planes, dealt to workers on every thread and rank."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from ...kernels.boxes import BEST, COUNT, CUTOFF, LEAST, SLACK, START, explore
+from ...runtime.checkpoint import State
 from ...runtime.team import Team
 from .arrangement import Arrangement
 
@@ -98,7 +101,11 @@ class _Worker:
         rows = self._index[span[START] : span[START] + span[COUNT]]
         key, needed, spent = self._arrangement.names[rows].tobytes(), bounds[CUTOFF] - box[-1], _SETTLE_WORK
         tie = self._ties.get(key, _UNSEEN)
-        if tie.least < needed and tie.sides is None and (flat := self._arrangement.restricted(rows)) is not None:
+        if (
+            tie.least < needed
+            and tie.sides is None
+            and (flat := self._arrangement.restricted(rows)) is not None
+        ):
             allowance = min(2 * tie.allowance, max(most_work, _FIRST_ALLOWANCE))
             worker = _Worker(flat, 0.0, cube_faces(len(flat.Z)), self._ties)
             found, work = worker.run(allowance, Incumbent(needed, np.zeros(len(flat.Z))), needed)
@@ -119,7 +126,9 @@ class _Worker:
     def _step_off(self, centre: np.ndarray, rows: np.ndarray, sides: np.ndarray) -> None:
         """Try the plane that passes through the tied rows, tilted just enough to put them on these sides."""
         Z, bounds = self._arrangement.Z, self.bounds
-        across, direction = np.linalg.lstsq(Z[:, rows].T, np.column_stack([centre @ Z[:, rows], sides]), 1e-9)[0].T
+        across, direction = np.linalg.lstsq(
+            Z[:, rows].T, np.column_stack([centre @ Z[:, rows], sides]), 1e-9
+        )[0].T
         through = centre - across
         room = np.abs(through @ Z) / np.maximum(np.abs(direction @ Z), 1e-300)
         room[rows] = 1.0
@@ -138,14 +147,22 @@ class Frontier:
     """
 
     def __init__(
-        self, arrangement: Arrangement, slack: float, n_workers: int, team: Team, cutoff: float = np.inf, ties: Ties | None = None
+        self,
+        arrangement: Arrangement,
+        slack: float,
+        n_workers: int,
+        team: Team,
+        cutoff: float = np.inf,
+        ties: Ties | None = None,
     ) -> None:
         self.cutoff, self.work_done, self._team = cutoff, 0, team
         faces = cube_faces(len(arrangement.Z))
-        self._workers = [_Worker(arrangement, slack, faces[:0], {} if ties is None else ties) for _ in range(n_workers)]
-        self.restore(faces, np.inf)
+        self._workers = [
+            _Worker(arrangement, slack, faces[:0], {} if ties is None else ties) for _ in range(n_workers)
+        ]
+        self._deal(faces, np.inf)
 
-    def restore(self, boxes: np.ndarray, least_closed: float) -> None:
+    def _deal(self, boxes: np.ndarray, least_closed: float) -> None:
         """Deal out these boxes, largest at the bottom of each stack. Every rank passes the same."""
         size, team = boxes.shape[1] // 2, self._team
         ranked = boxes[np.argsort(-boxes[:, size:-1].sum(axis=1), kind="stable")]
@@ -154,8 +171,16 @@ class Frontier:
         self.least_closed, self.finished = least_closed, len(boxes) == 0
         self.lower_bound = min(least_closed, boxes[:, -1].min(initial=np.inf))
 
-    def open_boxes(self) -> np.ndarray:
-        """Every rank's open boxes, one in each row. With `least_closed`, they are all that `restore` needs."""
+    def state(self) -> State:
+        """All that `restore` needs, on any number of workers and ranks."""
+        return {"boxes": self._open_boxes(), "least_closed": self.least_closed, "work_done": self.work_done}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        """Go on from a `state`."""
+        self._deal(state["boxes"], float(state["least_closed"]))
+        self.work_done = int(state["work_done"])
+
+    def _open_boxes(self) -> np.ndarray:
         return self._team.concatenate(np.concatenate([worker.open_boxes for worker in self._workers]))[0]
 
     def advance(self, work: int, incumbent: Incumbent) -> Incumbent:
@@ -166,10 +191,12 @@ class Frontier:
             (found, spent, worker.bounds[LEAST], worker.least_open)
             for (found, spent), worker in zip(runs, workers)
         ]
-        found, spent, closed, opened = zip(*(report for part in self._team.gather(reports) for report in part))
+        found, spent, closed, opened = zip(
+            *(report for part in self._team.gather(reports) for report in part)
+        )
         self.work_done += sum(spent)
         self.least_closed = min(self.least_closed, *closed)
         self.lower_bound = min(self.least_closed, *opened)
         if max(opened) == np.inf:  # a worker has run dry
-            self.restore(self.open_boxes(), self.least_closed)
+            self._deal(self._open_boxes(), self.least_closed)
         return best_of(incumbent, *found)

@@ -1,11 +1,14 @@
 """Algorithm 1's search, by branch and bound wherever that beats enumerating the cover."""
 
+from typing import Any
+
 import numpy as np
 
+from ...runtime.checkpoint import resumable
 from ...runtime.team import Team
 from ..cover import plan_cover
 from ..search import Halfspace, best_halfspaces, exact_halfspace
-from .arrangement import arrange
+from .arrangement import Arrangement, arrange
 from .frontier import Frontier, Incumbent
 
 # Enumerating this many pairs of a direction and a row takes about 40 ms; below it nothing is faster.
@@ -16,7 +19,34 @@ _PAIRS_PER_VISIT = 4
 _SLACK = 0.25
 # Fixed, so that the answer does not depend on the number of threads.
 _WORKERS = 8
-_FIRST_WORK, _MAX_WORK = 1 << 18, 1 << 23
+_FIRST_WORK, _MAX_WORK = 1 << 18, 1 << 22
+_ROUNDS_PER_LEG = 10
+
+
+def _prune(
+    arrangement: Arrangement, start: Incumbent, slack: float, budget: float, team: Team
+) -> Incumbent | None:
+    """A plane within `slack` of the best, or None if proving that takes more work than `budget`."""
+    with resumable(team, arrangement.Z, slack) as run:
+        state: dict[str, Any] = run.saved or {"mistakes": start.mistakes, "plane": start.plane}
+        while True:
+            # Each leg starts afresh from the last one's state, so that a resumed search takes the same course.
+            frontier, incumbent = (
+                Frontier(arrangement, slack, _WORKERS, team),
+                Incumbent(float(state["mistakes"]), state["plane"]),
+            )
+            if "boxes" in state:
+                frontier.restore(state)
+            for _ in range(_ROUNDS_PER_LEG):
+                if not frontier.finished and frontier.work_done <= budget:
+                    work = min(max(frontier.work_done // (_WORKERS * team.size), _FIRST_WORK), _MAX_WORK)
+                    incumbent = frontier.advance(work, incumbent)
+            state = {"mistakes": incumbent.mistakes, "plane": incumbent.plane, **frontier.state()}
+            is_over = frontier.finished or frontier.work_done > budget
+            team.report(frontier.work_done / budget)
+            run.offer(state.copy, last=is_over)
+            if is_over:
+                return incumbent if frontier.finished else None
 
 
 def search_subspace(
@@ -36,15 +66,11 @@ def search_subspace(
 
     table = team.share(arrange(points, signed_weight))
     plane = table.from_user(rivals[0].coef, rivals[0].intercept)
-    incumbent = team.share(Incumbent(table.arrangement.mistakes(plane), plane))
-    frontier = Frontier(table.arrangement, _SLACK * epsilon * np.abs(signed_weight).sum(), _WORKERS, team)
-    budget, work = pairs(epsilon) / _PAIRS_PER_VISIT, _FIRST_WORK
-    while not frontier.finished:
-        if frontier.work_done > budget:
-            return best_halfspaces(points, signed_weight, epsilon, count, team)
-        incumbent = frontier.advance(work, incumbent)
-        work = min(2 * work, _MAX_WORK)
-        team.report(frontier.work_done / budget)
+    start = team.share(Incumbent(table.arrangement.mistakes(plane), plane))
+    slack = _SLACK * epsilon * np.abs(signed_weight).sum()
+    incumbent = _prune(table.arrangement, start, slack, pairs(epsilon) / _PAIRS_PER_VISIT, team)
+    if incumbent is None:
+        return best_halfspaces(points, signed_weight, epsilon, count, team)
     coef = table.to_user(incumbent.plane)[0]
     if not coef.any():
         return rivals

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...runtime.checkpoint import Resumable, State, resumable
 from ...runtime.team import DeadlineError, Team
 from ..proper import Settings, learn_halfspace
 from ..refinement import N_STARTS, refine
@@ -65,7 +66,9 @@ class _Search:
         self.slack = rounding_slack(weight)
         constant = np.eye(len(Z))[-1]
         planes = np.linalg.lstsq(Z * weight @ Z.T, Z @ weight)[0], constant, -constant
-        self.incumbent = team.share(best_of(*(Incumbent(self.arrangement.mistakes(plane), plane) for plane in planes)))
+        self.incumbent = team.share(
+            best_of(*(Incumbent(self.arrangement.mistakes(plane), plane) for plane in planes))
+        )
         self.chains = [Chain(self.arrangement, [seed, team.rank, k]) for k in range(team.threads)]
         self._ties: Ties = {}
         self.proof = self._frontier(np.inf) if len(Z) <= _MAX_BOX_SIZE else None
@@ -79,6 +82,17 @@ class _Search:
     def is_over(self) -> bool:
         proved = self.lower_bound >= self.incumbent.mistakes - self.slack
         return proved or (self.proof is not None and self.proof.finished)
+
+    def state(self) -> State:
+        best = self.incumbent
+        proof = {} if self.proof is None else self.proof.state()
+        return {"mistakes": best.mistakes, "plane": best.plane, "lower_bound": self.lower_bound, **proof}
+
+    def restore(self, state: dict[str, np.ndarray]) -> None:
+        self.incumbent = Incumbent(float(state["mistakes"]), state["plane"])
+        self.lower_bound = float(state["lower_bound"])
+        if self.proof is not None:
+            self.proof.restore(state)
 
     def shares(self, elapsed: float) -> dict[str, float]:
         if self.proof is None:
@@ -121,12 +135,14 @@ class _Search:
             self._last_work, self.ladder = self.ladder.work_done, None
 
 
-def _run(search: _Search, deadline: float) -> None:
+def _run(search: _Search, deadline: float, run: Resumable) -> None:
     team, start = search.team, time.perf_counter()
     # Each kind of round earns time at its share, and the one most owed runs next.
     owed = dict.fromkeys(_SHARES_FAR, 0.0)
     work = dict.fromkeys(_SHARES_FAR, float(_FIRST_WORK))
     started_strongly = False
+    if run.saved:
+        search.restore(run.saved)
     while not search.is_over:
         now = time.perf_counter()
         shares = search.shares(now - start)
@@ -135,7 +151,7 @@ def _run(search: _Search, deadline: float) -> None:
             kind = "start"
         kind, amount, left = team.share((kind, int(work.get(kind, 0)), deadline - now))
         if left <= 0:
-            return
+            break
         if kind == "start":
             search.strong_start(left / 2)
             started_strongly = True
@@ -148,6 +164,8 @@ def _run(search: _Search, deadline: float) -> None:
         wanted = min(_ROUND_SECONDS, (now + took - start) / 2, left / 4 + 1e-3)
         work[kind] = max(amount * min(wanted / took, 2.0), 1000.0)
         team.report(max((now - start) / (deadline - start), 1e-3))
+        run.offer(search.state)
+    run.offer(search.state, last=True)
 
 
 @functools.cache
@@ -161,7 +179,9 @@ def _compile() -> None:
         search.prove(1)
 
 
-def search_exact(X: np.ndarray, signed_weight: np.ndarray, time_limit: float, seed: int, team: Team) -> ExactFit:
+def search_exact(
+    X: np.ndarray, signed_weight: np.ndarray, time_limit: float, seed: int, team: Team
+) -> ExactFit:
     """Minimise the weight of mistakes on rows that every rank holds. Ctrl-C keeps the best found."""
     with team.stage("compile"):
         _compile()
@@ -172,12 +192,17 @@ def search_exact(X: np.ndarray, signed_weight: np.ndarray, time_limit: float, se
         # Widening the margin and counting the mistakes take less time than arranging the rows did.
         reserve = min(time.perf_counter() - start, time_limit / 20)
         try:
-            _run(search, start + time_limit - reserve)
+            with resumable(team, table.arrangement.Z) as run:
+                _run(search, start + time_limit - reserve, run)
         except KeyboardInterrupt:
-            if team.comm is not None:  # ranks are interrupted at different points, and cannot agree on a result
+            if (
+                team.comm is not None
+            ):  # ranks are interrupted at different points, and cannot agree on a result
                 raise
         best = search.incumbent
-        plane = table.arrangement.widened(best.plane) if _can_widen(table.arrangement, time_limit) else best.plane
+        plane = (
+            table.arrangement.widened(best.plane) if _can_widen(table.arrangement, time_limit) else best.plane
+        )
         # Rows whose duplicates cancel are not in the arrangement. A slight shift keeps them off the plane too.
         plane = plane.copy()
         plane[-1] += np.abs(plane @ table.arrangement.Z).min(initial=1.0) / 3e3

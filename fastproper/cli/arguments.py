@@ -1,0 +1,95 @@
+"""The command line's grammar. Nothing heavy is imported, so that help and usage errors are instant."""
+
+import argparse
+
+from .. import __version__
+
+LEARNERS = {
+    "halfspace": "HalfspaceClassifier",
+    "ptas": "PTASClassifier",
+    "exact": "ExactHalfspaceClassifier",
+    "polynomial": "PolynomialClassifier",
+    "neuron": "NeuronRegressor",
+}
+
+
+def _integer_or_auto(text: str) -> int | str:
+    try:
+        return text if text == "auto" else int(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is neither an integer nor 'auto'") from None
+
+
+def _add_common(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("data", metavar="DATA", help="a CSV, TSV or Parquet table, or X.npy")
+    data = parser.add_argument_group("reading the data")
+    data.add_argument(
+        "--target", metavar="COLUMN", help="a table's labels: a name, or a position (0 first, -1 last)"
+    )
+    data.add_argument("--labels", metavar="FILE", help="y.npy, for X.npy")
+    data.add_argument("--drop-incomplete", action="store_true", help="leave out rows with a missing value")
+    data.add_argument("--decimal-comma", action="store_true", help="read 1,5 as one and a half")
+    data.add_argument("--delimiter", metavar="TEXT", help="the separator, if it is not detected")
+    data.add_argument(
+        "--skip", metavar="N", type=int, help="lines above the header, if they are not detected"
+    )
+    data.add_argument(
+        "--header", action=argparse.BooleanOptionalAction, help="whether there is one, if not detected"
+    )
+    data.add_argument("--encoding", choices=("utf-8", "utf-16", "latin-1"), help="default: utf-8")
+    parser.add_argument("--n-jobs", metavar="N", type=int, help="threads (default: every allowed core)")
+    parser.add_argument("--json", action="store_true", help="print the summary as JSON")
+
+
+def _add_fit(parser: argparse.ArgumentParser) -> None:
+    _add_common(parser)
+    parser.add_argument("--model", metavar="FILE", required=True, help="where to save the model")
+    parser.add_argument("--learner", choices=LEARNERS, default="halfspace", help="default: halfspace")
+    parser.add_argument(
+        "--ignore", metavar="COLUMN", action="append", default=[], help="not a feature; may repeat"
+    )
+    parser.add_argument("--weights", metavar="COLUMN", help="row weights: a column, or a .npy file for X.npy")
+    parser.add_argument("--plot", metavar="FILE", help="draw the influence spectrum, data and boundary")
+    parser.add_argument("--checkpoint", metavar="FILE", help="save a long search here, and resume from it")
+    parser.add_argument("--mpi", action="store_true", help="share the rows among the ranks of mpiexec")
+    parser.add_argument("--quiet", action="store_true", help="show no progress")
+    # Only options that are given reach the namespace, under "learner_" and the estimator's parameter name.
+    group = parser.add_argument_group("learner options", argument_default=argparse.SUPPRESS)
+
+    def option(flag: str, text: str, **how: object) -> None:
+        name = flag.removeprefix("--").replace("-", "_")
+        group.add_argument(flag, dest=f"learner_{name}", help=text, **how)  # type: ignore[arg-type]
+
+    option("--degree", "halfspace, polynomial, neuron", type=_integer_or_auto, metavar="N|auto")
+    option("--n-components", "halfspace, neuron", type=_integer_or_auto, metavar="N|auto")
+    option("--loss", "halfspace", choices=("auto", "l1", "l2"))
+    option("--epsilon", "halfspace, ptas, neuron", type=float, metavar="E")
+    option("--delta", "halfspace, ptas", type=float, metavar="D")
+    option("--refine", "halfspace, neuron", action=argparse.BooleanOptionalAction)
+    option("--gamma", "ptas", type=float, metavar="G")
+    option("--time-limit", "exact (default: 10)", type=float, metavar="SECONDS")
+    option("--activation", "neuron (default: relu)", metavar="NAME")
+    option("--class-weight", "the classifiers", choices=("balanced",))
+    option("--random-state", "every learner (default: 0)", type=int, metavar="SEED")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    """The parser of all three commands."""
+    description = "Find the linear classifier with the fewest mistakes, however the labels were corrupted."
+    parser = argparse.ArgumentParser(prog="fastproper", description=description)
+    parser.add_argument("--version", action="version", version=f"fastproper {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+    _add_fit(commands.add_parser("fit", help="fit a model to a data file, and save it"))
+    predict = commands.add_parser("predict", help="apply a saved model to a data file")
+    predict.add_argument("model", metavar="MODEL", help="a file from fit or fastproper.save")
+    _add_common(predict)
+    predict.add_argument(
+        "--output", metavar="FILE", required=True, help="where to write the predictions, as CSV"
+    )
+    predict.add_argument("--scores", action="store_true", help="add a classifier's decision function")
+    commands.add_parser("demo", help="compare with logistic regression on built-in data")
+    return parser
+
+
+class UsageError(Exception):
+    """Options that do not go together."""

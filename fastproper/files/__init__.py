@@ -1,0 +1,1 @@
+"""Reading data, and saving models and predictions."""

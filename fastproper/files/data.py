@@ -1,0 +1,187 @@
+"""From a data file and the user's options to X and y."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from ..checks import as_matrix
+from .tables import Dialect, Table, is_unnamed
+
+
+@dataclass(frozen=True)
+class Data:
+    """X and y, which of the file's rows they hold (None for all), and what was passed over."""
+
+    X: np.ndarray
+    y: np.ndarray | None
+    weight: np.ndarray | None = None
+    features: list[str] | None = None
+    target: str | None = None
+    complete: np.ndarray | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+def is_array_file(path: str) -> bool:
+    """Whether this is a NumPy file rather than a table."""
+    return Path(path).suffix.lower() == ".npy"
+
+
+def _map_array(path: str) -> np.ndarray:
+    try:
+        return np.asarray(np.lib.format.open_memmap(path, mode="r"))
+    except (ValueError, EOFError) as error:
+        raise ValueError(f"Cannot read {path} as a .npy array of numbers or text: {error}") from None
+
+
+def read_vector(path: str, n_rows: int) -> np.ndarray:
+    """A memory-mapped .npy file with one value for each row."""
+    vector = _map_array(path)
+    if vector.shape not in ((n_rows,), (n_rows, 1)):
+        raise ValueError(f"{path} has shape {vector.shape}, but the data has {n_rows} rows")
+    return vector.reshape(n_rows)
+
+
+def read_arrays(path: str, labels: str | None, weights: str | None = None) -> Data:
+    """Memory-mapped .npy files."""
+    X = as_matrix(_map_array(path), path)
+    return Data(X, *(None if name is None else read_vector(name, len(X)) for name in (labels, weights)))
+
+
+def _labels(table: Table, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """A column of labels, as numbers if all are and else as text, and where it is missing."""
+    numbers, text_rows = table.try_numbers(name)
+    if len(text_rows) == 0:
+        missing = np.isnan(numbers)
+        numbers = np.where(missing, 0.0, numbers)
+        whole = (numbers == numbers.round()).all() and np.abs(numbers).max() < 2**53
+        return numbers.astype(np.int64) if whole else numbers, missing
+    text = table.text(name)
+    spellings = dict.fromkeys(text[text != ""])
+    if len(spellings) > 2:  # "Yes" and "yes" are one label, spelt as it first appears
+        first = {label.casefold(): label for label in reversed(spellings)}
+        text = np.array([first.get(label.casefold(), "") for label in text], object)
+    return text, text == ""
+
+
+def _assemble(
+    table: Table,
+    features: list[str],
+    target: str | None,
+    weights: str | None,
+    real: bool,
+    drop_incomplete: bool,
+) -> Data:
+    """X, y and weights from these columns, without the rows that are empty or, if allowed, incomplete."""
+    filled = ~table.empty_rows()
+    if not filled.all():
+        table.notes.append(f"passed over {np.count_nonzero(~filled)} empty row(s)")
+    X, y, weight, gaps = np.empty((len(filled), len(features)), order="F"), None, None, {}
+    for j, name in enumerate(features):
+        X[:, j] = table.numbers(name, f"To fit without this column, pass --ignore {shlex.quote(name)}")
+        gaps[name] = np.isnan(X[:, j])
+    if weights is not None:
+        weight = table.numbers(weights, "Weights must be numbers")
+        gaps[weights] = np.isnan(weight)
+    if target is not None and real:
+        y = table.numbers(target, "A regression's target must be a number")
+        gaps[target] = np.isnan(y)
+    elif target is not None:
+        y, gaps[target] = _labels(table, target)
+
+    complete = filled.copy()
+    for name, gap in gaps.items():
+        if (gap & filled).any() and not drop_incomplete:
+            alternative = (
+                f", or --ignore {shlex.quote(name)} to fit without the column" if name in features else ""
+            )
+            raise ValueError(
+                f"{table.place(name, (gap & filled).argmax())} is missing ({(gap & filled).sum()} in this column). "
+                f"Pass --drop-incomplete to leave out such rows{alternative}"
+            )
+        complete &= ~gap
+    if not complete.any():
+        raise ValueError(f"{table.path} has no complete row")
+    if (complete != filled).any():
+        table.notes.append(f"left out {np.count_nonzero(complete != filled)} incomplete row(s)")
+    X, y, weight = (None if array is None else array[complete] for array in (X, y, weight))  # type: ignore[assignment]
+    return Data(X, y, weight, features, target, complete[filled], table.notes)
+
+
+def read_training_table(
+    path: str,
+    dialect: Dialect,
+    *,
+    target: str,
+    ignore: Sequence[str],
+    weights: str | None,
+    real: bool,
+    drop_incomplete: bool,
+) -> Data:
+    """Every column but the target, the weights and those ignored is a feature."""
+    table = Table(path, dialect)
+    target, weights = table.column(target, "--target"), weights and table.column(weights, "--weights")
+    ignored = [table.column(name, "--ignore") for name in ignore]
+    features = [name for name in table.names if name not in (target, weights, *ignored)]
+    for name in [name for name in features if is_unnamed(name)]:
+        if table.has_header and not (table.text(name) != "").any():
+            ignored.append(name)
+            features.remove(name)
+        elif 2 * np.count_nonzero(filled := table.text(name) != "") < len(filled) and name == table.names[-1]:
+            raise ValueError(
+                f"{table.place(name, filled.argmax())} is a field beyond those of most rows. "
+                f"Correct that row, or pass --ignore {name}"
+            )
+        elif table.has_header:
+            table.notes.append(
+                f"{name} has no name in the header, and is a feature unless you pass --ignore {name}"
+            )
+    if ignored:
+        table.notes.append(f"ignored {', '.join(ignored)}")
+    if not features:
+        raise ValueError(f"{path} has no column left to learn from. {table.describe()}")
+    data = _assemble(table, features, target, weights, real, drop_incomplete)
+    if not real:
+        _refuse_third_label(table, target)
+    return data
+
+
+def _refuse_third_label(table: Table, target: str) -> None:
+    labels, missing = _labels(table, target)
+    firsts = np.flatnonzero(~missing)[np.sort(np.unique(labels[~missing], return_index=True)[1])]
+    if len(firsts) > 2:
+        first, second, third = labels[firsts[:3]].tolist()
+        raise ValueError(
+            f"{table.place(target, firsts[2])} holds a third label, {third!r}, after {first!r} and {second!r} "
+            f"({len(firsts)} in all). A classifier takes two; to predict a number, pass --learner neuron"
+        )
+
+
+def read_prediction_table(
+    path: str,
+    dialect: Dialect,
+    *,
+    features: Sequence[str] | int,
+    target: str | None,
+    target_required: bool,
+    real: bool,
+    drop_incomplete: bool,
+) -> Data:
+    """The model's columns by name, or all in order if it knows only their number; and the labels, if all are there."""
+    table = Table(path, dialect)
+    found_target = target and (table.column(target, "--target") if target_required else table.find(target))
+    if isinstance(features, int):
+        names = [name for name in table.names if name != found_target]
+        if len(names) != features:
+            raise ValueError(f"The model takes {features} unnamed columns, but {path} has {len(names)}")
+    else:
+        names = [table.column(name, "the model", by_position=False) for name in features]
+    unused = [name for name in table.names if name not in (*names, found_target)]
+    if unused:
+        table.notes.append(f"the model does not use {', '.join(unused)}")
+    if found_target is not None and (table.text(found_target) == "")[~table.empty_rows()].any():
+        table.notes.append(f"{found_target} has missing values, so no error is reported")
+        found_target = None
+    return _assemble(table, names, found_target, None, real, drop_incomplete)

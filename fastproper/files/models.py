@@ -1,0 +1,139 @@
+"""Model files: versioned JSON with a checksum, and no pickle."""
+
+import dataclasses
+import hashlib
+import importlib
+import json
+import math
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from .. import __version__
+from ..runtime.atomic import check_writable, replacing
+from ..stages.influence import Subspace
+from ..stages.polynomial import Coordinates, HermitePolynomial
+from ..stages.validation import ErrorEstimate
+
+FORMAT, FORMAT_VERSION = "fastproper model", 1
+
+# Everything that a file may name. These names, and the records' fields, are part of the format.
+_ESTIMATORS = {
+    "HalfspaceClassifier": "halfspace",
+    "PTASClassifier": "ptas",
+    "ExactHalfspaceClassifier": "exact",
+    "NeuronRegressor": "neuron",
+    "PolynomialClassifier": "polynomial",
+    "HermiteFeatures": "transformers",
+    "InfluenceSubspace": "transformers",
+}
+_RECORDS = {kind.__name__: kind for kind in (Coordinates, ErrorEstimate, HermitePolynomial, Subspace)}
+
+
+def _estimator_class(name: str) -> type:
+    return getattr(importlib.import_module(f"..estimators.{_ESTIMATORS[name]}", __package__), name)
+
+
+def _encode(value: Any) -> Any:
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float) and not math.isfinite(value):
+        return {"type": "float", "value": str(value)}
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if isinstance(value, dict):
+        return {"type": "dict", "items": [[_encode(key), _encode(item)] for key, item in value.items()]}
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biufUO":
+        values = [_encode(item) for item in value.ravel().tolist()]
+        return {"type": "array", "dtype": value.dtype.str, "shape": list(value.shape), "values": values}
+    if type(value) in _RECORDS.values():
+        fields = {field.name: _encode(getattr(value, field.name)) for field in dataclasses.fields(value)}
+        return {"type": type(value).__name__, **fields}
+    raise ValueError(f"A model file cannot hold {value!r}; labels must be numbers, booleans or text")
+
+
+def _decode(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    match value["type"]:
+        case "float":
+            return float(value["value"])
+        case "dict":
+            return {_decode(key): _decode(item) for key, item in value["items"]}
+        case "array":
+            return np.array([_decode(item) for item in value["values"]], value["dtype"]).reshape(
+                value["shape"]
+            )
+        case record:
+            return _RECORDS[record](**{name: _decode(item) for name, item in value.items() if name != "type"})
+
+
+def _checksum(content: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
+def save(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
+    """Write a fitted estimator of this package, with its parameters and every fitted attribute, atomically.
+
+    A progress hook and a random generator object are not saved: they load as 0 and None.
+
+    >>> import tempfile
+    >>> from fastproper import HalfspaceClassifier
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save(HalfspaceClassifier().fit([[0], [1], [5], [6]], list("aabb")), f"{folder}/model.json")
+    ...     load(f"{folder}/model.json").predict([[7]]).tolist()
+    ['b']
+    """
+    name = type(model).__name__
+    if name not in _ESTIMATORS or type(model) is not _estimator_class(name):
+        raise TypeError(f"save takes one of fastproper's estimators, not {name}")
+    check_is_fitted(model)
+    check_writable(path)
+    parameters = model.get_params()
+    if callable(parameters.get("verbose")):
+        parameters["verbose"] = 0
+    if isinstance(parameters.get("random_state"), np.random.RandomState | np.random.Generator):
+        parameters["random_state"] = None
+    content = {
+        "estimator": name,
+        "parameters": {key: _encode(value) for key, value in parameters.items()},
+        "fitted": {key: _encode(value) for key, value in vars(model).items() if key[-1] == "_" != key[0]},
+    }
+    header = {
+        "format": FORMAT,
+        "version": FORMAT_VERSION,
+        "written_by": __version__,
+        "sha256": _checksum(content),
+    }
+    with replacing(path) as stream:
+        stream.write(json.dumps(header | content, indent=1).encode() + b"\n")
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """The estimator in a file from `save`. Raises ValueError if the file is damaged, or from a newer format."""
+    try:
+        document = json.loads(Path(path).read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{path} is damaged or is not a fastproper model file: {error}") from None
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise ValueError(f"{path} is not a fastproper model file")
+    version = document.get("version")
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise ValueError(
+            f"{path} has format version {version}, newer than the {FORMAT_VERSION} that fastproper {__version__} "
+            "reads; upgrade fastproper"
+        )
+    content: dict[str, Any] = {key: document.get(key) for key in ("estimator", "parameters", "fitted")}
+    if version != FORMAT_VERSION or document.get("sha256") != _checksum(content):
+        raise ValueError(f"{path} is damaged: its content does not match its checksum and version")
+    try:
+        parameters = {key: _decode(value) for key, value in content["parameters"].items()}
+        model = _estimator_class(content["estimator"])(**parameters)
+        vars(model).update({key: _decode(value) for key, value in content["fitted"].items()})
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        raise ValueError(f"{path} is damaged: {error!r}") from None
+    return model

@@ -1,0 +1,179 @@
+import json
+import subprocess
+import sys
+
+import duckdb
+import numpy as np
+import pytest
+
+import fastproper as fp
+from fastproper.cli import common
+from fastproper.cli.main import main
+
+PROBLEM = fp.datasets.make_classification("random", 80, 3)
+X, LABELS = PROBLEM.X.round(3), np.where(PROBLEM.y > 0, "yes", "no")
+ROWS = [f"{a},{b},{c},{label}" for (a, b, c), label in zip(X, LABELS)]
+HEADER = "age,income,score,outcome"
+FIT = "fit data.csv --target outcome --model model.json"
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Runs a command in a scratch folder. Gives its JSON summary, or its message if `status` is not 0."""
+    monkeypatch.chdir(tmp_path)
+    write([HEADER, *ROWS])
+
+    def run(command, status=0):
+        assert main([*command.split(), "--json"]) == status, capsys.readouterr().err
+        output = capsys.readouterr()
+        return output.err if status else json.loads(output.out)
+
+    return run
+
+
+def write(lines, name="data.csv", end="\n", encoding="utf-8"):
+    with open(name, "w", newline="", encoding=encoding) as stream:
+        stream.write(end.join(lines) + end)
+
+
+def read(name="out.csv"):
+    with open(name) as stream:
+        return stream.read().splitlines()
+
+
+def edited(row, column, value):
+    cells = ROWS[row].split(",")
+    cells[column] = value
+    return [HEADER, *ROWS[:row], ",".join(cells), *ROWS[row + 1 :]]
+
+
+@pytest.mark.parametrize("learner", ["halfspace --degree 2 --no-refine", "ptas --gamma 0.2", "exact", "polynomial"])
+def test_fit_then_predict_by_column_name(run, learner):
+    fitted = run(f"{FIT} --learner {learner} --plot fit.png")
+    write(["Outcome,extra,SCORE,age,income"] + [f"{y},x,{c},{a},{b}" for (a, b, c), y in zip(X, LABELS)], "new.csv")
+    predicted = run("predict model.json new.csv --output out.csv")
+    model = fp.load("model.json")
+    del model.feature_names_in_
+    assert read() == ["prediction", *model.predict(X)]
+    assert predicted["mistakes"] == fitted["mistakes"] == (model.predict(X) != LABELS).sum() < 30
+    assert predicted["notes"] == ["the model does not use extra"]
+    with open("fit.png", "rb") as picture:
+        assert picture.read(4) == b"\x89PNG"
+
+
+def test_neuron_from_arrays(run):
+    y = 3 * np.maximum(X[:, 0] - 0.2, 0)
+    np.save("X.npy", X)
+    np.save("y.npy", y)
+    assert run("fit X.npy --labels y.npy --learner neuron --model m.json --plot m.svg")["mean_squared_error"] < 1e-6
+    assert "mean_squared_error" not in run("predict m.json X.npy --output out.csv")
+    np.testing.assert_allclose(np.loadtxt("out.csv", skiprows=1), y, atol=1e-3)
+
+
+SAVED_AS = {
+    "semicolons": ([line.replace(",", ";") for line in [HEADER, *ROWS]], {}, "", []),
+    "tabs": ([line.replace(",", "\t") for line in [HEADER, *ROWS]], {}, "", []),
+    "spaces": ([line.replace(",", ", ") for line in [HEADER, *ROWS]], {}, "", []),
+    "Windows": ([HEADER, *ROWS], {"end": "\r\n", "encoding": "utf-8-sig"}, "", []),
+    "old Mac": ([HEADER, *ROWS], {"end": "\r"}, "", []),
+    "Latin-1": ([HEADER.replace("age", "âge"), *ROWS], {"encoding": "latin-1"}, "--encoding latin-1", []),
+    "case": ([HEADER.upper(), *ROWS[:70], *map(str.upper, ROWS[70:])], {}, "", []),
+    "blank lines": (["", HEADER, *ROWS[:9], "", *ROWS[9:]], {}, "", ["skipped 1 leading line"]),
+    "empty rows": ([HEADER, *ROWS[:9], ",,,", "  ", *ROWS[9:]], {}, "", ["passed over 2 empty row(s)"]),
+    "title": (["Survey", "", HEADER, *ROWS], {}, "", ["skipped 2 leading lines"]),
+    "padded title": (["Survey,,,", "Year,2026,,", ",,,", HEADER, *ROWS], {}, "", ["skipped 3 leading lines"]),
+    "trailing commas": ([line + "," for line in [HEADER, *ROWS]], {}, "", ["ignored column4"]),
+    "no header": (ROWS, {}, "--target -1", ["no header line"]),
+    "decimal comma": ([line.replace(",", ";").replace(".", ",") for line in [HEADER, *ROWS]], {}, "--decimal-comma", []),
+    "text column": ([f"#{k},{line}" for k, line in enumerate([HEADER, *ROWS])], {}, "--ignore 0", ["ignored #0"]),
+    "gaps": ([HEADER, *ROWS, "1,?,2,no", "1,2,3,"], {}, "--drop-incomplete", ["left out 2 incomplete row(s)"]),
+}
+
+
+@pytest.mark.parametrize("form", SAVED_AS)
+def test_files_as_people_save_them(run, form):
+    lines, how, options, notes = SAVED_AS[form]
+    write(lines, **how)
+    summary = run(f"{FIT} {options}")
+    np.testing.assert_allclose(summary["coef"], fp.HalfspaceClassifier().fit(X, LABELS).coef_[0])
+    assert (summary["rows"], summary["classes"], summary["notes"]) == (80, ["no", "yes"], notes)
+
+
+def test_parquet_and_names_with_special_characters(run):
+    duckdb.sql("""COPY (SELECT age AS "a""; --", income, score, outcome = 'yes' AS outcome FROM 'data.csv') TO 'p'""")
+    subprocess.run(["mv", "p", "it's[1].parquet"], check=True)
+    summary = run("fit it's[1].parquet --target outcome --model model.json")
+    np.testing.assert_allclose(summary["coef"], fp.HalfspaceClassifier().fit(X, LABELS).coef_[0])
+    assert summary["features"][0] == 'a"; --'
+
+
+def test_a_late_fraction_is_not_rounded(run):
+    write(["x,outcome", *["0,no", "1,yes"] * 15_000, "0.4,yes"])
+    assert run(f"{FIT} --learner exact")["mistakes"] == 0
+
+
+@pytest.mark.parametrize(
+    ("lines", "options", "expected"),
+    [
+        (edited(4, 1, "?"), "", ["'income', row 5 is missing", "--drop-incomplete"]),
+        (edited(4, 1, "high"), "", ["'income', row 5 holds 'high'", "--ignore income"]),
+        (edited(4, 1, "inf"), "", ["'income', row 5 holds 'inf'"]),
+        (edited(4, 1, '"1,5"'), "", ["'income', row 5", "--decimal-comma"]),
+        (edited(40, 3, "maybe"), "", ["'outcome', row 41", "third label, 'maybe'"]),
+        (edited(40, 3, "no,7"), "", ["row 41 is a field beyond"]),
+        ([HEADER, *ROWS[:40], "1,2", *ROWS[40:]], "", ["'score', row 41 is missing"]),
+        ([HEADER], "", ["no rows"]),
+        ([HEADER, *ROWS], "--target label", ["no column 'label'", "age, income, score, outcome"]),
+        ([HEADER, *ROWS], "--model missing/model.json", ["does not exist"]),
+        ([HEADER, *ROWS], "--model data.csv", ["would destroy"]),
+        ([HEADER, *ROWS], "--plot fit.txt", ["png"]),
+        ([HEADER, *ROWS], "--epsilon 3", ["epsilon must be"]),
+    ],
+)
+def test_mistakes_get_a_message_and_write_nothing(run, tmp_path, lines, options, expected):
+    write(lines)
+    message = run(f"{FIT} {options}", status=1)
+    assert all(part in message for part in expected), message
+    assert "whitening" not in message
+    assert [path.name for path in tmp_path.iterdir()] == ["data.csv"]
+    assert read("data.csv") == lines
+
+
+def test_usage_errors(run):
+    assert "--gamma is not an option" in run(f"{FIT} --gamma 0.1", status=2)
+    assert "--target" in run("fit data.csv --model model.json", status=2)
+
+
+def test_predictions_keep_one_line_a_row_and_stay_text(run, monkeypatch):
+    monkeypatch.setattr(common, "_CHUNK_ROWS", 7)
+    write([HEADER, *(row.replace("yes", "=1+1") for row in ROWS)])
+    run(FIT)
+    run("predict model.json data.csv --output all.csv --scores")
+    write(["age,income,score", ",1,2", *(row.rsplit(",", 1)[0] for row in ROWS), "1,NA,2"], "new.csv")
+    assert "error" not in run("predict model.json new.csv --output out.csv --scores --drop-incomplete")
+    assert [line[:9] for line in read()] == ["predictio", ",", *(line[:9] for line in read("all.csv")[1:]), ","]
+    assert {line.split(",")[0] for line in read("all.csv")} == {"prediction", "'=1+1", "no"}
+    write(["age,score", "1,2"], "new.csv")
+    assert "no column 'income'" in run("predict model.json new.csv --output out.csv", status=1)
+    assert len(read()) == 83
+
+
+def test_weights_column(run):
+    weight = np.arange(80) % 3
+    write([f"{HEADER},w", *(f"{row},{w}" for row, w in zip(ROWS, weight))])
+    expected = fp.HalfspaceClassifier(class_weight="balanced").fit(X, LABELS, weight)
+    np.testing.assert_allclose(run(f"{FIT} --weights w --class-weight balanced")["coef"], expected.coef_[0])
+
+
+def test_readable_summary_and_timed_log(run):
+    done = subprocess.run([sys.executable, "-m", "fastproper", *FIT.split()], capture_output=True, text=True, check=True)
+    assert "rows                80\n" in done.stdout
+    assert " s] localisation: done\n" in done.stderr
+    assert "\r" not in done.stderr
+
+
+def test_demo(capsys):
+    assert main(["demo"]) == 0
+    (slab,) = [line.split() for line in capsys.readouterr().out.splitlines() if line.startswith("slab")]
+    best, ours, logistic = (float(word[:-1]) for word in slab if word.endswith("%"))
+    assert best <= ours < best + 0.2 < logistic - 10

@@ -1,0 +1,154 @@
+"""What every estimator owes scikit-learn and its users."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.datasets import load_iris
+from sklearn.model_selection import GridSearchCV
+from sklearn.multiclass import OneVsOneClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import fastproper as fp
+
+CLASSIFIERS = [fp.HalfspaceClassifier(), fp.PTASClassifier(), fp.ExactHalfspaceClassifier(), fp.PolynomialClassifier()]
+LEARNERS = [*CLASSIFIERS, fp.NeuronRegressor(), fp.InfluenceSubspace()]
+PROBLEM = fp.datasets.make_classification("leverage", 1500, 3)
+
+
+def named(value):
+    return type(value).__name__ if hasattr(value, "fit") else None
+
+
+def output(model, X):
+    return model.predict(X) if hasattr(model, "predict") else np.abs(model.transform(X))
+
+
+def expected_failures(estimator):
+    reason = "repeated rows fall into different random splits, and many halfspaces can tie; objectives are tested below"
+    return {} if isinstance(estimator, fp.HermiteFeatures) else {"check_sample_weight_equivalence_on_dense_data": reason}
+
+
+@parametrize_with_checks(
+    [*(each for each in LEARNERS if each is not CLASSIFIERS[2]), fp.ExactHalfspaceClassifier(0.5), fp.HermiteFeatures()],
+    expected_failed_checks=expected_failures,
+)
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("estimator", LEARNERS, ids=named)
+def test_weights_and_repeats_reach_equal_objectives(rng, estimator):
+    problem = fp.datasets.make_classification("random", 6000, 3)
+    X, y = problem.X, problem.y
+    # The weights favour rows that follow another rule, so ignoring them would cost far more than the tolerance.
+    repeats = np.where((X[:, 1] > 0) == (y > 0), rng.integers(3, 6, 6000), rng.random(6000) < 0.3)
+
+    def objective(model):
+        if hasattr(model, "transform"):
+            design = np.column_stack([model.transform(X)[:, 0], np.ones(6000)]).repeat(repeats, axis=0)
+            return np.linalg.lstsq(design, y.repeat(repeats))[1][0] / repeats.sum() / 4
+        return np.average((model.predict(X) - y) ** 2, weights=repeats) / 4
+
+    weighted = objective(clone(estimator).fit(X, y, repeats))
+    repeated = objective(clone(estimator).fit(X.repeat(repeats, axis=0), y.repeat(repeats)))
+    assert weighted == pytest.approx(repeated, abs=1e-12 if estimator is CLASSIFIERS[2] else 0.006)
+    assert objective(clone(estimator).fit(X, y)) > weighted + 0.015
+
+
+@pytest.mark.parametrize("estimator", LEARNERS, ids=named)
+@pytest.mark.parametrize("change", ["tiny", "huge", "offset", "weights"])
+def test_units_do_not_matter(estimator, change):
+    X, weight = PROBLEM.X, 1.0 + np.arange(1500) % 3
+    moved = {"tiny": X * 1e-10, "huge": X * [1e10, 1, 1e-10], "offset": 10 + 0.1 * X}.get(change, X)
+    first = clone(estimator).fit(X, PROBLEM.y, weight)
+    second = clone(estimator).fit(moved, PROBLEM.y, weight * (1e9 if change == "weights" else 1))
+    assert np.mean(np.abs(output(first, X) - output(second, moved)) > 1e-2) < 0.004
+
+
+@pytest.mark.parametrize("estimator", [fp.HalfspaceClassifier(6), fp.PolynomialClassifier(6)], ids=named)
+def test_raw_index_and_narrow_offset_column_at_degree_6(rng, estimator):
+    X = np.column_stack([np.arange(12_000), rng.normal(10, 0.1, 12_000)])
+    y = X[:, 0] / 3464 + 10 * X[:, 1] > 102
+    assert clone(estimator).fit(X, y).score(X, y) > 0.97
+
+
+@pytest.mark.parametrize("estimator", [each for each in LEARNERS if each is not CLASSIFIERS[2]], ids=named)
+def test_same_seed_same_model_on_any_thread_count(estimator):
+    problem = fp.datasets.make_classification("decoy", 70_000, 12)
+    models = [clone(estimator).set_params(n_jobs=n_jobs).fit(problem.X, problem.y) for n_jobs in (1, 2, 64)]
+    scores = [getattr(model, "decision_function", lambda X, m=model: output(m, X))(problem.X) for model in models]
+    np.testing.assert_array_equal(scores[0], scores[1])
+    np.testing.assert_array_equal(scores[0], scores[2])
+
+
+@pytest.mark.parametrize("estimator", LEARNERS, ids=named)
+def test_frames_views_and_pickles(estimator):
+    X, y, weight = PROBLEM.X.repeat(2, axis=1)[:, ::2], PROBLEM.y.repeat(2)[::2], np.ones(1500)
+    for array in (X, y, weight):
+        array.flags.writeable = False
+    expected = output(clone(estimator).fit(X, y, weight), X)
+    frame = pd.DataFrame(X, columns=list("abc"))
+    model = pickle.loads(pickle.dumps(clone(estimator).fit(frame, pd.Series(y))))
+    assert np.mean(np.abs(output(model, frame) - expected) > 1e-3) < 0.004
+    assert model.feature_names_in_.tolist() == list("abc")
+
+
+@pytest.mark.parametrize("estimator", CLASSIFIERS, ids=named)
+@pytest.mark.parametrize("labels", [["no", "yes"], [False, True], [0.5, 1.5], pd.Categorical(["a", "b"])])
+def test_any_two_labels(estimator, labels):
+    y = pd.Series(labels)[(PROBLEM.y > 0) * 1]
+    model = clone(estimator).fit(PROBLEM.X, y)
+    assert model.classes_.tolist() == list(labels)
+    assert np.mean(model.predict(PROBLEM.X) == y.to_numpy()) > 0.85
+
+
+def test_meta_estimators():
+    pipeline = make_pipeline(fp.InfluenceSubspace(), fp.HermiteFeatures(), fp.HalfspaceClassifier())
+    search = GridSearchCV(pipeline, {"hermitefeatures__degree": [1, 2]}, n_jobs=2, cv=2)
+    assert search.fit(PROBLEM.X, PROBLEM.X[:, 0] * PROBLEM.X[:, 1] > 0).best_params_ == {"hermitefeatures__degree": 2}
+    assert search.best_score_ > 0.9
+    X, y = load_iris(return_X_y=True)
+    for estimator in CLASSIFIERS:
+        assert OneVsOneClassifier(estimator).fit(X, y).score(X, y) > 0.9
+        chances = CalibratedClassifierCV(estimator, cv=2).fit(PROBLEM.X, PROBLEM.y).predict_proba(PROBLEM.X)
+        assert np.mean((chances[:, 1] > 0.5) == (PROBLEM.y > 0)) > 0.75
+
+
+@pytest.mark.parametrize("estimator", CLASSIFIERS, ids=named)
+@pytest.mark.parametrize(
+    ("X", "y", "weight", "message"),
+    [
+        ([[0.0], [np.nan]], [0, 1], None, "NaN at row 1, column 0"),
+        ([[0.0], [-np.inf]], [0, 1], None, "infinity"),
+        ([[0.0], [1.0]], [1, 1], None, "only one class"),
+        ([[0.0], [1.0]], [0, 1, 1], None, "X has 2 rows, but y has 3"),
+        ([[0.0], [1.0]], [0, np.nan], None, "y contains NaN"),
+        ([[0.0], [1.0]], np.array(["a", None]), None, "missing label"),
+        ([[0.0], [1.0], [2.0]], [0, 1, 2], None, "Only binary"),
+        ([[0.0], [1.0]], [0, 1], [1, 0], "Only one class has any weight"),
+        ([[0.0], [1.0]], [0, 1], [1, -1], "negative"),
+    ],
+)
+def test_bad_input(estimator, X, y, weight, message):
+    with pytest.raises(ValueError, match=message):
+        clone(estimator).fit(X, y, weight)
+
+
+@pytest.mark.parametrize("estimator", LEARNERS, ids=named)
+@pytest.mark.parametrize("seed", range(16))
+def test_odd_shapes_scales_ties_and_weights(estimator, seed):
+    rng = np.random.default_rng(seed)
+    n, d = [2, 3, 20, 300][seed % 4], [1, 2, 9, 40][seed // 4]
+    X = rng.standard_t(rng.choice([1, 30]), (n, d)).round(rng.choice([0, 9])) * (rng.random(d) < 0.8)
+    X, y = X * 10.0 ** rng.integers(-100, 100, d), np.append([0, 1], rng.random(n - 2) < rng.choice([0.02, 0.5]))
+    model = clone(estimator).set_params(**({"time_limit": 0.2} if estimator is CLASSIFIERS[2] else {}))
+    result = output(model.fit(X, y, np.exp(4 * rng.standard_normal(n)) if seed % 3 == 0 else None), X)
+    assert len(result) == n
+    assert np.isfinite(result).all()
+    if estimator in CLASSIFIERS and n == 300 and seed % 3:
+        assert np.mean(result == y) >= max(y.mean(), 1 - y.mean()) - 0.05

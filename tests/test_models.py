@@ -1,0 +1,87 @@
+import dataclasses
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.exceptions import NotFittedError
+
+import fastproper as fp
+
+VERSION_1 = Path(__file__).parent / "models-v1"
+PROBLEM = fp.datasets.make_classification("wedge", 1200, 3)
+
+
+def assert_same(first, second):
+    if dataclasses.is_dataclass(first):
+        first, second = vars(first), vars(second)
+    if isinstance(first, dict):
+        assert first.keys() == second.keys()
+        for key in first:
+            assert_same(first[key], second[key])
+    else:
+        np.testing.assert_array_equal(first, second, strict=True)
+
+
+def output(model, X):
+    return next(getattr(model, name) for name in ("decision_function", "predict", "transform") if hasattr(model, name))(X)
+
+
+@pytest.mark.parametrize(
+    ("model", "labels"),
+    [
+        (fp.HalfspaceClassifier(class_weight={"é": 2.0}), np.array(["é", 'b"'])),
+        (fp.PTASClassifier(), np.array([False, True])),
+        (fp.ExactHalfspaceClassifier(time_limit=np.inf, class_weight={7: 3}), np.array([7, 2**60])),
+        (fp.PolynomialClassifier(), np.array(["x", "y"], object)),
+        (fp.NeuronRegressor("tanh"), np.array([-0.5, 2.0])),
+        (fp.InfluenceSubspace(), np.array([0, 1])),
+        (fp.HermiteFeatures(3), np.array([0, 1])),
+    ],
+)
+def test_round_trip_is_whole_and_exact(tmp_path, model, labels):
+    X = pd.DataFrame(PROBLEM.X, columns=["a", "b", "c"])
+    fp.save(model.fit(X, labels[(PROBLEM.y > 0) * 1]), tmp_path / "model.json")
+    loaded = fp.load(tmp_path / "model.json")
+    assert_same(vars(model), vars(loaded))
+    np.testing.assert_array_equal(output(loaded, X), output(model, X))
+    json.loads((tmp_path / "model.json").read_text(), parse_constant=pytest.fail)
+
+
+@pytest.mark.parametrize("name", json.loads((VERSION_1 / "expected.json").read_text())["outputs"])
+def test_version_1_files_still_open(name):
+    expected, model = json.loads((VERSION_1 / "expected.json").read_text()), fp.load(VERSION_1 / f"{name}.json")
+    np.testing.assert_allclose(output(model, expected["X"]), expected["outputs"][name], rtol=1e-10)
+    assert json.loads((VERSION_1 / f"{name}.json").read_text())["fitted"].keys() <= vars(model).keys()
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda text: text[: len(text) // 2], "damaged"),
+        (lambda text: "", "damaged"),
+        (lambda text: "[]", "not a fastproper model"),
+        (lambda text: text.replace('"n_features_in_": 3', '"n_features_in_": 4'), "checksum"),
+        (lambda text: text.replace('"version": 1', '"version": 2'), "version 2, newer"),
+    ],
+)
+def test_damaged_or_newer_files(tmp_path, damage, message):
+    (tmp_path / "model.json").write_text(damage((VERSION_1 / "HalfspaceClassifier.json").read_text()))
+    with pytest.raises(ValueError, match=message):
+        fp.load(tmp_path / "model.json")
+
+
+def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):
+    def disk_full(descriptor):
+        raise OSError("No space left on device")
+
+    path = tmp_path / "model.json"
+    path.write_text("old")
+    with pytest.raises(NotFittedError):
+        fp.save(fp.HalfspaceClassifier(), path)
+    monkeypatch.setattr(os, "fsync", disk_full)
+    with pytest.raises(OSError, match="No space"):
+        fp.save(fp.load(VERSION_1 / "HalfspaceClassifier.json"), path)
+    assert [(each.name, each.read_text()) for each in tmp_path.iterdir()] == [("model.json", "old")]
