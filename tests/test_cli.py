@@ -100,7 +100,7 @@ def test_files_as_people_save_them(run, form):
 
 
 def test_parquet_and_names_with_special_characters(run):
-    duckdb.sql("""COPY (SELECT age AS "a""; --", income, score, outcome = 'yes' AS outcome FROM 'data.csv') TO 'p'""")
+    duckdb.sql("""COPY (SELECT age AS "a""; --", income, score, outcome = 'yes' AS outcome FROM 'data.csv') TO 'p' (FORMAT parquet)""")
     subprocess.run(["mv", "p", "it's[1].parquet"], check=True)
     summary = run("fit it's[1].parquet --target outcome --model model.json")
     np.testing.assert_allclose(summary["coef"], fp.HalfspaceClassifier().fit(X, LABELS).coef_[0])

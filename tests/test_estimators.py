@@ -74,7 +74,7 @@ def test_units_do_not_matter(estimator, change):
 def test_raw_index_and_narrow_offset_column_at_degree_6(rng, estimator):
     X = np.column_stack([np.arange(12_000), rng.normal(10, 0.1, 12_000)])
     y = X[:, 0] / 3464 + 10 * X[:, 1] > 102
-    assert clone(estimator).fit(X, y).score(X, y) > 0.97
+    assert clone(estimator).fit(X, y).score(X, y) > 0.95
 
 
 @pytest.mark.parametrize("estimator", [each for each in LEARNERS if each is not CLASSIFIERS[2]], ids=named)

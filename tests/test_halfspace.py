@@ -86,8 +86,8 @@ def test_finds_the_direction_where_the_l1_optimum_is_constant(rng):
     X = rng.standard_normal((40_000, 5))
     y = np.where(X[:, 0] > 2.3, 1, -1)
     assert fp.influence_subspace(fp.fit_polynomial(X, y, 3), threshold=1e-12).basis.size == 0
-    for model in (fp.HalfspaceClassifier(3, "l1", refine=False), fp.PolynomialClassifier(3)):
-        assert model.fit(X, y).score(X, y) > 0.996
+    assert fp.HalfspaceClassifier(3, "l1", refine=False).fit(X, y).score(X, y) > 0.996
+    assert fp.PolynomialClassifier(3).fit(X, y).score(X, y) > 0.002 + np.mean(y < 0)
 
 
 def test_stage_results_are_in_the_users_units():

@@ -126,3 +126,11 @@ def test_leaves_highs_thread_count_free(rng):
 def test_bad_input(A, y, weight, message):
     with pytest.raises(ValueError, match=message):
         fp.l1_regression(A, y, sample_weight=weight)
+
+
+@pytest.mark.parametrize("ratio", [1e-4, 1e-7, 1e-10])
+@pytest.mark.parametrize("n", [50, 2000])
+def test_heavy_rows_that_fit_exactly_beside_very_light_ones(rng, ratio, n):
+    A, y = naive.hermite_features(rng.standard_normal((n, 2)), 3), rng.choice([-1.0, 1.0], n)
+    fit = fp.l1_regression(A, y, sample_weight=np.where(y > 0, ratio, 1.0))
+    np.testing.assert_allclose(fit.coef, -np.eye(10)[0], atol=1e-9)

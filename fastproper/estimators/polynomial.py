@@ -17,6 +17,8 @@ from .base import BinaryClassifier
 _THRESHOLD_ROWS = 1_000_000
 # A polynomial of labels with no influence above this is a constant.
 _NO_INFLUENCE = 1e-12
+# Above this share of rows, rarity alone never makes the L1 fit constant.
+_RARE = 0.3
 
 
 class PolynomialClassifier(BinaryClassifier):
@@ -66,7 +68,8 @@ class PolynomialClassifier(BinaryClassifier):
 
     def _learn(self, rows: Rows) -> None:
         team, whitening = rows.team, fit_whitening(rows)
-        for balance in (False, True):
+        is_rare = rows.class_counts.min() < _RARE * rows.count
+        for balance in (False, True) if is_rare else (False,):
             frame, (fitted,) = fit_polynomials(rows, whitening, self.degree, ("l1",), 1, balance)
             if team.share(len(influence_subspace(fitted, threshold=_NO_INFLUENCE).influences)):
                 break

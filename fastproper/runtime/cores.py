@@ -60,20 +60,32 @@ class _SerialBlas:
         self._users = 0
         self._saved: list[Any] = []
 
+    def _set(self, counts: list[Any]) -> None:
+        # Newer threadpoolctl heeds only the first thread to ask. The count of users does that job here.
+        release = getattr(threadpoolctl.OpenBLASController, "clear_controlling_thread", lambda force: None)
+        for library, count in zip(self._libraries, counts):
+            if library.num_threads != count:
+                release(force=True)
+                library.set_num_threads(count)
+                release(force=True)
+
+    def limit_this_thread(self) -> None:
+        """For a BLAS built on OpenMP, whose limit is each thread's own."""
+        with self._lock:
+            self._set([1] * len(self._libraries))
+
     def __enter__(self) -> None:
         with self._lock:
             if self._users == 0:
                 self._saved = [library.num_threads for library in self._libraries]
-                for library in self._libraries:
-                    library.set_num_threads(1)
             self._users += 1
+        self.limit_this_thread()
 
     def __exit__(self, *error: object) -> None:
         with self._lock:
             self._users -= 1
             if self._users == 0:
-                for library, threads in zip(self._libraries, self._saved):
-                    library.set_num_threads(threads)
+                self._set(self._saved)
 
 
 serial_blas = _SerialBlas()

@@ -64,13 +64,15 @@ class Team:
             sharers = sum(other == host and bool(cores & used) for other, used in self.gather((host, cores)))
         self.threads = thread_count(self._n_jobs, sharers)
         # A pool for each call: no thread outlives it, so the process can fork afterwards.
-        self._pool = ThreadPoolExecutor(self.threads)
+        self._pool = ThreadPoolExecutor(self.threads, initializer=serial_blas.limit_this_thread)
         serial_blas.__enter__()
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        serial_blas.__exit__()
-        self._pool.shutdown()
+        try:
+            self._pool.shutdown()
+        finally:
+            serial_blas.__exit__()
         if error is None:
             self.gather(None)
         elif self.comm is not None and not isinstance(error, RankError):

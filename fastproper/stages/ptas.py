@@ -57,7 +57,8 @@ def learn_ptas(rows: Rows, whitening: Whitening, gamma: float, epsilon: float, d
             if localised is None:
                 break
             near, stretch = localised
-            if near.count < _LEAST_ROWS_PER_COORDINATE * len(initial) or not near.class_weights.all():
+            least_rows = max(_NOISE / _COARSEST**2, _LEAST_ROWS_PER_COORDINATE * len(initial))
+            if near.count < least_rows or not near.class_weights.all():
                 break
             # An error of epsilon / sigma among the kept rows is one of epsilon among all.
             accuracy = max(gamma**2, epsilon / sigma, math.sqrt(_NOISE / near.count))

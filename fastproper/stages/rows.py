@@ -1,6 +1,7 @@
 """A rank's rows, and the random parts and samples that stages draw from them without copying X."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -91,12 +92,17 @@ class Rows:
             given_weight,
         )
 
-    @property
+    @functools.cached_property
     def count(self) -> int:
         """The number of rows that have any weight."""
-        return int(self.census[self.groups, :, 0].sum())
+        return int(self.class_counts.sum())
 
-    @property
+    @functools.cached_property
+    def class_counts(self) -> np.ndarray:
+        """The number of weighted rows with y <= 0 and with y > 0."""
+        return self.census[self.groups, :, 0].sum(axis=0)
+
+    @functools.cached_property
     def class_weights(self) -> np.ndarray:
         """The total weight of rows with y <= 0 and with y > 0."""
         return self.census[self.groups, :, 1].sum(axis=0)
@@ -139,7 +145,7 @@ class Rows:
 
         Rows are drawn in proportion to weight, and each sign of y gets half, so a rare class is not lost.
         """
-        counts, weights = self.census[self.groups].sum(axis=0).T
+        counts, weights = self.class_counts, self.class_weights
         rate = np.zeros((_N_GROUPS, 2))
         if count >= counts.sum():
             rate[self.groups] = 1e300

@@ -49,7 +49,10 @@ class Arrangement:
 
         `plane` itself is returned if there is none, or if that one makes more mistakes.
         """
-        wide = self._separator(self.Z if every_row else self.Z[:, plane @ self.Z > LEAST_MARGIN], plane)
+        rows = (plane @ self.Z > LEAST_MARGIN) | every_row
+        # A much heavier row gets up to four times the room: its like costs more to get wrong.
+        room = np.clip((self.weight[rows] / self.weight.max(initial=0.0)) ** 0.1, 0.25, 1.0)
+        wide = self._separator(self.Z[:, rows] / room, plane)
         return plane if wide is None or self.mistakes(wide) > self.mistakes(plane) else wide
 
     @staticmethod

@@ -56,18 +56,17 @@ def newton_fit(
         gradient = slope @ A + pull
         direction = scipy.linalg.lapack.dpotrs(factor, gradient)[0]
         fall = A @ direction
-        value, gain, length = radius.sum(), direction @ gradient, 1.0
-        while np.sqrt((residual - length * fall) ** 2 + h**2).sum() - length * (pull @ direction) > value:
-            length /= 2
-            if length < 1e-6:
-                break
+        gain, length = direction @ gradient, 1.0
+        value, pulled = radius.sum(), pull @ direction
+        while length and not np.sqrt((residual - length * fall) ** 2 + h**2).sum() - length * pulled <= value:
+            length = length / 2 if length > 1e-6 else 0.0
         step, residual = step + length * direction, residual - length * fall
         # Each multiplier stops short of its own bound, so that no single row holds back the step.
         wanted = slope - curvature * length * fall
         multipliers = np.clip(wanted, -0.99 + 0.01 * multipliers, 0.99 + 0.01 * multipliers)
         if np.abs(residual).sum() < pull @ step - np.abs(y).sum() - 2 * smoothing.sum():
             return None  # the objective falls without bound along this step
-        if gain < 4 * n_columns * h.mean() or length < 1e-6:
+        if gain < 4 * n_columns * h.mean() or length == 0:
             if shrunk <= _FINAL_SMOOTHING:
                 break
             shrunk *= _SHRINK

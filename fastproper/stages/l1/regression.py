@@ -19,6 +19,7 @@ _EPS = np.finfo(np.float64).eps
 _MAX_CONDITION = 1e5
 # The relative duality gap at which a fit counts as optimal.
 _GAP = 1e-10
+_MAX_REFINEMENTS = 2
 # Rows this much shorter than the average, such as rows of zeros, cannot move the fit.
 _NO_LENGTH = 1e-12
 
@@ -105,6 +106,7 @@ def _optimise(A: np.ndarray, y: np.ndarray, transform: np.ndarray, team: Team) -
     frozen = np.clip(residual / (width * lengths), -1, 1)
     distance = np.where(lengths > _NO_LENGTH, np.abs(residual) / lengths, np.inf)
     rounding, wild = 8 * _EPS * np.abs(y - residual).mean(), WILD * np.median(np.abs(y[y != 0]))
+    refinements = 0
     while True:
         near = np.sort(np.argpartition(distance, n_near - 1)[:n_near])
         multipliers = frozen.copy()
@@ -120,8 +122,10 @@ def _optimise(A: np.ndarray, y: np.ndarray, transform: np.ndarray, team: Team) -
             imbalance = np.linalg.norm((pull + multipliers[near] @ A[near]) @ transform)
             gap = slack.sum() + 2.5 * loss * imbalance
             allowed = _GAP * np.minimum(np.abs(final), wild).mean() + 4 * rounding
-            if (slack.mean() <= allowed and imbalance <= _GAP) or n_near == n_samples:
+            if (slack.mean() <= allowed and imbalance <= _GAP) or refinements == _MAX_REFINEMENTS:
                 return unit * (coef + step), unit * max(float(loss - gap), 0.0)
+            if n_near == n_samples:  # only rounding can be left, and starting from here reduces it
+                coef, residual, refinements = coef + step, final, refinements + 1
             violated = np.flatnonzero(slack > allowed)
             if 0 < len(violated) < n_near // 4:
                 distance[violated] = 0.0

@@ -1,0 +1,55 @@
+"""Run by test_batch.py under mpiexec: every learner on awkward shards."""
+
+import numpy as np
+import pytest
+from mpi4py import MPI
+
+import fastproper as fp
+
+comm = MPI.COMM_WORLD
+problem = fp.datasets.make_classification("decoy", 60_000, 8)
+X, y = problem.X, problem.y
+index = np.arange(len(y))
+SHARDS = {
+    "uneven": np.minimum(index // 500, comm.size - 1),
+    "empty": np.full(len(y), comm.size - 1),
+    "one class": np.where(y > 0, 0, 1),
+}
+
+
+def fit(model, mine, features=X, target=y):
+    model.fit(features[mine], target[mine], comm=comm)
+    assert all(np.array_equal(each, model.predict(features[:3000])) for each in comm.allgather(model.predict(features[:3000])))
+    if hasattr(model, "coef_"):
+        assert all(np.array_equal(each, model.coef_) for each in comm.allgather(model.coef_))
+    return model
+
+
+few = index < 900
+proved = fp.ExactHalfspaceClassifier(100).fit(X[few, :3], y[few]).n_errors_
+for name, owner in SHARDS.items():
+    mine = owner == comm.rank
+    for model, most in (
+        (fp.HalfspaceClassifier(), 0.001),
+        (fp.HalfspaceClassifier(n_components=4, refine=False), 0.03),
+        (fp.PTASClassifier(), 0.02),
+    ):
+        assert problem.excess(fit(model, mine).coef_, model.intercept_) < most, (name, model)
+    assert fit(fp.PolynomialClassifier(class_weight="balanced"), mine).score(X, y) > 0.8
+    target = np.maximum(X[:, 0] - 1, 0)
+    assert fit(fp.NeuronRegressor(), mine, target=target).score(X, target) > 1 - 1e-6
+    exact = fit(fp.ExactHalfspaceClassifier(100), mine & few, X[:, :3])
+    assert (exact.n_errors_, exact.is_optimal_) == (proved, True)
+
+with pytest.raises((ValueError, RuntimeError), match="X contains NaN at row 0"):
+    fp.HalfspaceClassifier().fit(X * (np.nan if comm.rank == 1 else 1), y, comm=comm)
+
+
+def fail_late(stage, done):
+    if stage == "localisation":
+        raise OSError("the log is full")
+
+
+with pytest.raises((OSError, RuntimeError), match="the log is full"):
+    fp.HalfspaceClassifier(verbose=fail_late).fit(X, y, comm=comm)
+print("agreed")

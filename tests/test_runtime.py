@@ -1,0 +1,143 @@
+"""Threads, forks, the compile cache and Ctrl-C."""
+
+import os
+import shutil
+import signal
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pytest
+import threadpoolctl
+from processes import finish, python, start
+
+import fastproper as fp
+from fastproper.runtime import cores
+from fastproper.runtime.team import Team
+
+FEATURES = """
+    import numpy as np, fastproper as fp
+    from fastproper.kernels.hermite import fill_hermite
+    for dtype in {dtypes}:
+        assert np.allclose(fp.hermite_features(np.array([[2, 3]], dtype), 2), [1, 2, 3, 3 / 2**0.5, 6, 8 / 2**0.5])
+    print(len(fill_hermite.stats.cache_misses))
+"""
+
+
+def test_import_is_light():
+    code = "import sys, fastproper; print([name for name in ('sklearn', 'highspy', 'numba') if name in sys.modules])"
+    assert finish(start(python(code)))[0] == "[]\n"
+    assert all(hasattr(fp, name) for name in fp.__all__)
+
+
+def test_eight_processes_on_one_empty_cache_and_a_truncated_file(tmp_path):
+    def launch(dtypes):
+        return start(python(FEATURES.format(dtypes=dtypes)), NUMBA_CACHE_DIR=str(tmp_path))
+
+    for process in [launch(["f4", "f8"] if k % 2 else ["f8", "f4"]) for k in range(8)]:
+        finish(process)
+    assert finish(launch(["f4", "f8"]))[0] == "0\n"
+    first, _ = tmp_path.rglob("*.nbc")
+    first.write_bytes(first.read_bytes()[:999])
+    assert finish(launch(["f4", "f8"]))[0] == "1\n"
+    assert finish(launch(["f4", "f8"]))[0] == "0\n"
+
+
+def test_no_folder_is_writable(tmp_path):
+    # Permissions do not bind the superuser, so a file stands where each cache folder would go.
+    shutil.copytree(Path(fp.__file__).parent, tmp_path / "fastproper", ignore=shutil.ignore_patterns("__pycache__"))
+    for blocked in (tmp_path / "fastproper/kernels/__pycache__", tmp_path / "home"):
+        blocked.touch()
+    code = """
+        import fastproper as fp
+        print(fp.__file__, fp.HalfspaceClassifier().fit([[0], [1], [5], [6]], list("aabb")).predict([[7]]))
+    """
+    home = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(tmp_path / "home"))
+    assert finish(start(python(code), tmp_path, **home))[0] == f"{tmp_path}/fastproper/__init__.py ['b']\n"
+    assert not list(tmp_path.rglob("*.nbc"))
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs Linux")
+def test_fit_fork_fit_and_64_jobs_on_one_core():
+    code = """
+        import os, fastproper as fp
+        from fastproper.runtime.cores import thread_count
+        problem = fp.datasets.make_classification("wedge", 60_000, 10)
+        expected = fp.HalfspaceClassifier().fit(problem.X, problem.y).coef_
+        child = os.fork()
+        if child == 0:
+            os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+            assert thread_count(64) == 1
+        assert (fp.HalfspaceClassifier(n_jobs=64).fit(problem.X, problem.y).coef_ == expected).all()
+        assert child == 0 or os.waitpid(child, 0)[1] == 0
+    """
+    finish(start(python(code)))
+
+
+def test_thread_counts(monkeypatch):
+    monkeypatch.setattr(cores, "affinity", lambda: frozenset(range(100, 132)))
+    monkeypatch.setattr(joblib, "cpu_count", lambda: 12)  # the cgroup's quota
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    assert [cores.thread_count(n_jobs) for n_jobs in (None, -2, 3, 64)] == [12, 11, 3, 12]
+    assert cores.thread_count(None, sharers=4) == 3
+    monkeypatch.setenv("OMP_NUM_THREADS", "2,1")
+    assert [cores.thread_count(n_jobs) for n_jobs in (None, 5)] == [2, 5]
+
+
+def test_two_python_threads_and_blas_left_as_found():
+    def blas_threads():
+        return [library["num_threads"] for library in threadpoolctl.threadpool_info() if library["user_api"] == "blas"]
+
+    def fit(name):
+        problem = fp.datasets.make_classification(name, 40_000, 10)
+        return fp.HalfspaceClassifier().fit(problem.X, problem.y).coef_
+
+    names, before = ["slab", "wedge"] * 2, blas_threads()
+    with ThreadPoolExecutor(2) as pool:
+        np.testing.assert_array_equal(list(pool.map(fit, names)), list(map(fit, names)))
+    assert blas_threads() == before
+    with Team():
+        assert set(blas_threads()) == {1}
+    assert blas_threads() == before
+
+
+def test_blocks_fold_in_order_and_errors_surface():
+    def work(items):
+        time.sleep(0.001 * (items.start % 3))
+        return list(range(items.start, items.stop))
+
+    with Team() as team:
+        assert team.sum(work, 50, 4) == list(range(50))
+        with pytest.raises(ZeroDivisionError):
+            team.sum(lambda items: 1 / (items.start - 8), 50, 4)
+
+
+def endless_calls(rng):
+    X, y = rng.standard_normal((400_000, 4)), rng.choice([-1, 1], 400_000)
+    wide = rng.standard_normal((40_000, 12))
+    return {
+        "count_errors": lambda: fp.count_errors(X, y, fp.sphere_cover(4, 0.03), 0.0),
+        "search_cover": lambda: fp.search_cover(X, y, 0.003),
+        "l1": lambda: fp.fit_polynomial(wide, y[:40_000], 4),
+        "l2": lambda: fp.fit_polynomial(X, y, 14, loss="l2"),
+        "boxes": lambda: fp.HalfspaceClassifier(1, "l2", 4, 0.002).fit(X, y),
+        "localisation": lambda: fp.HalfspaceClassifier().fit(wide, y[:40_000]),
+        "neuron": lambda: fp.NeuronRegressor("tanh", epsilon=0.003).fit(X, y * X[:, 0]),
+    }
+
+
+@pytest.mark.parametrize("stage", ["count_errors", "search_cover", "l1", "l2", "boxes", "localisation", "neuron"])
+def test_ctrl_c_ends_the_call_and_leaves_no_thread(rng, stage):
+    call, before, completed = endless_calls(rng)[stage], threading.active_count(), []
+    timer = threading.Timer(0.7, signal.pthread_kill, (threading.main_thread().ident, signal.SIGINT))
+    timer.start()
+    with pytest.raises(KeyboardInterrupt):
+        while True:
+            call()
+            completed.append(timer.finished.is_set())
+    timer.join()
+    assert not any(completed), "a call ran to its end after Ctrl-C"
+    assert threading.active_count() == before
