@@ -131,3 +131,26 @@ def glmtron(X, y, activation, n_steps=200):
         best = min(best, np.mean(residual**2))
         coef, intercept = coef + residual @ X / len(y), intercept + residual.mean()
     return best
+
+
+def tukey_depth_mistakes(X, y):
+    """Fewest mistakes as the exact Tukey depth of the origin among the rows y (x, 1), by data-depth."""
+    from depth.model.multivariate import halfspace
+
+    rows = y[:, None] * np.column_stack([X, np.ones(len(X))])
+    return round(float(np.ravel(halfspace(np.zeros((1, rows.shape[1])), rows))[0]) * len(X))
+
+
+def openturns_features(X, degree):
+    import openturns as ot
+
+    factory = ot.OrthogonalProductPolynomialFactory([ot.HermiteFactory()] * X.shape[1])
+    size = len(fp.hermite_indices(X.shape[1], degree))
+    return ot.AggregatedFunction([factory.build(k) for k in range(size)])(X.astype(float))
+
+
+def chaospy_features(X, degree):
+    import chaospy
+
+    gaussian = chaospy.Iid(chaospy.Normal(), X.shape[1])
+    return chaospy.generate_expansion(degree, gaussian, normed=True)(*X.T)

@@ -36,6 +36,8 @@ def test_polynomial_classifier_is_the_l1_fit_with_its_best_threshold():
     problem = fp.datasets.make_classification("slab", 2000, 2)
     model = fp.PolynomialClassifier(3).fit(problem.X, problem.y)
     values = model.polynomial_(problem.X)
-    assert np.abs(values - problem.y).sum() == pytest.approx(naive.l1_loss(naive.hermite_features(problem.X, 3), problem.y), rel=1e-5)
+    assert np.abs(values - problem.y).sum() == pytest.approx(
+        naive.l1_loss(naive.hermite_features(problem.X, 3), problem.y), rel=1e-5
+    )
     fewest = naive.count_errors(values[:, None], problem.y, np.ones((2000, 1)), -values).min()
     assert (model.predict(problem.X) != problem.y).sum() == fewest < 2000 * problem.opt

@@ -89,7 +89,9 @@ class Table:
         if len(self._database.table("data").columns) == 1 and not padded:
             # Lines of unequal length come back as one column. Padding them lets a message name the row.
             return self._read_text(source, padded=True)
-        ((skipped, has_header),) = self._database.execute(f"SELECT SkipRows, HasHeader FROM sniff_csv{call}", options).fetchall()
+        ((skipped, has_header),) = self._database.execute(
+            f"SELECT SkipRows, HasHeader FROM sniff_csv{call}", options
+        ).fetchall()
         if dialect.skip is None:
             if skipped > _MAX_TITLE_LINES or (skipped and not has_header):
                 raise ValueError(
