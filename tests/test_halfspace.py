@@ -191,7 +191,7 @@ def test_streaming_gives_the_same_model_without_copying_a_memory_map(tmp_path, m
     np.save(tmp_path / "X.npy", problem.X)
     X = np.load(tmp_path / "X.npy", mmap_mode="r")
     kept = fp.HalfspaceClassifier().fit(X, problem.y)
-    monkeypatch.setattr(whitening, "_KEPT_VALUES", 1 << 21)
+    monkeypatch.setattr(whitening, "KEPT_VALUES", 1 << 21)
     tracemalloc.start()
     streamed = fp.HalfspaceClassifier(n_jobs=2).fit(X, problem.y)
     peak = tracemalloc.get_traced_memory()[1]

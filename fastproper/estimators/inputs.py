@@ -36,6 +36,14 @@ def training_matrix(estimator: BaseEstimator, X: ArrayLike, team: Team) -> np.nd
 def prediction_matrix(estimator: BaseEstimator, X: ArrayLike) -> np.ndarray:
     """X with the columns that the estimator was fitted on. Finiteness is checked as it is read."""
     check_is_fitted(estimator)
+    if (
+        type(X) is np.ndarray
+        and X.size
+        and X.dtype.kind == "f"
+        and X.shape[1:] == (estimator.n_features_in_,)
+    ):  # noqa: SIM102
+        if not hasattr(estimator, "feature_names_in_"):
+            return X  # scikit-learn's validation would take longer than predicting a thousand rows
     return as_numbers(validate_data(estimator, X, reset=False, ensure_all_finite=False), "X")
 
 

@@ -11,30 +11,31 @@ from numba.extending import intrinsic
 
 from ..runtime.jit import kernel
 
-# Values that one instruction scales. A scratch row needs this much slack at its end.
-LANES = 8
+# What one instruction scales. A scratch row needs this much slack at its end.
+VECTOR_BYTES = 32
 # Values in the scratch tile, which should stay in the first-level cache.
 _TILE_VALUES = 3072
 
 
 @intrinsic
 def _scale_lanes(typing: Any, values: Any, target: Any, source: Any, factor: Any) -> Any:
-    """values[target : target + LANES] = factor * values[source : source + LANES], as one vector.
+    """Set one vector of `values` at `target` to `factor` times the one at `source`.
 
     Runs of columns are too short for LLVM to vectorise by itself.
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         array = context.make_array(values)(context, builder, arguments[0])
-        vector = ir.VectorType(arguments[3].type, LANES)
+        lanes = 8 * VECTOR_BYTES // values.dtype.bitwidth
+        vector = ir.VectorType(arguments[3].type, lanes)
         if context.enable_boundscheck:
-            end = builder.add(arguments[1], arguments[1].type(LANES - 1))
+            end = builder.add(arguments[1], arguments[1].type(lanes - 1))
             cgutils.do_boundscheck(context, builder, end, array.nitems)
         to, origin = (
             builder.bitcast(builder.gep(array.data, [i]), vector.as_pointer()) for i in arguments[1:3]
         )
         factors = vector(ir.Undefined)
-        for lane in range(LANES):
+        for lane in range(lanes):
             factors = builder.insert_element(factors, arguments[3], ir.IntType(32)(lane))
         builder.store(builder.fmul(builder.load(origin, align=4), factors), to, align=4)
 
@@ -47,11 +48,11 @@ def fill_hermite(
 ) -> bool:
     """Fill out[:, :n_columns] from the rows laid end to end in `x`. Returns whether all were finite.
 
-    A step (target, source, variable, power) sets LANES columns from `target` on to those from `source`
+    A step (target, source, variable, power) sets a vector of columns from `target` on to those from `source`
     on, times H_power(x[variable]). What it writes past the end of its run, later steps overwrite.
     """
     n_samples = len(out)
-    stride = n_columns + LANES
+    stride = n_columns + VECTOR_BYTES // 4
     height = max(4, _TILE_VALUES // stride)
     tile = np.empty(height * stride, out.dtype)
     for i in range(len(tile)):

@@ -4,31 +4,34 @@ import numpy as np
 
 from ..runtime.jit import simd_kernel
 
-_CHUNK = 1024
+# Directions scored together, so that their additions to memory overlap.
+GROUP = 4
+_CHUNK = 512
 
 
 @simd_kernel
-def fill_histograms(points: np.ndarray, values: np.ndarray, directions: np.ndarray, out: np.ndarray) -> None:
+def fill_histograms(
+    points: np.ndarray, axes: tuple[int, ...], values: np.ndarray, directions: np.ndarray, out: np.ndarray
+) -> None:
     """out[k, c, b] += values[c, i], where b is the floor of directions[k] . points[:, i], from the middle bin.
 
-    The outer bins take all that lies beyond them.
+    The length of `axes` is the dimension: being part of the signature, it lets that loop unroll.
+    Directions come in whole groups. The outer bins take all that lies beyond them.
     """
-    dim, n_samples = points.shape
-    middle, top = np.float32(out.shape[2] // 2), np.float32(out.shape[2] - 1)
-    position = np.empty(_CHUNK, np.float32)
-    bins = np.empty(_CHUNK, np.uint32)
+    n_samples = points.shape[1]
+    middle, top = np.float32(out.shape[2] // 2), np.int32(out.shape[2] - 1)
+    bins = np.empty((GROUP, _CHUNK), np.uint32)
     for first in range(0, n_samples, _CHUNK):
         start, count = np.uint64(first), np.uint64(min(_CHUNK, n_samples - first))
-        for k in range(len(directions)):
-            for i in range(count):
-                position[i] = middle
-            for j in range(dim):
-                along = directions[k, j]
+        for k in range(0, len(directions), GROUP):
+            for lane in range(GROUP):
                 for i in range(count):
-                    position[i] += along * points[j, start + i]
-            for i in range(count):
-                below = position[i] if position[i] < top else top
-                bins[i] = np.int32(below if below > 0 else np.float32(0))
+                    position = middle
+                    for j in range(len(axes)):
+                        position += directions[k + lane, j] * points[j, start + i]
+                    bins[lane, i] = min(max(np.int32(position), np.int32(0)), top)
             for c in range(len(values)):
                 for i in range(count):
-                    out[k, c, bins[i]] += values[c, start + i]
+                    value = values[c, start + i]
+                    for lane in range(GROUP):
+                        out[k + lane, c, bins[lane, i]] += value

@@ -12,10 +12,10 @@ from ..runtime.team import Team, block_rows
 # Up to this many columns the fused kernel beats a BLAS product; each width compiles once.
 _NARROW_FEATURES = 12
 # A narrow tile stays in the first-level cache while every plane of a task is scored on it.
-_NARROW_TILE_VALUES = 6144
-# Rows and planes in one task: enough to repay folding the rows, and done in well under a second.
-_TASK_ROWS = 4096
-_TASK_PLANES = 4096
+_NARROW_TILE_VALUES = 7168
+# Planes, and pairs of a row and a plane, in one task: enough to repay folding the rows and the handover.
+_TASK_PAIRS = 1 << 21
+_TASK_PLANES = 16384
 _WIDE_TILE_ROWS = 512
 
 
@@ -47,15 +47,19 @@ def best_threshold(scores: np.ndarray, signed_weight: np.ndarray) -> tuple[float
     of the best gaps between scores, or lies outside them all if a constant is best.
     """
     order = np.argsort(scores)
-    ranked, signed = scores[order], signed_weight[order]
-    mistakes = np.concatenate(([0.0], np.cumsum(signed))) - signed[signed < 0].sum()
-    outside = 1.0 + abs(ranked[0]) + abs(ranked[-1])
-    edges = np.concatenate(([ranked[0] - outside], ranked, [ranked[-1] + outside]))
+    edges = np.empty(len(scores) + 2)
+    scores.take(order, out=edges[1:-1], mode="clip")
+    outside = 1.0 + abs(edges[1]) + abs(edges[-2])
+    edges[0], edges[-1] = edges[1] - outside, edges[-2] + outside
+    # Calling the k lowest scores negative adds their signed weight to the mistakes of "all positive".
+    added = np.zeros(len(scores) + 1)
+    np.cumsum(signed_weight.take(order), out=added[1:])
     gaps = np.diff(edges)
     # Scores that differ only by rounding cannot be told apart when they are computed again.
-    mistakes[gaps <= 1e-13 * np.abs(edges[1:])] = np.inf
-    best = np.argmax(np.where(mistakes == mistakes.min(), gaps, -1.0))
-    return float(edges[best] + gaps[best] / 2), float(mistakes[best])
+    added[gaps <= 1e-13 * np.abs(edges[1:])] = np.inf
+    tied = np.flatnonzero(added == added.min())
+    best = tied[gaps[tied].argmax()]
+    return float(edges[best] + gaps[best] / 2), float(added[best] - np.minimum(signed_weight, 0).sum())
 
 
 def _aligned_tile(n_coordinates: int, n_rows: int) -> np.ndarray:
@@ -118,8 +122,8 @@ def count_errors(
 
     narrow = X.shape[1] <= _NARROW_FEATURES
     tile_rows = _NARROW_TILE_VALUES // len(scale) // 32 * 32 if narrow else _WIDE_TILE_ROWS
-    task_rows = tile_rows * max(1, _TASK_ROWS // tile_rows) if narrow else tile_rows
-    task_planes = _TASK_PLANES if narrow else _TASK_PLANES // 4
+    task_rows = tile_rows * max(1, _TASK_PAIRS // (tile_rows * (len(planes) + 100))) if narrow else tile_rows
+    task_planes = _TASK_PLANES if narrow else _TASK_PLANES // 16
     n_plane_blocks = max(1, -(-len(planes) // task_planes))
     dtype = np.float32 if X.dtype == np.float32 else np.float64
     counts, lock = np.zeros(len(planes), np.int64), threading.Lock()

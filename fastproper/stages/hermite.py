@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..checks import as_matrix, check_integer, refuse_nonfinite
-from ..kernels.hermite import LANES, fill_hermite
+from ..kernels.hermite import VECTOR_BYTES, fill_hermite
 from ..limits import MAX_DEGREE, MAX_HERMITE_FEATURES, check_limit, check_memory
 from ..runtime.team import Team, block_rows
 
@@ -43,7 +43,7 @@ class HermiteBasis:
         self.power = np.zeros(self.size, np.int32)
         # The column of degree k with this variable, power and parent is _offset[k, variable, power] + parent.
         self._offset = np.zeros((degree + 1, n_features + 1, degree + 2), np.int64)
-        start, steps = 1, [np.empty((0, 4), np.int64)]
+        start = 1
         for k in range(1, degree + 1):
             for v in range(n_features):
                 for p in range(k, 0, -1):
@@ -53,11 +53,21 @@ class HermiteBasis:
                     self.parent[run] = np.arange(first_parent, first_parent + count)
                     self.variable[run], self.power[run] = v, p
                     self._offset[k, v, p] = start - first_parent
-                    steps.append(
-                        np.arange(0, count, LANES)[:, None] * [1, 1, 0, 0] + [start, first_parent, v, p]
-                    )
                     start += count
-        self._steps = np.concatenate(steps).astype(np.uint32)
+        self._steps: dict[int, np.ndarray] = {}
+
+    def _steps_for(self, itemsize: int) -> np.ndarray:
+        """The kernel's steps: the first column of each run, and then one for each further vector."""
+        if itemsize not in self._steps:
+            columns = np.arange(1, self.size)
+            continues = (
+                (np.diff(self.variable) == 0) & (np.diff(self.power) == 0) & (np.diff(self.parent) == 1)
+            )
+            in_run = columns - np.maximum.accumulate(np.where(continues, 0, columns))
+            targets = columns[in_run % (VECTOR_BYTES // itemsize) == 0]
+            steps = targets, self.parent[targets], self.variable[targets], self.power[targets]
+            self._steps[itemsize] = np.column_stack(steps).astype(np.uint32)
+        return self._steps[itemsize]
 
     def features(self, X: np.ndarray, out: np.ndarray | None = None, first_row: int = 0) -> np.ndarray:
         """The features of one block of rows, in the precision of `out` (by default float64)."""
@@ -65,7 +75,9 @@ class HermiteBasis:
             out = np.empty((len(X), self.size))
         rows = np.ascontiguousarray(X, out.dtype).reshape(-1)
         rows.flags.writeable = False  # one compiled signature for writable and read-only input
-        if not fill_hermite(rows, self.n_features, self.degree, self.size, self._steps, out):
+        if not fill_hermite(
+            rows, self.n_features, self.degree, self.size, self._steps_for(out.itemsize), out
+        ):
             refuse_nonfinite(X, "X", first_row)
         return out
 

@@ -16,7 +16,7 @@ from .descent import minimise
 from .errors import block_margins
 from .rows import Rows
 from .tiles import tiled
-from .whitening import Whitening
+from .whitening import KEPT_VALUES, Whitening
 
 # In widths: rows this near the plane are selected, and they serve until it has moved by the difference.
 _SELECTED_WIDTHS, _NEEDED_WIDTHS = 5.0, 3.0
@@ -26,9 +26,10 @@ _TOLERANCE = 2e-3
 _VARIANCE_FLOOR = 0.01
 # The prior on directions has its full strength from this width down; wider losses are flatter.
 _PRIOR_WIDTH = 0.1
-_SAMPLE_ROWS, _SAMPLE_ROWS_PER_COORDINATE = 12_000, 200
-# At this many rows for each coordinate, sampling noise costs under 0.005 points.
-_ENOUGH_ROWS_PER_COORDINATE = 10_000
+_SAMPLE_ROWS, _SAMPLE_ROWS_PER_COORDINATE = 12_000, 120
+# Rows for each coordinate. At the first figure sampling noise costs under 0.005 points; down to the
+# second, fewer are used rather than streaming them from X on every pass.
+_ENOUGH_ROWS, _FEWEST_ROWS = 10_000, 3000
 # Below this reach, selecting the rows near the plane costs less than passing over all of them.
 _BAND_REACH = 0.3
 _SMALL_VALUES = 1 << 18
@@ -88,6 +89,7 @@ class Patch:
         # How many rows each one here stands for.
         self._thinning = max(1.0, rows.count / count)
         self._tiles, self._y, self._weight = whitening.tiles(sample), tiled(sample.y), sample.weight
+        self.n_values = rows.team.total(len(sample)) * (whitening.rank + 1)
         self._group = rows.group[sample.index]
         self._penalty = np.append(1 / (whitening.variances + _VARIANCE_FLOOR), 0.0)
         self._weights: dict[bytes, np.ndarray] = {}
@@ -162,7 +164,7 @@ class Localiser:
 
     def __init__(self, rows: Rows, whitening: Whitening) -> None:
         self.rows, self.size, self._whitening = rows, whitening.rank + 1, whitening
-        self._enough = _ENOUGH_ROWS_PER_COORDINATE * self.size
+        self._enough = self.size * np.clip(0.95 * KEPT_VALUES / self.size**2, _FEWEST_ROWS, _ENOUGH_ROWS)
         self.whole = self.sample = self._band = Patch(rows, whitening, self._enough)
         n_sample = _SAMPLE_ROWS + _SAMPLE_ROWS_PER_COORDINATE * self.size
         if min(rows.count, self._enough) > 2 * n_sample:
@@ -185,6 +187,7 @@ class Localiser:
             return self.whole.localise(part, plane, width)
         for _ in range(_MAX_RESELECTIONS):
             if self._band.reach > 3 * reach or not self._band.covers(plane, width):
+                self._band = self.whole  # frees the old band first
                 self._band = Patch(self.rows, self._whitening, self._enough, plane, reach)
             plane = self._band.localise(part, plane, width)
             if self._band.covers(plane, width):

@@ -86,7 +86,7 @@ class _SquareLoss:
 
     def _objective(self, plane: np.ndarray) -> tuple[float, np.ndarray]:
         # Residuals from the last scale stay accurate in float32, where sum(y^2) less the gain would cancel.
-        single, last_scale = plane.astype(np.float32), np.float32(self._scale)
+        single, last_scale = self._tiles.stored(plane).astype(np.float32), np.float32(self._scale)
 
         def work(tiles: np.ndarray, which: slice) -> np.ndarray:
             with np.errstate(all="ignore"):  # a step too far gives infinity, and the descent steps back
@@ -102,7 +102,7 @@ class _SquareLoss:
             return np.inf, np.zeros(self._size)
         change = sums[0, 1] / sums[1, 1]
         self._scale = float(last_scale) + change
-        return sums[0, 0] - change * sums[0, 1], -2 * self._scale * (sums[2:, 0] - change * sums[2:, 1])
+        return sums[0, 0] - change * sums[0, 1], -2 * self._scale * self._tiles.rotated(sums[2:, 0] - change * sums[2:, 1])
 
     def evaluate(self, plane: np.ndarray) -> Neuron:
         self._scale = 0.0

@@ -17,10 +17,15 @@ N_STARTS = 3
 _RACE_WIDTHS = 5
 # A wide width can blur a sharp optimum away, so starts enter again later: (width, how many of the best).
 _ENTRIES = ((0, 3), (2, 7), (4, 4))
+# Where the sample has more values than this, fewer enter.
+_RACE_VALUES = 1.5e6
 # Widths below this many times dimension / rows only fit noise.
 _LEAST_WIDTH = 3.0
 # In standard errors of held-out mistakes: a tie, and a candidate not worth more work.
 _TIE, _HOPELESS = 2.0, 3.0
+# A start that gains less than this share of what the leader does is dropped.
+_OUTCLASSED = 0.5
+# With fewer rows than this for each coordinate, a start that ties with the logistic fit does not replace it.
 _PLENTY_ROWS_PER_COORDINATE = 300
 # Where logistic regression validates as well as any width, it counts for this many of them.
 _LOGISTIC_VOTES = 3.0
@@ -47,6 +52,13 @@ def _best(path: Path) -> Candidate:
     return min(path.values(), key=lambda candidate: candidate.error)
 
 
+def _is_outclassed(folds: Folds, candidate: Candidate, paths: list[Path]) -> bool:
+    """Whether the leader is clearly better, and gains several times as much over the constant classifier."""
+    leader = min(map(_best, paths), key=lambda each: each.error)
+    gain, leaders_gain = folds.constant_error - candidate.error, folds.constant_error - leader.error
+    return gain < _OUTCLASSED * leaders_gain and folds.deficit(candidate, leader) > _HOPELESS
+
+
 def _race(localiser: Localiser, folds: Folds, entries: list[tuple[int, np.ndarray]]) -> list[Path]:
     """Run each entry, a first width and a plane for each fold, on a sample. Entries that meet merge."""
     paths: list[Path] = []
@@ -55,6 +67,8 @@ def _race(localiser: Localiser, folds: Folds, entries: list[tuple[int, np.ndarra
         runners += [({}, planes) for first, planes in entries if first == k]
         reached: list[np.ndarray] = []
         for path, starts in runners:
+            if paths and _is_outclassed(folds, path.get(k - 1) or folds.score(list(starts)), paths):
+                continue
             planes = [localiser.sample.localise(folds.training[0], unit_plane(starts[0]), width)]
             if folds.team.share(any(np.linalg.norm(planes[0] - other) < width for other in reached)):
                 continue
@@ -111,7 +125,12 @@ def refine(every: Rows, rows: Rows, whitening: Whitening, starts: np.ndarray) ->
         localiser, folds = Localiser(every, whitening), Folds(rows, whitening)
         logistic = folds.score(localiser.logistic(folds.training))
         each = [logistic.planes, *(np.tile(start, (len(folds.training), 1)) for start in starts)]
-        entries = [(first, planes) for first, count in _ENTRIES for planes in each[:count]]
+        share = min(1.0, _RACE_VALUES / localiser.sample.n_values)
+        entries = [
+            (first, planes)
+            for first, count in _ENTRIES
+            for planes in each[: max(round(share * count), 2 - first // 2)]
+        ]
         path = _winner(localiser, folds, _race(localiser, folds, entries))
 
         # Validation seldom separates neighbouring widths, and their average beats any one of them.

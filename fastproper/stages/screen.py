@@ -1,6 +1,7 @@
 """A cheap look in every dimension, to find the few in which a regression is worth running."""
 
 import numpy as np
+import scipy.linalg
 
 from ..runtime.team import block_rows
 from .hermite import basis_size, hermite_basis
@@ -9,18 +10,19 @@ from .whitening import Whitening
 
 # Hermite features see coordinates cut off here, so that heavy tails do not swamp high degrees.
 HERMITE_REACH = 4.5
-# Multiply-adds that the screen may spend: a fixed part, a part for each value of X, and a ceiling.
-_BUDGET, _BUDGET_PER_VALUE, _MAX_BUDGET = 1e9, 650, 4e10
+# Multiply-adds that a screen may spend: a fixed part, and a part for each value of X.
+_BUDGET, _BUDGET_PER_VALUE = 1e9, 40
+# If it finds no influence as strong as this, a second look may spend more, up to a ceiling.
+_STRONG_INFLUENCE, _SECOND_PER_VALUE, _SECOND_CEILING = 0.1, 650, 1.2e10
 # With fewer rows for each column of the gradient's coefficients, a degree shows only noise.
 _LEAST_ROWS_PER_COLUMN = 4
-_ENOUGH_ROWS, _ENOUGH_ROWS_PER_COLUMN = 20_000, 100
+_ENOUGH_ROWS, _ENOUGH_ROWS_PER_COLUMN = 20_000, 25
 # Influences of about this size matter; a degree whose noise is larger is turned down in proportion.
 _WEAK_INFLUENCE = 0.01
 
 
-def screen_plan(n_samples: int, rank: int, max_degree: int) -> tuple[int, int]:
+def _plan(n_samples: int, rank: int, max_degree: int, budget: float) -> tuple[int, int]:
     """The highest degree that the rows and the budget support, and the number of rows to use."""
-    budget = min(_BUDGET + _BUDGET_PER_VALUE * n_samples * rank, _MAX_BUDGET)
     for degree in range(max_degree, 0, -1):
         columns = basis_size(rank, degree - 1)
         n_rows = min(n_samples, budget / (columns * rank), _ENOUGH_ROWS + _ENOUGH_ROWS_PER_COLUMN * columns)
@@ -53,8 +55,21 @@ def gradient_moments(sample: Sample, target: np.ndarray, whitening: Whitening, d
 
 def screen(rows: Rows, whitening: Whitening, max_degree: int, n_directions: int) -> np.ndarray:
     """Orthonormal columns: the whitened directions of most influence on y."""
+    n_values = rows.count * whitening.rank
+    first = _BUDGET + _BUDGET_PER_VALUE * n_values
+    second = max(first, min(_SECOND_PER_VALUE * n_values, _SECOND_CEILING))
+    for degree, n_rows in dict.fromkeys(_plan(rows.count, whitening.rank, max_degree, each) for each in (first, second)):
+        influences, directions = rows.team.share(_top_directions(rows, whitening, degree, n_rows, n_directions))
+        # Noise puts rank / n_rows into one direction at degree 1, and lifts all alike at higher degrees.
+        if influences[0] - influences[-1] - whitening.rank / n_rows > _STRONG_INFLUENCE:
+            break
+    return directions
+
+
+def _top_directions(
+    rows: Rows, whitening: Whitening, degree: int, n_rows: int, n_directions: int
+) -> tuple[np.ndarray, np.ndarray]:
     rank, team = whitening.rank, rows.team
-    degree, n_rows = screen_plan(rows.count, rank, max_degree)
     sample = rows.sample(n_rows)
     weight = sample.weight / team.total(sample.weight.sum(dtype=np.float64))
     centred = sample.y - team.total(weight @ sample.y)
@@ -64,4 +79,5 @@ def screen(rows: Rows, whitening: Whitening, max_degree: int, n_directions: int)
         columns = slice(basis_size(rank, k - 2), basis_size(rank, k - 1))
         noise = 2 * k * np.sqrt(rank * (columns.stop - columns.start)) / n_rows
         gradient[:, columns] /= np.sqrt(1 + noise / _WEAK_INFLUENCE)
-    return team.share(np.linalg.eigh(gradient @ gradient.T)[1][:, : -n_directions - 1 : -1])
+    influences, axes = scipy.linalg.eigh(gradient @ gradient.T, subset_by_index=(rank - n_directions, rank - 1))
+    return influences[::-1], axes[:, ::-1]

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..checks import as_matrix, as_signs, as_weights, check_finite, refuse_zero_weight
-from ..kernels.histograms import fill_histograms
+from ..kernels.histograms import GROUP, fill_histograms
 from ..limits import MAX_THRESHOLDS, check_limit
 from ..runtime.checkpoint import resumable
 from ..runtime.team import Team
@@ -24,7 +24,7 @@ _TASK_WORK = 1 << 21
 _MAX_TASK_DIRECTIONS = 512
 # Progress is reported, and ranks meet, after this many tasks.
 _ROUND_TASKS = 256
-_SHORTLIST = 4096
+_SHORTLIST = 1024
 # Starts closer than this cosine (about 30 degrees) would reach the same local optimum.
 _DISTINCT = 0.87
 
@@ -52,9 +52,12 @@ def sweep_cover(
     Each direction's score sees the sums of `values` (channel, row) in `n_bins` bins of width `step`
     around zero. Every rank holds all the points; directions are dealt out.
     """
-    scaled = np.ascontiguousarray(points.T / step, np.float32)
+    # Padding to three dimensions lets one compiled kernel serve every default fit.
+    scaled = np.zeros((max(cover.dim, 3), len(points)), np.float32)
+    np.multiply(points.T, 1 / step, out=scaled[: cover.dim])
     values, half = np.ascontiguousarray(values, np.float64), cover.size // 2
-    block = min(max(1, _TASK_WORK // (len(values) * (len(points) + 8 * n_bins))), _MAX_TASK_DIRECTIONS)
+    block = _TASK_WORK // (len(values) * (len(points) + 8 * n_bins))
+    block = min(block + GROUP - block % GROUP, _MAX_TASK_DIRECTIONS)
 
     def shortlist(parts: list[np.ndarray]) -> np.ndarray:
         found = np.concatenate(parts)
@@ -63,9 +66,11 @@ def sweep_cover(
         return found[np.lexsort((found[:, 1], found[:, 0]))[:_SHORTLIST]]
 
     def work(index: np.ndarray) -> np.ndarray:
-        histograms = np.zeros((len(index), len(values), n_bins))
-        fill_histograms(scaled, values, cover[index].astype(np.float32), histograms)
-        losses, settings = score(histograms)
+        directions = np.zeros((len(index) + -len(index) % GROUP, len(scaled)), np.float32)
+        directions[: len(index), : cover.dim] = cover[index]
+        histograms = np.zeros((len(directions), len(values), n_bins))
+        fill_histograms(scaled, (0,) * len(scaled), values, directions, histograms)
+        losses, settings = score(histograms[: len(index)])
         return np.stack([losses, index[:, None] + np.array([0, half]), settings], axis=-1).reshape(-1, 3)
 
     with resumable(team, scaled, values, cover.size) as run:
@@ -73,8 +78,11 @@ def sweep_cover(
         while done < half:
             stop = min(done + block * _ROUND_TASKS * team.size, half)
             mine = np.arange(done + team.rank, stop, team.size)
-            found = shortlist(team.map(lambda some: work(mine[some]), len(mine), block))  # noqa: B023
-            done, best = stop, shortlist([best, *team.gather(found)])
+            found = np.concatenate(team.map(lambda some: work(mine[some]), len(mine), block))  # noqa: B023
+            done, best = (
+                stop,
+                shortlist([best, *team.gather(found if team.size == 1 else shortlist([found]))]),
+            )
             team.report(done / half)
             run.offer(lambda: {"done": done, "best": best}, last=done == half)  # noqa: B023
     return best
@@ -104,7 +112,7 @@ def best_halfspaces(
 ) -> list[Halfspace]:
     """The best halfspace over the cover, then up to `count - 1` of the best that lie well apart."""
     cover = sphere_cover(points.shape[1], epsilon)
-    negative, positive = -signed_weight[signed_weight < 0].sum(), signed_weight[signed_weight > 0].sum()
+    negative, positive = -np.minimum(signed_weight, 0).sum(), np.maximum(signed_weight, 0).sum()
 
     def score(histograms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         # Calling the lower bins negative adds their signed weight to the mistakes of "all positive".
@@ -116,7 +124,7 @@ def best_halfspaces(
     ranked = sweep_cover(
         points, signed_weight[None], cover, epsilon, threshold_bins(points, epsilon), score, team
     )
-    directions = cover[ranked[:, 1].astype(np.int64)]
+    directions = cover[ranked[: 1 if count == 1 else None, 1].astype(np.int64)]
     return [
         exact_halfspace(points, signed_weight, directions[k]) for k in distinct_directions(directions, count)
     ]

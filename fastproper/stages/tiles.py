@@ -27,13 +27,14 @@ def tiled(values: np.ndarray) -> np.ndarray:
 class Tiles:
     """The rows that `load(rows)` gives as (coordinate, row) blocks.
 
-    With `keep` they are loaded once; otherwise again on every pass, in constant memory.
+    With `keep` they are loaded once; otherwise again on every pass, in constant memory. With `rotation`
+    they stand for rotation @ row: wide rows are cheaper to leave as they are, and to rotate the coefficients.
     """
 
     def __init__(
-        self, load: Callable[[slice], np.ndarray], shape: tuple[int, int], team: Team, keep: bool = True
+        self, load: Callable[[slice], np.ndarray], shape: tuple[int, int], team: Team, keep: bool = True, rotation: np.ndarray | None = None
     ):
-        self._load, self._team = load, team
+        self._load, self._team, self._rotation = load, team, rotation
         self.n_rows, self.n_coordinates = shape
         self._n_tiles = -(-self.n_rows // TILE_ROWS)
         self._pass_block = max(1, _PASS_VALUES // (TILE_ROWS * (self.n_coordinates + _LOSS_COST)))
@@ -70,9 +71,17 @@ class Tiles:
         """The sum of `work(tiles, which)` over every rank's blocks of tiles."""
         return self._team.sum(*self._blocks(work))
 
+    def stored(self, coef: np.ndarray) -> np.ndarray:
+        """Coefficients for the rows as they are stored."""
+        return coef if self._rotation is None else coef @ self._rotation
+
+    def rotated(self, sums: np.ndarray) -> np.ndarray:
+        """Sums of stored rows, as sums of the rows that they stand for."""
+        return sums if self._rotation is None else self._rotation @ sums
+
     def scores(self, coef: np.ndarray) -> np.ndarray:
         """coef . row for each of this rank's rows."""
-        single = coef.astype(np.float32)
+        single = self.stored(coef).astype(np.float32)
         return np.concatenate(self._team.map(*self._blocks(lambda tiles, _: single @ tiles))).ravel()[
             : self.n_rows
         ]
@@ -81,6 +90,7 @@ class Tiles:
         self, kind: int, coef: np.ndarray, target: np.ndarray, weight: np.ndarray
     ) -> tuple[float, np.ndarray]:
         """The value and gradient of one of the losses of `loss_gradient`, summed over rows."""
+        coef = self.stored(coef)
 
         def work(tiles: np.ndarray, which: slice) -> np.ndarray:
             out = np.empty(self.n_coordinates + 1)
@@ -88,4 +98,4 @@ class Tiles:
             return out
 
         total = self.sum(work)
-        return float(total[-1]), total[:-1]
+        return float(total[-1]), self.rotated(total[:-1])

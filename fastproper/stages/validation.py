@@ -48,6 +48,7 @@ class Folds:
         samples = [held.sample() for held, _ in splits]
         self._held = [(whitening.tiles(sample), sample.y > 0) for sample in samples]
         self._weight = np.concatenate([sample.weight for sample in samples]).astype(np.float64)
+        self.constant_error = float(np.sum([held.class_weights for held, _ in splits], axis=0).min())
         self.rows, self.team = rows, rows.team
 
     def score(self, planes: list[np.ndarray]) -> Candidate:

@@ -17,11 +17,13 @@ _PILOT_ROWS = 1000
 # A value this many spreads from the median is wild. A Gaussian never gets there.
 _FENCE = 12.0
 # Float32 resolves directions down to this variance, relative to the columns'; below it, float64 is used.
-_FLOAT32_VARIANCE = 1e-3
+_FLOAT32_VARIANCE = 2e-4
 # Directions below this share of the largest variance are rounding error, and are dropped.
 _NULL_VARIANCE = 1e-13
 # Up to this many values, whitened rows are kept between passes (256 MB).
-_KEPT_VALUES = 1 << 26
+KEPT_VALUES = 1 << 26
+# Beyond this many coordinates, rotating a row costs more than transposing it.
+_LAZY_RANK = 40
 
 
 @dataclass(frozen=True)
@@ -65,12 +67,15 @@ class Whitening:
 
     def tiles(self, sample: Sample) -> Tiles:
         """The sample's whitened rows, for gradient passes."""
-        rotation, shape = self.rotation.astype(self.dtype), (len(sample), self.rank + 1)
+        rotation, n_features = self.rotation.astype(self.dtype), len(self.centre)
+        lazily = self.dtype is np.float32 and self.rank > max(_LAZY_RANK, n_features // 2)
 
         def load(rows: slice) -> np.ndarray:
-            return rotation @ _standardised(sample.block(rows), self.centre, self.factor, self.dtype).T
+            standard = _standardised(sample.block(rows), self.centre, self.factor, self.dtype).T
+            return standard if lazily else rotation @ standard
 
-        return Tiles(load, shape, sample.team, keep=shape[0] * shape[1] <= _KEPT_VALUES)
+        shape = len(sample), 1 + (n_features if lazily else self.rank)
+        return Tiles(load, shape, sample.team, shape[0] * shape[1] <= KEPT_VALUES, self.rotation if lazily else None)
 
     def points(self, X: np.ndarray, reach: float) -> np.ndarray:
         """z for a block of rows, with each coordinate cut off at `reach`."""
