@@ -27,9 +27,7 @@ def main():
             for peer, call in {} if options.no_peers else peers.items():
                 with contextlib.suppress(ImportError, FileNotFoundError):
                     theirs = call.seconds() if isinstance(call, SelfTimed) else seconds(call)
-                    cells.append(
-                        f"{peer} {shown(theirs)} (**{theirs / mine:.{0 if theirs > 20 * mine else 2}f}x**)"
-                    )
+                    cells.append(f"{peer} {shown(theirs)} (**{theirs / mine:.{0 if theirs > 20 * mine else 2}f}x**)")
             print_row(name, ", ".join(map(str, shape)), shown(mine), "; ".join(cells))
 
 

@@ -1,5 +1,6 @@
 """One small adapter for each peer. Optional ones import their library only when called."""
 
+import importlib.util
 import subprocess
 import tempfile
 from pathlib import Path
@@ -17,11 +18,7 @@ from fastproper.stages.activations import ACTIVATIONS
 def _cleanlab(X, y):
     from cleanlab.classification import CleanLearning
 
-    return (
-        CleanLearning(LogisticRegression(), seed=0, find_label_issues_kwargs={"n_jobs": 1})
-        .fit(X, (y > 0) * 1)
-        .clf
-    )
+    return CleanLearning(LogisticRegression(), seed=0, find_label_issues_kwargs={"n_jobs": 1}).fit(X, (y > 0) * 1).clf
 
 
 # Each fits a model that has coef_ and intercept_.
@@ -31,6 +28,10 @@ CLASSIFIERS = {
     "LinearSVC": lambda X, y: LinearSVC(random_state=0).fit(X, y),
     "cleanlab": _cleanlab,
 }
+
+
+def installed_classifiers():
+    return [name for name in CLASSIFIERS if name != "cleanlab" or importlib.util.find_spec(name)]
 
 
 def numpy_count_errors(X, y, weights, biases):
@@ -67,9 +68,7 @@ def blas_least_squares(X, y, degree):
 
 def highs_l1(A, y):
     """HiGHS's interior-point method on the whole dual LP, its fastest here. Returns the loss."""
-    return -scipy.optimize.linprog(
-        -y, A_eq=A.T, b_eq=np.zeros(A.shape[1]), bounds=(-1, 1), method="highs-ipm"
-    ).fun
+    return -scipy.optimize.linprog(-y, A_eq=A.T, b_eq=np.zeros(A.shape[1]), bounds=(-1, 1), method="highs-ipm").fun
 
 
 _QUANTREG = """
@@ -89,7 +88,7 @@ cat(best, format(sum(abs(y - A %*% fit$coefficients)), digits = 17))
 """
 
 
-def quantreg_l1(A, y, timeout=120):
+def quantreg_l1(A, y, timeout=90):
     """Seconds and loss of the faster of R quantreg's fn and pfn, timed inside R."""
     results = []
     with tempfile.TemporaryDirectory() as folder:
@@ -117,9 +116,7 @@ def lbfgs_neuron(X, y, activation, n_starts=20):
         inner = point[-1] * residual * slope
         return np.mean(residual**2), 2 / len(y) * np.append(inner @ X, [inner.sum(), residual @ value])
 
-    starts = [
-        np.append(rng.normal(0, X.shape[1] ** -0.5, X.shape[1]), rng.normal(size=2)) for _ in range(n_starts)
-    ]
+    starts = [np.append(rng.normal(0, X.shape[1] ** -0.5, X.shape[1]), rng.normal(size=2)) for _ in range(n_starts)]
     return min(scipy.optimize.minimize(objective, start, jac=True, method="L-BFGS-B").fun for start in starts)
 
 

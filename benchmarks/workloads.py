@@ -114,9 +114,7 @@ def halfspace_fit(n, d, layout):
 
 def predict(n, d, layout):
     X, y = data(max(n, 2000), d, layout)
-    ours, theirs = (
-        model.fit(X[:2000], y[:2000]) for model in (fp.HalfspaceClassifier(), LogisticRegression())
-    )
+    ours, theirs = (model.fit(X[:2000], y[:2000]) for model in (fp.HalfspaceClassifier(), LogisticRegression()))
     return lambda: ours.predict(X[:n]), {"LogisticRegression": lambda: theirs.predict(X[:n])}
 
 
@@ -160,7 +158,7 @@ def save_and_load(d):
 
 _SCRIPTS = {
     "fit": "pickle.dump(LinearSVC().fit(table.iloc[:, :-1], table.y), open('model.pickle', 'wb'))",
-    "predict": "pd.Series(pickle.load(open('model.pickle', 'rb')).predict(table.iloc[:, :-1])).to_csv('o.csv', index=False)",
+    "predict": "pd.Series(pd.read_pickle('model.pickle').predict(table.iloc[:, :-1])).to_csv('o.csv', index=False)",
 }
 
 
@@ -178,9 +176,7 @@ def command(name, n, d):
         run("-m", "fastproper", name, *options.split())
 
     def script(name):
-        start = (
-            "import pickle, pandas as pd; from sklearn.svm import LinearSVC; table = pd.read_csv('t.csv'); "
-        )
+        start = "import pickle, pandas as pd; from sklearn.svm import LinearSVC; table = pd.read_csv('t.csv'); "
         run("-c", start + _SCRIPTS[name])
 
     if name == "predict":
@@ -238,10 +234,10 @@ SHAPES = {
     halfspace_fit: [
         (100_000, 20, "f8"),
         (1000, 10, "f8"),
-        (700_000, 5, "f8"),
-        (250_000, 20, "f4"),
-        (100_003, 47, "f8F"),
-        (40_000, 100, "f8"),
+        (1_000_000, 5, "f8"),
+        (400_000, 20, "f4"),
+        (170_003, 47, "f8F"),
+        (100_000, 100, "f8"),
         (200_000, 100, "f8"),
         (2_000_000, 5, "f8"),
         (2_000_000, 100, "f4"),

@@ -39,14 +39,10 @@ _CUBIC = math.sqrt(2 * math.log(2))
 _LABEL_MODELS = {
     "random": _LabelModel(lambda u, v: _flip(u > 0, 0.2), lambda v: [0]),
     "massart": _LabelModel(lambda u, v: _flip(u > 0.3, 0.4 * (u * v > 0)), lambda v: [0, 0.3], (0,)),
-    "leverage": _LabelModel(
-        lambda u, v: _flip(u > 0, (u > 0) & (u + v > 1.81)), lambda v: [0, 1.81 - v], (1.81,)
-    ),
+    "leverage": _LabelModel(lambda u, v: _flip(u > 0, (u > 0) & (u + v > 1.81)), lambda v: [0, 1.81 - v], (1.81,)),
     "rare": _LabelModel(lambda u, v: _flip(u > 1.3, (u < 0) & (v > 1.5)), lambda v: [0, 1.3], (1.5,)),
     "wedge": _LabelModel(
-        lambda u, v: _flip(u > 0, (u * v > 0) & (abs(u) > 0.5) & (abs(v) > 1)),
-        lambda v: [-0.5, 0, 0.5],
-        (-1, 1),
+        lambda u, v: _flip(u > 0, (u * v > 0) & (abs(u) > 0.5) & (abs(v) > 1)), lambda v: [-0.5, 0, 0.5], (-1, 1)
     ),
     "slab": _LabelModel(lambda u, v: _flip(abs(u) > 0.8, 0.05), lambda v: [-0.8, 0.8]),
     "decoy": _LabelModel(
@@ -79,18 +75,12 @@ def _population_error(model: _LabelModel, on_u: float, on_v: float, bias: float,
     blur, on_u, on_v = max(blur, 1e-12), on_u or 1e-30, on_v or 1e-30
     # The integrand over v has a corner wherever the boundary crosses a jump in u.
     crossings = [-(bias + on_u * u) / on_v for u in model.u_jumps(np.zeros(()))]
-    v, v_weight = _gaussian_rule(
-        [*model.v_jumps, *crossings, *(_STEP_EDGES * math.hypot(on_u, blur) - bias) / on_v]
-    )
+    v, v_weight = _gaussian_rule([*model.v_jumps, *crossings, *(_STEP_EDGES * math.hypot(on_u, blur) - bias) / on_v])
     offset = on_v * v + bias
-    u, u_weight = _gaussian_rule(
-        [*model.u_jumps(v), *((step * blur - offset) / on_u for step in _STEP_EDGES)]
-    )
+    u, u_weight = _gaussian_rule([*model.u_jumps(v), *((step * blur - offset) / on_u for step in _STEP_EDGES)])
     said_positive = special.ndtr((on_u * u + offset[:, None]) / blur)
     positive = model.positive(u, v[:, None])
-    return float(
-        v_weight @ (u_weight * (positive + said_positive - 2 * positive * said_positive)).sum(axis=1)
-    )
+    return float(v_weight @ (u_weight * (positive + said_positive - 2 * positive * said_positive)).sum(axis=1))
 
 
 @functools.cache
@@ -102,18 +92,13 @@ def _optimum(name: str) -> float:
         return _population_error(_LABEL_MODELS[name], math.cos(angle), math.sin(angle), bias, 0.0)
 
     grid = [(angle, bias) for angle in np.arange(8) * np.pi / 4 for bias in np.arange(-1.6, 1.7, 0.4)]
-    options = {"xatol": 1e-6, "fatol": 1e-8}
-    return min(
-        float(
-            optimize.minimize(
-                error,
-                start,
-                method="Nelder-Mead",
-                options=options | {"initial_simplex": np.add(start, [[0, 0], [0.1, 0], [0, 0.1]])},
-            ).fun
-        )
-        for start in sorted(grid, key=error)[:2]
-    )
+
+    def descend(start: ArrayLike) -> float:
+        simplex = np.asarray(start) + np.array([[0, 0], [0.1, 0], [0, 0.1]])
+        options = {"xatol": 1e-6, "fatol": 1e-8, "initial_simplex": simplex}
+        return float(optimize.minimize(error, start, method="Nelder-Mead", options=options).fun)
+
+    return min(map(descend, sorted(grid, key=error)[:2]))
 
 
 @dataclass(frozen=True)
@@ -133,10 +118,7 @@ class ClassificationProblem:
     def error(self, coef: ArrayLike, intercept: ArrayLike = 0.0) -> float:
         """The population error of sign(coef . x + intercept), to about 1e-6."""
         normal = as_vector(np.ravel(coef), len(self.plane), "coef", "the hidden plane")
-        bias, length = (
-            float(as_vector(np.ravel(intercept), 1, "intercept", "coef")[0]),
-            np.linalg.norm(normal),
-        )
+        bias, length = (float(as_vector(np.ravel(intercept), 1, "intercept", "coef")[0]), np.linalg.norm(normal))
         if length == 0:
             return _population_error(_LABEL_MODELS[self.name], 0.0, 0.0, 1.0 if bias >= 0 else -1.0, 0.0)
         inside = normal @ self.plane / length
@@ -148,9 +130,7 @@ class ClassificationProblem:
         return self.error(coef, intercept) - self.opt
 
 
-def _gaussian_rows(
-    n_samples: int, n_features: int, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
+def _gaussian_rows(n_samples: int, n_features: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     check_integer(n_samples, "n_samples", 1)
     check_integer(n_features, "n_features", 2)
     check_memory("X", 8 * int(n_samples) * int(n_features), "Ask for fewer rows.")
@@ -199,12 +179,7 @@ class RegressionProblem:
 
 
 def make_regression(
-    name: str,
-    n_samples: int = 10_000,
-    n_features: int = 10,
-    *,
-    activation: str = "relu",
-    random_state: int | None = 0,
+    name: str, n_samples: int = 10_000, n_features: int = 10, *, activation: str = "relu", random_state: int | None = 0
 ) -> RegressionProblem:
     """Rows from N(0, I), with targets from one of `TARGET_MODELS` along a random hidden direction.
 
@@ -218,6 +193,4 @@ def make_regression(
     check_choice(activation, "activation", tuple(ACTIVATIONS))
     rng = np.random.default_rng(random_state)
     X, plane = _gaussian_rows(n_samples, n_features, rng)
-    return RegressionProblem(
-        name, X, _TARGET_MODELS[name](ACTIVATIONS[activation], X @ plane[:, 0], rng), plane[:, 0]
-    )
+    return RegressionProblem(name, X, _TARGET_MODELS[name](ACTIVATIONS[activation], X @ plane[:, 0], rng), plane[:, 0])

@@ -50,9 +50,7 @@ def _determinant(matrix):
     if not matrix:
         return 1
     minors = ([row[:j] + row[j + 1 :] for row in matrix[1:]] for j in range(len(matrix)))
-    return sum(
-        (-1) ** j * matrix[0][j] * _determinant(minor) for j, minor in enumerate(minors) if matrix[0][j]
-    )
+    return sum((-1) ** j * matrix[0][j] * _determinant(minor) for j, minor in enumerate(minors) if matrix[0][j])
 
 
 def _fewest_nonpositive(rows, weights):
@@ -66,16 +64,12 @@ def _fewest_nonpositive(rows, weights):
         return 0
     best, seen = math.inf, set()
     for subset in itertools.combinations(rows, len(columns) - 1):
-        line = [
-            (-1) ** j * _determinant([row[:j] + row[j + 1 :] for row in subset]) for j in range(len(columns))
-        ]
+        line = [(-1) ** j * _determinant([row[:j] + row[j + 1 :] for row in subset]) for j in range(len(columns))]
         margins = [sum(a * b for a, b in zip(row, line)) for row in rows]
         tied = tuple(i for i, margin in enumerate(margins) if margin == 0)
         if any(line) and tied not in seen:
             seen.add(tied)
-            wrong = min(
-                sum(w for w, margin in zip(weights, margins) if side * margin < 0) for side in (1, -1)
-            )
+            wrong = min(sum(w for w, margin in zip(weights, margins) if side * margin < 0) for side in (1, -1))
             if wrong < best and tied:
                 wrong += _fewest_nonpositive([rows[i] for i in tied], [weights[i] for i in tied])
             best = min(best, wrong)

@@ -20,8 +20,7 @@ SHARDS = {
 def fit(model, mine, features=X, target=y):
     model.fit(features[mine], target[mine], comm=comm)
     assert all(
-        np.array_equal(each, model.predict(features[:3000]))
-        for each in comm.allgather(model.predict(features[:3000]))
+        np.array_equal(each, model.predict(features[:3000])) for each in comm.allgather(model.predict(features[:3000]))
     )
     if hasattr(model, "coef_"):
         assert all(np.array_equal(each, model.coef_) for each in comm.allgather(model.coef_))

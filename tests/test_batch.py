@@ -19,8 +19,7 @@ from fastproper.stages.exact import pruned
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 needs_mpi = pytest.mark.skipif(
-    importlib.util.find_spec("mpi4py") is None and not os.environ.get("CI"),
-    reason="needs mpi4py and an MPI library",
+    importlib.util.find_spec("mpi4py") is None and not os.environ.get("CI"), reason="needs mpi4py and an MPI library"
 )
 
 
@@ -29,13 +28,7 @@ def save_problem(folder, n_samples, n_features, name="random"):
     np.save(folder / "X.npy", problem.X)
     np.save(folder / "y.npy", problem.y)
     header = ",".join([*(f"x{j}" for j in range(n_features)), "label"])
-    np.savetxt(
-        folder / "table.csv",
-        np.column_stack([problem.X, problem.y]),
-        delimiter=",",
-        header=header,
-        comments="",
-    )
+    np.savetxt(folder / "table.csv", np.column_stack([problem.X, problem.y]), delimiter=",", header=header, comments="")
     return problem
 
 
@@ -74,9 +67,7 @@ def test_a_mismatched_launcher_is_refused(tmp_path):
 
 def test_sweep_example(tmp_path):
     save_problem(tmp_path, 1200, 4)
-    finish(
-        start(["bash", EXAMPLES / "sweep.sbatch", "table.csv", "label"], tmp_path, SLURM_ARRAY_TASK_ID="2")
-    )
+    finish(start(["bash", EXAMPLES / "sweep.sbatch", "table.csv", "label"], tmp_path, SLURM_ARRAY_TASK_ID="2"))
     assert (
         json.loads((tmp_path / "summary-2.json").read_text())["degree"]
         == fp.load(tmp_path / "degree-2.json").degree_
@@ -96,10 +87,7 @@ def test_requeue_example_resumes_after_sigterm_and_sigkill(tmp_path):
         assert ("same command resumes" if stop == signal.SIGTERM else "resumed from the checkpoint") in errors
         assert not (tmp_path / "model.json").exists()
     assert "resumed from the checkpoint" in finish(start(command, tmp_path, SLURM_JOB_ID="7"))[1]
-    resumed, whole = (
-        fp.load(tmp_path / "model.json"),
-        fp.ExactHalfspaceClassifier(200).fit(problem.X, problem.y),
-    )
+    resumed, whole = (fp.load(tmp_path / "model.json"), fp.ExactHalfspaceClassifier(200).fit(problem.X, problem.y))
     assert (resumed.n_errors_, resumed.is_optimal_) == (whole.n_errors_, True)
 
 
@@ -119,9 +107,7 @@ def test_cover_search_resumes_to_the_same_model(tmp_path, monkeypatch, method):
     expected = model.fit(problem.X, problem.y).coef_
     for _ in range(2):
         with pytest.raises(checkpoint.Preempted):
-            model.set_params(verbose=terminate_midway).fit(
-                problem.X, problem.y, checkpoint=tmp_path / "saved"
-            )
+            model.set_params(verbose=terminate_midway).fit(problem.X, problem.y, checkpoint=tmp_path / "saved")
     assert events.count("resumed from the checkpoint") == 1
     model.set_params(verbose=0).fit(problem.X, problem.y, checkpoint=tmp_path / "saved")
     np.testing.assert_array_equal(model.coef_, expected)

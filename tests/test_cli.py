@@ -47,15 +47,10 @@ def edited(row, column, value):
     return [HEADER, *ROWS[:row], ",".join(cells), *ROWS[row + 1 :]]
 
 
-@pytest.mark.parametrize(
-    "learner", ["halfspace --degree 2 --no-refine", "ptas --gamma 0.2", "exact", "polynomial"]
-)
+@pytest.mark.parametrize("learner", ["halfspace --degree 2 --no-refine", "ptas --gamma 0.2", "exact", "polynomial"])
 def test_fit_then_predict_by_column_name(run, learner):
     fitted = run(f"{FIT} --learner {learner} --plot fit.png")
-    write(
-        ["Outcome,extra,SCORE,age,income"] + [f"{y},x,{c},{a},{b}" for (a, b, c), y in zip(X, LABELS)],
-        "new.csv",
-    )
+    write(["Outcome,extra,SCORE,age,income"] + [f"{y},x,{c},{a},{b}" for (a, b, c), y in zip(X, LABELS)], "new.csv")
     predicted = run("predict model.json new.csv --output out.csv")
     model = fp.load("model.json")
     del model.feature_names_in_
@@ -70,10 +65,7 @@ def test_neuron_from_arrays(run):
     y = 3 * np.maximum(X[:, 0] - 0.2, 0)
     np.save("X.npy", X)
     np.save("y.npy", y)
-    assert (
-        run("fit X.npy --labels y.npy --learner neuron --model m.json --plot m.svg")["mean_squared_error"]
-        < 1e-6
-    )
+    assert run("fit X.npy --labels y.npy --learner neuron --model m.json --plot m.svg")["mean_squared_error"] < 1e-6
     assert "mean_squared_error" not in run("predict m.json X.npy --output out.csv")
     np.testing.assert_allclose(np.loadtxt("out.csv", skiprows=1), y, atol=1e-3)
 
@@ -98,18 +90,8 @@ SAVED_AS = {
         "--decimal-comma",
         [],
     ),
-    "text column": (
-        [f"#{k},{line}" for k, line in enumerate([HEADER, *ROWS])],
-        {},
-        "--ignore 0",
-        ["ignored #0"],
-    ),
-    "gaps": (
-        [HEADER, *ROWS, "1,?,2,no", "1,2,3,"],
-        {},
-        "--drop-incomplete",
-        ["left out 2 incomplete row(s)"],
-    ),
+    "text column": ([f"#{k},{line}" for k, line in enumerate([HEADER, *ROWS])], {}, "--ignore 0", ["ignored #0"]),
+    "gaps": ([HEADER, *ROWS, "1,?,2,no", "1,2,3,"], {}, "--drop-incomplete", ["left out 2 incomplete row(s)"]),
 }
 
 
@@ -123,10 +105,8 @@ def test_files_as_people_save_them(run, form):
 
 
 def test_parquet_and_names_with_special_characters(run):
-    duckdb.sql(
-        """COPY (SELECT age AS "a""; --", income, score, outcome = 'yes' AS outcome FROM 'data.csv') TO 'p' (FORMAT parquet)"""
-    )
-    subprocess.run(["mv", "p", "it's[1].parquet"], check=True)
+    table = duckdb.sql("""SELECT age AS "a""; --", income, score, outcome = 'yes' AS outcome FROM 'data.csv' """)
+    table.write_parquet("it's[1].parquet")
     summary = run("fit it's[1].parquet --target outcome --model model.json")
     np.testing.assert_allclose(summary["coef"], fp.HalfspaceClassifier().fit(X, LABELS).coef_[0])
     assert summary["features"][0] == 'a"; --'
@@ -176,12 +156,7 @@ def test_predictions_keep_one_line_a_row_and_stay_text(run, monkeypatch):
     run("predict model.json data.csv --output all.csv --scores")
     write(["age,income,score", ",1,2", *(row.rsplit(",", 1)[0] for row in ROWS), "1,NA,2"], "new.csv")
     assert "error" not in run("predict model.json new.csv --output out.csv --scores --drop-incomplete")
-    assert [line[:9] for line in read()] == [
-        "predictio",
-        ",",
-        *(line[:9] for line in read("all.csv")[1:]),
-        ",",
-    ]
+    assert [line[:9] for line in read()] == ["predictio", ",", *(line[:9] for line in read("all.csv")[1:]), ","]
     assert {line.split(",")[0] for line in read("all.csv")} == {"prediction", "'=1+1", "no"}
     write(["age,score", "1,2"], "new.csv")
     assert "no column 'income'" in run("predict model.json new.csv --output out.csv", status=1)

@@ -9,9 +9,7 @@ import fastproper as fp
 from fastproper.stages.errors import best_threshold
 
 
-@pytest.mark.parametrize(
-    ("dim", "epsilon"), [(2, 0.01), (2, 0.7), (3, 0.05), (3, 0.3), (3, 0.9), (4, 0.25), (5, 0.55)]
-)
+@pytest.mark.parametrize(("dim", "epsilon"), [(2, 0.01), (2, 0.7), (3, 0.05), (3, 0.3), (3, 0.9), (4, 0.25), (5, 0.55)])
 def test_exact_covering_radius(dim, epsilon):
     # The points farthest from a cover are the normals of its convex hull's facets.
     radius = np.sqrt(2 + 2 * ConvexHull(np.asarray(fp.sphere_cover(dim, epsilon))).equations[:, -1].max())
@@ -53,12 +51,9 @@ def test_count_errors_equals_float64(rng, n_features, kind):
         X[0, 0] *= 1e30
     elif kind == "near zero":
         X -= np.outer(
-            X @ weights[0] + biases[0] - 1e-11 * rng.choice([-1, 1], 4500),
-            weights[0] / (weights[0] @ weights[0]),
+            X @ weights[0] + biases[0] - 1e-11 * rng.choice([-1, 1], 4500), weights[0] / (weights[0] @ weights[0])
         )
-    np.testing.assert_array_equal(
-        fp.count_errors(X, y, weights, biases), naive.count_errors(X, y, weights, biases)
-    )
+    np.testing.assert_array_equal(fp.count_errors(X, y, weights, biases), naive.count_errors(X, y, weights, biases))
 
 
 def test_count_errors_over_a_cover_and_zero_planes(rng):

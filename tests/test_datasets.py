@@ -22,15 +22,11 @@ def test_error_has_its_closed_form():
     for angle in (0.001, 0.3, 1.5, 2.5):
         for other in (v, np.cross(u, v)):
             expected = 0.2 + 0.6 * angle / np.pi
-            assert problem.error(np.cos(angle) * u + np.sin(angle) * other) == pytest.approx(
-                expected, abs=2e-6
-            )
+            assert problem.error(np.cos(angle) * u + np.sin(angle) * other) == pytest.approx(expected, abs=2e-6)
 
 
 def test_seeded():
-    first, same, other = (
-        datasets.make_classification("wedge", 50, 4, random_state=seed) for seed in (1, 1, 2)
-    )
+    first, same, other = (datasets.make_classification("wedge", 50, 4, random_state=seed) for seed in (1, 1, 2))
     np.testing.assert_array_equal(first.X, same.X)
     np.testing.assert_array_equal(first.y, same.y)
     assert not np.array_equal(first.X, other.X)

@@ -15,12 +15,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import fastproper as fp
 
-CLASSIFIERS = [
-    fp.HalfspaceClassifier(),
-    fp.PTASClassifier(),
-    fp.ExactHalfspaceClassifier(),
-    fp.PolynomialClassifier(),
-]
+CLASSIFIERS = [fp.HalfspaceClassifier(), fp.PTASClassifier(), fp.ExactHalfspaceClassifier(), fp.PolynomialClassifier()]
 LEARNERS = [*CLASSIFIERS, fp.NeuronRegressor(), fp.InfluenceSubspace()]
 PROBLEM = fp.datasets.make_classification("leverage", 1500, 3)
 
@@ -36,9 +31,7 @@ def output(model, X):
 def expected_failures(estimator):
     reason = "repeated rows fall into different random splits, and many halfspaces can tie; objectives are tested below"
     return (
-        {}
-        if isinstance(estimator, fp.HermiteFeatures)
-        else {"check_sample_weight_equivalence_on_dense_data": reason}
+        {} if isinstance(estimator, fp.HermiteFeatures) else {"check_sample_weight_equivalence_on_dense_data": reason}
     )
 
 
@@ -94,9 +87,7 @@ def test_raw_index_and_narrow_offset_column_at_degree_6(rng, estimator):
 def test_same_seed_same_model_on_any_thread_count(estimator):
     problem = fp.datasets.make_classification("decoy", 70_000, 12)
     models = [clone(estimator).set_params(n_jobs=n_jobs).fit(problem.X, problem.y) for n_jobs in (1, 2, 64)]
-    scores = [
-        getattr(model, "decision_function", lambda X, m=model: output(m, X))(problem.X) for model in models
-    ]
+    scores = [getattr(model, "decision_function", lambda X, m=model: output(m, X))(problem.X) for model in models]
     np.testing.assert_array_equal(scores[0], scores[1])
     np.testing.assert_array_equal(scores[0], scores[2])
 
@@ -125,9 +116,7 @@ def test_any_two_labels(estimator, labels):
 def test_meta_estimators():
     pipeline = make_pipeline(fp.InfluenceSubspace(), fp.HermiteFeatures(), fp.HalfspaceClassifier())
     search = GridSearchCV(pipeline, {"hermitefeatures__degree": [1, 2]}, n_jobs=2, cv=2)
-    assert search.fit(PROBLEM.X, PROBLEM.X[:, 0] * PROBLEM.X[:, 1] > 0).best_params_ == {
-        "hermitefeatures__degree": 2
-    }
+    assert search.fit(PROBLEM.X, PROBLEM.X[:, 0] * PROBLEM.X[:, 1] > 0).best_params_ == {"hermitefeatures__degree": 2}
     assert search.best_score_ > 0.9
     X, y = load_iris(return_X_y=True)
     for estimator in CLASSIFIERS:
@@ -162,10 +151,7 @@ def test_odd_shapes_scales_ties_and_weights(estimator, seed):
     rng = np.random.default_rng(seed)
     n, d = [2, 3, 20, 300][seed % 4], [1, 2, 9, 40][seed // 4]
     X = rng.standard_t(rng.choice([1, 30]), (n, d)).round(rng.choice([0, 9])) * (rng.random(d) < 0.8)
-    X, y = (
-        X * 10.0 ** rng.integers(-100, 100, d),
-        np.append([0, 1], rng.random(n - 2) < rng.choice([0.02, 0.5])),
-    )
+    X, y = (X * 10.0 ** rng.integers(-100, 100, d), np.append([0, 1], rng.random(n - 2) < rng.choice([0.02, 0.5])))
     model = clone(estimator).set_params(**({"time_limit": 0.2} if estimator is CLASSIFIERS[2] else {}))
     result = output(model.fit(X, y, np.exp(4 * rng.standard_normal(n)) if seed % 3 == 0 else None), X)
     assert len(result) == n

@@ -90,13 +90,7 @@ def test_time_limit_keeps_the_best_found(d):
     problem = fp.datasets.make_classification("random", 1500, d)
     model = fp.ExactHalfspaceClassifier(time_limit=0.5).fit(problem.X, problem.y)
     assert not model.is_optimal_
-    assert (
-        0
-        <= model.lower_bound_
-        < model.n_errors_
-        == (model.predict(problem.X) != problem.y).sum()
-        < 0.3 * 1500
-    )
+    assert 0 <= model.lower_bound_ < model.n_errors_ == (model.predict(problem.X) != problem.y).sum() < 0.3 * 1500
 
 
 def test_ctrl_c_keeps_the_best_found():
@@ -123,7 +117,4 @@ def test_pruned_subspace_search_is_near_exact_and_ignores_threads(monkeypatch):
         with Team(n_jobs) as team:
             found.append(pruned.search_subspace(problem.X, problem.y * 1.0, 0.01, 1, team)[0])
     np.testing.assert_array_equal(found[0].coef, found[1].coef)
-    assert (
-        found[0].n_errors
-        <= fp.ExactHalfspaceClassifier(60).fit(problem.X, problem.y).n_errors_ + 0.0025 * 3000
-    )
+    assert found[0].n_errors <= fp.ExactHalfspaceClassifier(60).fit(problem.X, problem.y).n_errors_ + 0.0025 * 3000

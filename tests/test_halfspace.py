@@ -33,9 +33,7 @@ def test_algorithm_1_alone(name, loss):
 @pytest.mark.parametrize("name", LABEL_MODELS)
 def test_default_reaches_opt(name):
     problem = make_classification(name, 100_000, 20)
-    assert excess(problem, fp.HalfspaceClassifier().fit(problem.X, problem.y)) < (
-        0.5 if name == "corner" else 0.1
-    )
+    assert excess(problem, fp.HalfspaceClassifier().fit(problem.X, problem.y)) < (0.5 if name == "corner" else 0.1)
 
 
 @pytest.mark.parametrize("name", ["random", "leverage", "wedge"])
@@ -60,9 +58,7 @@ def test_localised_rows_have_the_stated_share_and_covariance(rng, sigma, bias):
         near, stretch = localised_rows(rows, identity, np.append(normal, bias), sigma)
         kept = X[near.sample().index]
     assert len(kept) / len(X) == pytest.approx(sigma * np.exp(-(bias**2) * (1 - sigma**2) / 2), rel=0.02)
-    np.testing.assert_allclose(
-        np.cov(kept.T), np.eye(3) - (1 - sigma**2) * np.outer(normal, normal), atol=0.02
-    )
+    np.testing.assert_allclose(np.cov(kept.T), np.eye(3) - (1 - sigma**2) * np.outer(normal, normal), atol=0.02)
     white = identity.mapped(stretch).points(kept, np.inf)
     np.testing.assert_allclose(white.T @ white / len(white), np.eye(3), atol=0.02)
 
@@ -81,9 +77,7 @@ def test_loss_kernel_matches_its_formulas(rng, kind, size):
         }[kind].sum()
 
     with Team() as team:
-        value, gradient = Tiles(lambda rows: Z[rows].T, Z.shape, team).loss(
-            kind, coef, tiled(y), tiled(weight)
-        )
+        value, gradient = Tiles(lambda rows: Z[rows].T, Z.shape, team).loss(kind, coef, tiled(y), tiled(weight))
     assert value == pytest.approx(total(coef), rel=1e-5)
     np.testing.assert_allclose(
         gradient, [(total(coef + h) - total(coef - h)) / 2e-6 for h in 1e-6 * np.eye(size)], atol=2e-3
@@ -110,13 +104,10 @@ def test_stage_results_are_in_the_users_units():
 def test_epsilon_and_delta_act_as_in_the_paper():
     problem = make_classification("random", 60_000, 3)
     coarse, fine = (
-        fp.HalfspaceClassifier(1, "l2", epsilon=e, refine=False).fit(problem.X, problem.y)
-        for e in (0.4, 0.02)
+        fp.HalfspaceClassifier(1, "l2", epsilon=e, refine=False).fit(problem.X, problem.y) for e in (0.4, 0.02)
     )
     assert excess(problem, fine) < 0.5 < excess(problem, coarse)
-    loose, strict = (
-        fp.HalfspaceClassifier(delta=d).fit(problem.X, problem.y).error_estimate_ for d in (0.3, 1e-4)
-    )
+    loose, strict = (fp.HalfspaceClassifier(delta=d).fit(problem.X, problem.y).error_estimate_ for d in (0.3, 1e-4))
     assert strict.high - strict.low > 3 * (loose.high - loose.low)
 
 
@@ -139,9 +130,7 @@ AWKWARD = {
     "constant and duplicate": lambda X, rng: np.column_stack([X, X[:, :2], np.full(len(X), 0.1)]),
     "full set of dummies": lambda X, rng: np.column_stack([X, np.eye(6)[rng.integers(6, size=len(X))]]),
     "two-valued": lambda X, rng: np.column_stack([X, rng.random((len(X), 3)) < [0.5, 0.02, 0.0002]]),
-    "heavy-tailed": lambda X, rng: np.column_stack(
-        [X, rng.standard_cauchy((len(X), 3)), rng.lognormal(0, 3, len(X))]
-    ),
+    "heavy-tailed": lambda X, rng: np.column_stack([X, rng.standard_cauchy((len(X), 3)), rng.lognormal(0, 3, len(X))]),
     "wild values": lambda X, rng: np.where(rng.random(X.shape) < 3e-4, 1e9, X),
     "nearly collinear": lambda X, rng: X @ (1 + 1e-5 * np.eye(5)),
     "float32 far from zero": lambda X, rng: (X + 1000).astype(np.float32),
@@ -169,9 +158,7 @@ def test_more_columns_than_rows_and_all_constant(rng):
     y = np.arange(260) % 2
     X = rng.standard_normal((260, 3000)) + 0.25 * np.outer(y, rng.standard_normal(3000))
     assert fp.HalfspaceClassifier().fit(X[:60], y[:60]).score(X[60:], y[60:]) > 0.95
-    assert fp.HalfspaceClassifier().fit(np.ones((30, 2)), np.arange(30) > 8).predict([[1, 1]]).tolist() == [
-        True
-    ]
+    assert fp.HalfspaceClassifier().fit(np.ones((30, 2)), np.arange(30) > 8).predict([[1, 1]]).tolist() == [True]
 
 
 def test_balanced_classes_move_the_threshold(rng):

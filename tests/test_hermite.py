@@ -11,9 +11,7 @@ import fastproper as fp
 @pytest.mark.parametrize("n_samples", [1, 7, 1500])
 def test_matches_naive(rng, n_samples, n_features, degree):
     X = rng.standard_normal((n_samples, n_features))
-    np.testing.assert_array_equal(
-        fp.hermite_indices(n_features, degree), naive.hermite_indices(n_features, degree)
-    )
+    np.testing.assert_array_equal(fp.hermite_indices(n_features, degree), naive.hermite_indices(n_features, degree))
     np.testing.assert_allclose(fp.hermite_features(X, degree), naive.hermite_features(X, degree), atol=1e-10)
 
 
@@ -26,13 +24,7 @@ def test_orthonormal_under_quadrature():
 def test_types_layouts_and_out(rng):
     X = rng.integers(-2, 3, (50, 4))
     expected = naive.hermite_features(X, 3)
-    for given in (
-        X,
-        np.asfortranarray(X, float),
-        np.repeat(X, 2, axis=1)[:, ::2],
-        X.tolist(),
-        X.astype(">f8"),
-    ):
+    for given in (X, np.asfortranarray(X, float), np.repeat(X, 2, axis=1)[:, ::2], X.tolist(), X.astype(">f8")):
         np.testing.assert_allclose(fp.hermite_features(given, 3), expected, atol=1e-12)
     single = fp.hermite_features(X.astype(np.float32), 3)
     assert single.dtype == np.float32

@@ -22,9 +22,7 @@ def problem(kind, n, rng):
         A = np.column_stack([np.ones(n), rng.integers(0, 3, (n, 4))])
         return A, A[:, 1] + rng.integers(0, 3, n)
     if kind == "rare categories":
-        return np.column_stack([np.eye(30)[np.minimum(rng.geometric(0.2, n), 29)], X + 100]), u + rng.normal(
-            size=n
-        )
+        return np.column_stack([np.eye(30)[np.minimum(rng.geometric(0.2, n), 29)], X + 100]), u + rng.normal(size=n)
     return np.column_stack([A, A[:, :5] @ rng.integers(-2, 3, (5, 3)), np.zeros(n)]), np.sign(u)
 
 
@@ -58,9 +56,7 @@ def test_weights_equal_repeats(rng):
     A, y = problem("labels", 500, rng)
     repeats = rng.integers(0, 4, 500)
     expected = fp.l1_regression(A.repeat(repeats, axis=0), y.repeat(repeats)).loss
-    assert fp.l1_regression(A, y, sample_weight=1e9 * repeats).loss == pytest.approx(
-        1e9 * expected, rel=1e-10
-    )
+    assert fp.l1_regression(A, y, sample_weight=1e9 * repeats).loss == pytest.approx(1e9 * expected, rel=1e-10)
 
 
 @pytest.mark.parametrize("closeness", [1e-5, 1e-9, 1e-12])
@@ -84,13 +80,9 @@ def test_exact_fit_tiny_noise_and_wild_target(rng):
     np.testing.assert_allclose(fp.l1_regression(A, noise).coef, reference.coef, atol=1e-9)
 
 
-@pytest.mark.parametrize(
-    "status", ["kInfeasible", "kSolveError", "kUnknown", "kIterationLimit", "kMemoryLimit"]
-)
+@pytest.mark.parametrize("status", ["kInfeasible", "kSolveError", "kUnknown", "kIterationLimit", "kMemoryLimit"])
 def test_no_other_highs_status_becomes_an_answer(rng, monkeypatch, status):
-    monkeypatch.setattr(
-        highspy.Highs, "getModelStatus", lambda self: getattr(highspy.HighsModelStatus, status)
-    )
+    monkeypatch.setattr(highspy.Highs, "getModelStatus", lambda self: getattr(highspy.HighsModelStatus, status))
     with pytest.raises(RuntimeError, match="HiGHS"):
         fp.l1_regression(*problem("labels", 300, rng))
 

@@ -26,9 +26,9 @@ def assert_same(first, second):
 
 
 def output(model, X):
-    return next(
-        getattr(model, name) for name in ("decision_function", "predict", "transform") if hasattr(model, name)
-    )(X)
+    return next(getattr(model, name) for name in ("decision_function", "predict", "transform") if hasattr(model, name))(
+        X
+    )
 
 
 @pytest.mark.parametrize(
@@ -54,10 +54,7 @@ def test_round_trip_is_whole_and_exact(tmp_path, model, labels):
 
 @pytest.mark.parametrize("name", json.loads((VERSION_1 / "expected.json").read_text())["outputs"])
 def test_version_1_files_still_open(name):
-    expected, model = (
-        json.loads((VERSION_1 / "expected.json").read_text()),
-        fp.load(VERSION_1 / f"{name}.json"),
-    )
+    expected, model = (json.loads((VERSION_1 / "expected.json").read_text()), fp.load(VERSION_1 / f"{name}.json"))
     np.testing.assert_allclose(output(model, expected["X"]), expected["outputs"][name], rtol=1e-10)
     assert json.loads((VERSION_1 / f"{name}.json").read_text())["fitted"].keys() <= vars(model).keys()
 

@@ -37,9 +37,7 @@ def test_picks_the_stronger_of_two_opposed_units():
     problem = make_regression("opposed", 50_000, 10)
     u = problem.X @ problem.direction
     for weak, side in ((0.5, 1), (0.9, -1)):
-        coef = (
-            fp.NeuronRegressor().fit(problem.X, np.maximum(u - 1, 0) + weak * np.maximum(-u - 0.7, 0)).coef_
-        )
+        coef = fp.NeuronRegressor().fit(problem.X, np.maximum(u - 1, 0) + weak * np.maximum(-u - 0.7, 0)).coef_
         assert side * coef @ problem.direction > 0.99 * np.linalg.norm(coef)
 
 

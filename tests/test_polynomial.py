@@ -49,10 +49,7 @@ def test_subspace_threshold_cap_and_remainder(rng):
     whole = fp.influence_subspace(polynomial)
     np.testing.assert_allclose(whole.influences, [4, 0.25])
     np.testing.assert_allclose(np.abs(whole.basis.T @ plane), np.eye(2), atol=1e-9)
-    for part in (
-        fp.influence_subspace(polynomial, threshold=0.3),
-        fp.influence_subspace(polynomial, max_dim=1),
-    ):
+    for part in (fp.influence_subspace(polynomial, threshold=0.3), fp.influence_subspace(polynomial, max_dim=1)):
         assert part.basis.shape == (5, 1)
         assert part.left_out == pytest.approx(0.25)
     assert fp.influence_subspace(fp.fit_polynomial(X, u, 0)).basis.shape == (5, 0)

@@ -48,9 +48,7 @@ def test_eight_processes_on_one_empty_cache_and_a_truncated_file(tmp_path):
 
 def test_no_folder_is_writable(tmp_path):
     # Permissions do not bind the superuser, so a file stands where each cache folder would go.
-    shutil.copytree(
-        Path(fp.__file__).parent, tmp_path / "fastproper", ignore=shutil.ignore_patterns("__pycache__")
-    )
+    shutil.copytree(Path(fp.__file__).parent, tmp_path / "fastproper", ignore=shutil.ignore_patterns("__pycache__"))
     for blocked in (tmp_path / "fastproper/kernels/__pycache__", tmp_path / "home"):
         blocked.touch()
     code = """
@@ -91,11 +89,7 @@ def test_thread_counts(monkeypatch):
 
 def test_two_python_threads_and_blas_left_as_found():
     def blas_threads():
-        return [
-            library["num_threads"]
-            for library in threadpoolctl.threadpool_info()
-            if library["user_api"] == "blas"
-        ]
+        return [library["num_threads"] for library in threadpoolctl.threadpool_info() if library["user_api"] == "blas"]
 
     def fit(name):
         problem = fp.datasets.make_classification(name, 40_000, 10)
@@ -135,9 +129,7 @@ def endless_calls(rng):
     }
 
 
-@pytest.mark.parametrize(
-    "stage", ["count_errors", "search_cover", "l1", "l2", "boxes", "localisation", "neuron"]
-)
+@pytest.mark.parametrize("stage", ["count_errors", "search_cover", "l1", "l2", "boxes", "localisation", "neuron"])
 def test_ctrl_c_ends_the_call_and_leaves_no_thread(rng, stage):
     call, before, completed = endless_calls(rng)[stage], threading.active_count(), []
     timer = threading.Timer(0.7, signal.pthread_kill, (threading.main_thread().ident, signal.SIGINT))

@@ -23,19 +23,13 @@ def _integer_or_auto(text: str) -> int | str:
 def _add_common(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("data", metavar="DATA", help="a CSV, TSV or Parquet table, or X.npy")
     data = parser.add_argument_group("reading the data")
-    data.add_argument(
-        "--target", metavar="COLUMN", help="a table's labels: a name, or a position (0 first, -1 last)"
-    )
+    data.add_argument("--target", metavar="COLUMN", help="a table's labels: a name, or a position (0 first, -1 last)")
     data.add_argument("--labels", metavar="FILE", help="y.npy, for X.npy")
     data.add_argument("--drop-incomplete", action="store_true", help="leave out rows with a missing value")
     data.add_argument("--decimal-comma", action="store_true", help="read 1,5 as one and a half")
     data.add_argument("--delimiter", metavar="TEXT", help="the separator, if it is not detected")
-    data.add_argument(
-        "--skip", metavar="N", type=int, help="lines above the header, if they are not detected"
-    )
-    data.add_argument(
-        "--header", action=argparse.BooleanOptionalAction, help="whether there is one, if not detected"
-    )
+    data.add_argument("--skip", metavar="N", type=int, help="lines above the header, if they are not detected")
+    data.add_argument("--header", action=argparse.BooleanOptionalAction, help="whether there is one, if not detected")
     data.add_argument("--encoding", choices=("utf-8", "utf-16", "latin-1"), help="default: utf-8")
     parser.add_argument("--n-jobs", metavar="N", type=int, help="threads (default: every allowed core)")
     parser.add_argument("--json", action="store_true", help="print the summary as JSON")
@@ -45,9 +39,7 @@ def _add_fit(parser: argparse.ArgumentParser) -> None:
     _add_common(parser)
     parser.add_argument("--model", metavar="FILE", required=True, help="where to save the model")
     parser.add_argument("--learner", choices=LEARNERS, default="halfspace", help="default: halfspace")
-    parser.add_argument(
-        "--ignore", metavar="COLUMN", action="append", default=[], help="not a feature; may repeat"
-    )
+    parser.add_argument("--ignore", metavar="COLUMN", action="append", default=[], help="not a feature; may repeat")
     parser.add_argument("--weights", metavar="COLUMN", help="row weights: a column, or a .npy file for X.npy")
     parser.add_argument("--plot", metavar="FILE", help="draw the influence spectrum, data and boundary")
     parser.add_argument("--checkpoint", metavar="FILE", help="save a long search here, and resume from it")
@@ -83,9 +75,7 @@ def build_parser() -> argparse.ArgumentParser:
     predict = commands.add_parser("predict", help="apply a saved model to a data file")
     predict.add_argument("model", metavar="MODEL", help="a file from fit or fastproper.save")
     _add_common(predict)
-    predict.add_argument(
-        "--output", metavar="FILE", required=True, help="where to write the predictions, as CSV"
-    )
+    predict.add_argument("--output", metavar="FILE", required=True, help="where to write the predictions, as CSV")
     predict.add_argument("--scores", action="store_true", help="add a classifier's decision function")
     commands.add_parser("demo", help="compare with logistic regression on built-in data")
     return parser

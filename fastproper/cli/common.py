@@ -36,9 +36,7 @@ def check_paths(inputs: list[str | None], outputs: list[str | None]) -> None:
 
 def table_dialect(options: argparse.Namespace) -> Dialect | None:
     """How to read DATA as a table, or None if it is X.npy."""
-    dialect = Dialect(
-        options.decimal_comma, options.delimiter, options.skip, options.header, options.encoding
-    )
+    dialect = Dialect(options.decimal_comma, options.delimiter, options.skip, options.header, options.encoding)
     if not is_array_file(options.data):
         if options.labels:
             raise UsageError("--labels goes with X.npy; for a table, pass --target COLUMN")
@@ -81,9 +79,7 @@ def _readable(name: str, value: Any) -> str:
         return "yes" if value else "no"
     if isinstance(value, list):
         return "; ".join(map(str, value))
-    return (
-        f"{value:,}" if isinstance(value, int) else f"{value:.6g}" if isinstance(value, float) else str(value)
-    )
+    return f"{value:,}" if isinstance(value, int) else f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
 def print_summary(summary: dict[str, Any], details: dict[str, Any], as_json: bool) -> None:

@@ -16,24 +16,12 @@ from .common import check_paths, loss_entries, loss_sum, print_summary, score_ch
 from .plot import check_plot, plot_fit
 
 # Fitted attributes that the summary shows, where the learner has them.
-_REPORTED = (
-    "n_errors",
-    "lower_bound",
-    "is_optimal",
-    "degree",
-    "n_components",
-    "cover_size",
-    "width",
-    "sigma",
-    "scale",
-)
+_REPORTED = ("n_errors", "lower_bound", "is_optimal", "degree", "n_components", "cover_size", "width", "sigma", "scale")
 
 
 def _learner(options: argparse.Namespace) -> Any:
     model = getattr(importlib.import_module("..", __package__), LEARNERS[options.learner])()
-    given = {
-        name.removeprefix("learner_"): value for name, value in vars(options).items() if "learner_" in name
-    }
+    given = {name.removeprefix("learner_"): value for name, value in vars(options).items() if "learner_" in name}
     for name in given.keys() - model.get_params():
         raise UsageError(f"--{name.replace('_', '-')} is not an option of --learner {options.learner}")
     return model.set_params(**given, n_jobs=options.n_jobs, verbose=not options.quiet)
@@ -71,9 +59,7 @@ def run(options: argparse.Namespace) -> None:
     model.set_params(n_jobs=team.threads).fit(X, y, weight, comm=comm, checkpoint=options.checkpoint)
 
     with Team(options.n_jobs, comm) as team:
-        total = team.total(
-            sum(loss_sum(model, predicted, y[rows]) for rows, predicted, _ in score_chunks(model, X))
-        )
+        total = team.total(sum(loss_sum(model, predicted, y[rows]) for rows, predicted, _ in score_chunks(model, X)))
         if team.rank == 0:
             _save(model, data, options.model)
             _summarise(model, data, total, options, team)

@@ -19,9 +19,7 @@ from .common import check_paths, loss_entries, loss_sum, print_summary, score_ch
 
 def _as_text(label: object) -> object:
     """The label, behind an apostrophe if a spreadsheet would run it as a formula."""
-    is_formula = (
-        isinstance(label, str) and re.match(r"[=+\-@\t\r]", label) and not re.fullmatch(r"[-+][\d.]*", label)
-    )
+    is_formula = isinstance(label, str) and re.match(r"[=+\-@\t\r]", label) and not re.fullmatch(r"[-+][\d.]*", label)
     return f"'{label}" if is_formula else label
 
 
@@ -53,8 +51,7 @@ def _in_model_terms(model: Any, data: Data) -> np.ndarray | None:
 
     found, known = np.unique(data.y), model.classes_.tolist()
     matches = [
-        [label for label in known if label == each]
-        or [label for label in known if spellings(label) & spellings(each)]
+        [label for label in known if label == each] or [label for label in known if spellings(label) & spellings(each)]
         for each in found.tolist()
     ]
     if not all(matches):
@@ -81,9 +78,7 @@ def run(options: argparse.Namespace) -> None:
         for rows, predicted, scores in score_chunks(model, data.X):
             total += 0.0 if y is None else loss_sum(model, predicted, y[rows])
             if is_classifier(model):
-                predicted = np.array([_as_text(label) for label in model.classes_.tolist()], object).take(
-                    scores >= 0
-                )
+                predicted = np.array([_as_text(label) for label in model.classes_.tolist()], object).take(scores >= 0)
             cells = np.array([predicted, scores][: len(header)], object)
             if data.complete is not None:
                 lines = np.flatnonzero(data.complete)[rows]
@@ -96,6 +91,4 @@ def run(options: argparse.Namespace) -> None:
             stream.write(text.getvalue().encode())
             n_lines += cells.shape[1]
     losses = {} if y is None else loss_entries(model, total, len(data.X))
-    print_summary(
-        {"rows": n_lines, "notes": data.notes, **losses, "output": options.output}, {}, options.json
-    )
+    print_summary({"rows": n_lines, "notes": data.notes, **losses, "output": options.output}, {}, options.json)

@@ -100,9 +100,7 @@ class HalfspaceClassifier(LinearClassifier):
         if self.refine:
             refinement = refine(rows, training, whitening, proper.planes)
             plane, validated, self.width_ = refinement.plane, refinement.validated, refinement.width
-        self.error_estimate_ = (
-            None if test is None else estimate_error(test, *whitening.to_user(validated), self.delta)
-        )
+        self.error_estimate_ = None if test is None else estimate_error(test, *whitening.to_user(validated), self.delta)
         self.polynomial_, self.subspace_ = proper.reduction.in_user_units(whitening)
         self.degree_, self.n_components_ = self.polynomial_.degree, len(self.subspace_.influences)
         self.cover_size_ = proper.cover_size

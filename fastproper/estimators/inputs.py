@@ -36,14 +36,9 @@ def training_matrix(estimator: BaseEstimator, X: ArrayLike, team: Team) -> np.nd
 def prediction_matrix(estimator: BaseEstimator, X: ArrayLike) -> np.ndarray:
     """X with the columns that the estimator was fitted on. Finiteness is checked as it is read."""
     check_is_fitted(estimator)
-    if (
-        type(X) is np.ndarray
-        and X.size
-        and X.dtype.kind == "f"
-        and X.shape[1:] == (estimator.n_features_in_,)
-    ):  # noqa: SIM102
-        if not hasattr(estimator, "feature_names_in_"):
-            return X  # scikit-learn's validation would take longer than predicting a thousand rows
+    is_plain = type(X) is np.ndarray and X.size and X.dtype.kind == "f" and X.shape[1:] == (estimator.n_features_in_,)
+    if is_plain and not hasattr(estimator, "feature_names_in_"):
+        return np.asarray(X)  # scikit-learn's validation would take longer than predicting a thousand rows
     return as_numbers(validate_data(estimator, X, reset=False, ensure_all_finite=False), "X")
 
 
@@ -65,9 +60,7 @@ def two_classes(y: np.ndarray, team: Team) -> tuple[np.ndarray, np.ndarray]:
         refuse_nonfinite(block, "y", rows.start)
         if block.dtype == object:
             found = list(dict.fromkeys(block))
-            if not all(
-                isinstance(label, str | numbers.Real | np.bool_) and label == label for label in found
-            ):
+            if not all(isinstance(label, str | numbers.Real | np.bool_) and label == label for label in found):
                 raise ValueError("y has a missing label, or one that is neither text nor a number")
             return np.array(found, object)
         if len(block) == 0:
@@ -92,11 +85,7 @@ def two_classes(y: np.ndarray, team: Team) -> tuple[np.ndarray, np.ndarray]:
         )
     signs = np.empty(len(y), np.float32)
     one = np.float32(1)
-    team.map(
-        lambda rows: np.subtract((y[rows] == classes[1]) * (2 * one), one, out=signs[rows]),
-        len(y),
-        _LABEL_BLOCK,
-    )
+    team.map(lambda rows: np.subtract((y[rows] == classes[1]) * (2 * one), one, out=signs[rows]), len(y), _LABEL_BLOCK)
     return classes, signs
 
 
@@ -122,9 +111,7 @@ def class_weighted(
     elif isinstance(class_weight, dict):
         unknown = [label for label in class_weight if label not in classes.tolist()]
         if unknown:
-            raise ValueError(
-                f"class_weight has the label {unknown[0]!r}, but the classes are {classes.tolist()}"
-            )
+            raise ValueError(f"class_weight has the label {unknown[0]!r}, but the classes are {classes.tolist()}")
         factors = np.array([class_weight.get(label, 1.0) for label in classes.tolist()], np.float64)
         if not (np.isfinite(factors).all() and factors.min() >= 0):
             raise ValueError(f"class_weight must be finite and non-negative, not {class_weight}")
@@ -160,8 +147,6 @@ def attach_checkpoint(estimator: BaseEstimator, path: str | os.PathLike[str] | N
     if path is not None:
         if not isinstance(estimator.random_state, numbers.Integral):
             raise ValueError("A checkpoint needs an integer random_state, so that the job can be repeated")
-        options = {
-            name: value for name, value in estimator.get_params().items() if name not in _RESUME_MAY_CHANGE
-        }
+        options = {name: value for name, value in estimator.get_params().items() if name not in _RESUME_MAY_CHANGE}
         job = f"{type(estimator).__name__} {options} {rows.fingerprint()}"
         rows.team.checkpoint = Checkpoint(path, job, rows.team)

@@ -89,9 +89,7 @@ class NeuronRegressor(RegressorMixin, BaseEstimator):
                 rows, unit = regression_rows(matrix, target, sample_weight, self.random_state, team)
                 attach_checkpoint(self, checkpoint, rows)
             whitening = fit_whitening(rows)
-            neuron, reduction = learn_neuron(
-                rows, whitening, ACTIVATIONS[self.activation], settings, self.refine
-            )
+            neuron, reduction = learn_neuron(rows, whitening, ACTIVATIONS[self.activation], settings, self.refine)
             coef, intercept = team.share(whitening.to_user(neuron.plane))
         self.polynomial_, self.subspace_ = reduction.in_user_units(whitening, unit)
         self.coef_, self.intercept_, self.scale_ = coef, float(intercept), float(unit * neuron.scale)
@@ -102,9 +100,7 @@ class NeuronRegressor(RegressorMixin, BaseEstimator):
         """The neuron's value at each row."""
         matrix = prediction_matrix(self, X)
         with Team(self.n_jobs) as team:
-            return self.scale_ * ACTIVATIONS[self.activation](
-                margins(matrix, self.coef_, self.intercept_, team)
-            )
+            return self.scale_ * ACTIVATIONS[self.activation](margins(matrix, self.coef_, self.intercept_, team))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "coef_")

@@ -76,12 +76,8 @@ class PolynomialClassifier(BinaryClassifier):
         self.polynomial_ = polynomial = team.share(user_polynomial(fitted, whitening.onto(frame)))
         with team.stage("threshold"):
             sample = rows.sample(_THRESHOLD_ROWS)
-            blocks = team.map(
-                lambda some: polynomial.values(sample.block(some)), len(sample), polynomial.block_rows
-            )
-            scores, signed = team.concatenate(
-                np.concatenate(blocks), (sample.y * sample.weight).astype(np.float64)
-            )
+            blocks = team.map(lambda some: polynomial.values(sample.block(some)), len(sample), polynomial.block_rows)
+            scores, signed = team.concatenate(np.concatenate(blocks), (sample.y * sample.weight).astype(np.float64))
             self.threshold_ = best_threshold(scores, signed)[0]
 
     def _scores(self, X: np.ndarray, team: Team) -> np.ndarray:

@@ -36,7 +36,7 @@ def _map_array(path: str) -> np.ndarray:
         raise ValueError(f"Cannot read {path} as a .npy array of numbers or text: {error}") from None
 
 
-def read_vector(path: str, n_rows: int) -> np.ndarray:
+def _map_vector(path: str, n_rows: int) -> np.ndarray:
     """A memory-mapped .npy file with one value for each row."""
     vector = _map_array(path)
     if vector.shape not in ((n_rows,), (n_rows, 1)):
@@ -47,7 +47,8 @@ def read_vector(path: str, n_rows: int) -> np.ndarray:
 def read_arrays(path: str, labels: str | None, weights: str | None = None) -> Data:
     """Memory-mapped .npy files."""
     X = as_matrix(_map_array(path), path)
-    return Data(X, *(None if name is None else read_vector(name, len(X)) for name in (labels, weights)))
+    y, weight = (None if name is None else _map_vector(name, len(X)) for name in (labels, weights))
+    return Data(X, y, weight)
 
 
 def _labels(table: Table, name: str) -> tuple[np.ndarray, np.ndarray]:
@@ -67,12 +68,7 @@ def _labels(table: Table, name: str) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _assemble(
-    table: Table,
-    features: list[str],
-    target: str | None,
-    weights: str | None,
-    real: bool,
-    drop_incomplete: bool,
+    table: Table, features: list[str], target: str | None, weights: str | None, real: bool, drop_incomplete: bool
 ) -> Data:
     """X, y and weights from these columns, without the rows that are empty or, if allowed, incomplete."""
     filled = ~table.empty_rows()
@@ -94,9 +90,7 @@ def _assemble(
     complete = filled.copy()
     for name, gap in gaps.items():
         if (gap & filled).any() and not drop_incomplete:
-            alternative = (
-                f", or --ignore {shlex.quote(name)} to fit without the column" if name in features else ""
-            )
+            alternative = f", or --ignore {shlex.quote(name)} to fit without the column" if name in features else ""
             raise ValueError(
                 f"{table.place(name, (gap & filled).argmax())} is missing ({(gap & filled).sum()} in this column). "
                 f"Pass --drop-incomplete to leave out such rows{alternative}"
@@ -135,9 +129,7 @@ def read_training_table(
                 f"Correct that row, or pass --ignore {name}"
             )
         elif table.has_header:
-            table.notes.append(
-                f"{name} has no name in the header, and is a feature unless you pass --ignore {name}"
-            )
+            table.notes.append(f"{name} has no name in the header, and is a feature unless you pass --ignore {name}")
     if ignored:
         table.notes.append(f"ignored {', '.join(ignored)}")
     if not features:

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from .. import __version__
@@ -34,7 +33,7 @@ _ESTIMATORS = {
 _RECORDS = {kind.__name__: kind for kind in (Coordinates, ErrorEstimate, HermitePolynomial, Subspace)}
 
 
-def _estimator_class(name: str) -> type:
+def _estimator_class(name: str) -> Any:
     return getattr(importlib.import_module(f"..estimators.{_ESTIMATORS[name]}", __package__), name)
 
 
@@ -65,9 +64,7 @@ def _decode(value: Any) -> Any:
         case "dict":
             return {_decode(key): _decode(item) for key, item in value["items"]}
         case "array":
-            return np.array([_decode(item) for item in value["values"]], value["dtype"]).reshape(
-                value["shape"]
-            )
+            return np.array([_decode(item) for item in value["values"]], value["dtype"]).reshape(value["shape"])
         case record:
             return _RECORDS[record](**{name: _decode(item) for name, item in value.items() if name != "type"})
 
@@ -76,7 +73,7 @@ def _checksum(content: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
-def save(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
+def save(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a fitted estimator of this package, with its parameters and every fitted attribute, atomically.
 
     A progress hook and a random generator object are not saved: they load as 0 and None.
@@ -103,12 +100,7 @@ def save(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
         "parameters": {key: _encode(value) for key, value in parameters.items()},
         "fitted": {key: _encode(value) for key, value in vars(model).items() if key[-1] == "_" != key[0]},
     }
-    header = {
-        "format": FORMAT,
-        "version": FORMAT_VERSION,
-        "written_by": __version__,
-        "sha256": _checksum(content),
-    }
+    header = {"format": FORMAT, "version": FORMAT_VERSION, "written_by": __version__, "sha256": _checksum(content)}
     with replacing(path) as stream:
         stream.write(json.dumps(header | content, indent=1).encode() + b"\n")
 

@@ -47,16 +47,16 @@ class Table:
         self._database = duckdb.connect(config={"autoinstall_known_extensions": False})
         self._database.execute("SET enable_progress_bar = false")
         source = glob.escape(str(Path(path).resolve()))
+        is_text = Path(path).suffix.lower() not in (".parquet", ".pq")
         try:
-            if Path(path).suffix.lower() in (".parquet", ".pq"):
-                self._database.read_parquet(source, hive_partitioning=False).create("data")
-            else:
+            if is_text:
                 self._read_text(source)
+            else:
+                self._database.read_parquet(source, hive_partitioning=False).create("data")
         except duckdb.Error as error:
             cause = re.split(r"\n\s*(?:Possible|The search space|LINE \d)", str(error))[0]
-            raise ValueError(
-                f"Cannot read {path}: {' '.join(cause.split())} Check for mixed line endings and stray quotes, or pass --delimiter, --skip or --encoding"
-            ) from None
+            remedy = "Check for mixed line endings and stray quotes, or pass --delimiter, --skip or --encoding"
+            raise ValueError(f"Cannot read {path}: {' '.join(cause.split())} {remedy * is_text}".strip()) from None
         self._data = self._database.table("data")
         self.names: list[str] = self._data.columns
         self._types = dict(zip(self.names, map(str, self._data.types)))
@@ -109,9 +109,7 @@ class Table:
         """
         data = self._database.table("data")
         most, header = sum(not is_unnamed(name) for name in data.columns), None
-        for row, cells in enumerate(
-            data.limit(_MAX_TITLE_LINES).fetchall() if 0 < most < len(data.columns) else []
-        ):
+        for row, cells in enumerate(data.limit(_MAX_TITLE_LINES).fetchall() if 0 < most < len(data.columns) else []):
             names = [str(cell).strip() if cell is not None else "" for cell in cells]
             n_numbers = sum(bool(re.fullmatch(r"[-+]?[\d.,]+([eE][-+]?\d+)?", name)) for name in names)
             if n_numbers and 2 * sum(map(bool, names)) > len(names) and header is not None:
@@ -122,8 +120,7 @@ class Table:
             return 0
         row, names = header
         renamed = [
-            f"{_quoted(old)} AS {_quoted(new or f'column{j}')}"
-            for j, (old, new) in enumerate(zip(data.columns, names))
+            f"{_quoted(old)} AS {_quoted(new or f'column{j}')}" for j, (old, new) in enumerate(zip(data.columns, names))
         ]
         self._database.execute(
             f"CREATE OR REPLACE TABLE data AS SELECT {', '.join(renamed)} FROM data OFFSET {row + 1}"
@@ -150,26 +147,20 @@ class Table:
         if len(self.names) == 1:
             return f"It was read as the one column {self.names[0][:80]!r}; pass --delimiter or --skip."
         shown = self.names if len(self.names) <= 16 else [*self.names[:8], "...", *self.names[-4:]]
-        hint = (
-            " If a title stands above the header, pass --skip N." if self.has_header else " It has no header."
-        )
+        hint = " If a title stands above the header, pass --skip N." if self.has_header else " It has no header."
         return f"Its columns are {', '.join(shown)}.{hint}"
 
     def _is_numeric(self, name: str) -> bool:
         kind = self._types[name]
-        return bool(
-            re.fullmatch(r"DOUBLE|FLOAT|BOOLEAN|DECIMAL\(.*\)|U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER", kind)
-        )
+        return bool(re.fullmatch(r"DOUBLE|FLOAT|BOOLEAN|DECIMAL\(.*\)|U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER", kind))
 
-    def _fetch(self, expression: str, missing: object) -> np.ndarray:
+    def _fetch(self, expression: str, missing: float | str) -> np.ndarray:
         return np.ma.filled(self._data.project(f"{expression} AS v").fetchnumpy()["v"], missing)
 
     def text(self, name: str) -> np.ndarray:
         """A column as text without spaces at its ends; a missing value is empty."""
         value = f"trim(CAST({_quoted(name)} AS VARCHAR))"
-        return self._fetch(f"CASE WHEN lower({value}) NOT IN {_MISSING} THEN {value} ELSE '' END", "").astype(
-            object
-        )
+        return self._fetch(f"CASE WHEN lower({value}) NOT IN {_MISSING} THEN {value} ELSE '' END", "").astype(object)
 
     def try_numbers(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """A column as float64, with NaN where it is missing or is text, and the rows where it is text."""
@@ -189,21 +180,18 @@ class Table:
             value = self.text(name)[wrong[0]]
             if re.fullmatch(r"[-+]?\d*,\d+([eE][-+]?\d+)?", value) and not self._dialect.decimal_comma:
                 remedy = "If the comma is a decimal mark, pass --decimal-comma"
-            elif wrong.tolist() == [0] and all(
-                self.try_numbers(other)[1][:1].tolist() == [0] for other in self.names
-            ):
-                remedy = "That row has no numbers: remove it, or if it is the header pass --skip N for the lines above it"
-            raise ValueError(
-                f"{self.place(name, wrong[0])} holds {value!r}, which is not a finite number. {remedy}"
-            )
+            elif wrong.tolist() == [0] and all(self.try_numbers(other)[1][:1].tolist() == [0] for other in self.names):
+                remedy = (
+                    "That row has no numbers: remove it, or if it is the header pass --skip N for the lines above it"
+                )
+            raise ValueError(f"{self.place(name, wrong[0])} holds {value!r}, which is not a finite number. {remedy}")
         return numbers
 
     def empty_rows(self) -> np.ndarray:
         """Whether each row has nothing in any column."""
         blank = "{0} IS NULL", "coalesce(trim(CAST({0} AS VARCHAR)), '') = ''"
         return self._fetch(
-            " AND ".join(blank[not self._is_numeric(name)].format(_quoted(name)) for name in self.names),
-            False,
+            " AND ".join(blank[not self._is_numeric(name)].format(_quoted(name)) for name in self.names), False
         )
 
     def place(self, name: str, row: int) -> str:

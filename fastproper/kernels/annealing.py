@@ -25,13 +25,7 @@ def _project(Z: np.ndarray, direction: np.ndarray, out: np.ndarray) -> None:
 
 @simd_kernel
 def walk(
-    Z: np.ndarray,
-    weight: np.ndarray,
-    plane: np.ndarray,
-    temperature: float,
-    n_steps: int,
-    seed: int,
-    best: np.ndarray,
+    Z: np.ndarray, weight: np.ndarray, plane: np.ndarray, temperature: float, n_steps: int, seed: int, best: np.ndarray
 ) -> None:
     """Move the unit `plane` by `n_steps` line searches, leaving in `best` the point of fewest mistakes.
 

@@ -48,12 +48,7 @@ def count_clear(
 
 @kernel
 def count_settled(
-    margins: np.ndarray,
-    tolerance: float,
-    X: np.ndarray,
-    y: np.ndarray,
-    planes: np.ndarray,
-    counts: np.ndarray,
+    margins: np.ndarray, tolerance: float, X: np.ndarray, y: np.ndarray, planes: np.ndarray, counts: np.ndarray
 ) -> None:
     """counts[k] = mistakes of planes[k], given float32 margins[k] that may be wrong within tolerance."""
     n_features = X.shape[1]

@@ -31,9 +31,7 @@ def _scale_lanes(typing: Any, values: Any, target: Any, source: Any, factor: Any
         if context.enable_boundscheck:
             end = builder.add(arguments[1], arguments[1].type(lanes - 1))
             cgutils.do_boundscheck(context, builder, end, array.nitems)
-        to, origin = (
-            builder.bitcast(builder.gep(array.data, [i]), vector.as_pointer()) for i in arguments[1:3]
-        )
+        to, origin = (builder.bitcast(builder.gep(array.data, [i]), vector.as_pointer()) for i in arguments[1:3])
         factors = vector(ir.Undefined)
         for lane in range(lanes):
             factors = builder.insert_element(factors, arguments[3], ir.IntType(32)(lane))
@@ -71,9 +69,7 @@ def fill_hermite(
         for p in range(1, degree):
             down, scale = out.dtype.type(math.sqrt(p)), out.dtype.type(1.0 / math.sqrt(p + 1))
             for i in range(n_values):
-                univariate[p + 1, i] = (
-                    univariate[1, i] * univariate[p, i] - down * univariate[p - 1, i]
-                ) * scale
+                univariate[p + 1, i] = (univariate[1, i] * univariate[p, i] - down * univariate[p - 1, i]) * scale
         for s in range(len(steps)):
             target, source, variable, power = steps[s, 0], steps[s, 1], steps[s, 2], steps[s, 3]
             for row in range(n_rows):

@@ -7,12 +7,7 @@ from ..runtime.jit import kernel
 
 @kernel
 def lbfgs_step(
-    moves: np.ndarray,
-    changes: np.ndarray,
-    count: int,
-    gradient: np.ndarray,
-    diagonal: np.ndarray,
-    step: np.ndarray,
+    moves: np.ndarray, changes: np.ndarray, count: int, gradient: np.ndarray, diagonal: np.ndarray, step: np.ndarray
 ) -> float:
     """step = -H gradient by the two-loop recursion. Returns gradient . H gradient.
 

@@ -10,7 +10,7 @@ f32 = np.float32
 
 
 @inline
-def _exp_negative(x: float) -> float:
+def _exp_negative(x: np.float32) -> np.float32:
     """exp(-x) for x >= 0, to float32 accuracy, in a form that vectorises."""
     t = (x if x < f32(40.0) else f32(40.0)) * f32(1.4426950408889634)
     whole = np.int32(t + f32(0.5))
@@ -39,17 +39,11 @@ def loss_gradient(
             score[i] = 0.0
         for j in range(0, n_coordinates, 4):
             # Past the last coordinate, it is read again with a zero coefficient.
-            j1, j2, j3 = (
-                min(j + 1, n_coordinates - 1),
-                min(j + 2, n_coordinates - 1),
-                min(j + 3, n_coordinates - 1),
-            )
+            j1, j2, j3 = (min(j + 1, n_coordinates - 1), min(j + 2, n_coordinates - 1), min(j + 3, n_coordinates - 1))
             c0, c1 = f32(coef[j]), f32(coef[j1] * (j1 > j))
             c2, c3 = f32(coef[j2] * (j2 > j1)), f32(coef[j3] * (j3 > j2))
             for i in range(n_rows):
-                score[i] += (
-                    c0 * tiles[t, j, i] + c1 * tiles[t, j1, i] + c2 * tiles[t, j2, i] + c3 * tiles[t, j3, i]
-                )
+                score[i] += c0 * tiles[t, j, i] + c1 * tiles[t, j1, i] + c2 * tiles[t, j2, i] + c3 * tiles[t, j3, i]
 
         # Each branch replaces the score by the weighted slope of its loss.
         total = f32(0.0)

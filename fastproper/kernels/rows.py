@@ -18,9 +18,7 @@ def _uniform(seed: int, row: int) -> float:
 
 
 @kernel
-def assign_groups(
-    y: np.ndarray, weight: np.ndarray, seed: int, group: np.ndarray, census: np.ndarray
-) -> None:
+def assign_groups(y: np.ndarray, weight: np.ndarray, seed: int, group: np.ndarray, census: np.ndarray) -> None:
     """Deal the rows of each sign of y to groups, so that any run of groups is a stratified sample.
 
     An empty `weight` means ones. census[group, y > 0] gains each weighted row's (1, weight).
@@ -57,7 +55,7 @@ def draw_rows(
         chance = min(1.0, w * rate[group[i], np.uint64(y[i] > 0)])
         index[count], drawn_weight[count] = i, w / chance
         count += np.uint64(_uniform(seed, i) < chance)
-    return np.int64(count)
+    return int(np.int64(count))
 
 
 @simd_kernel

@@ -48,9 +48,7 @@ class Checkpoint:
         except (zipfile.BadZipFile, KeyError, ValueError, EOFError):
             raise ValueError(f"{self.path} is damaged or is not a checkpoint. {remedy}") from None
         if version != __version__:
-            raise ValueError(
-                f"The checkpoint {self.path} is from fastproper {version}, not {__version__}. {remedy}"
-            )
+            raise ValueError(f"The checkpoint {self.path} is from fastproper {version}, not {__version__}. {remedy}")
         if job != self._identity["job"]:
             raise ValueError(f"The checkpoint {self.path} is from other data or other options. {remedy}")
         return arrays
@@ -84,13 +82,9 @@ class Resumable:
         now, team = time.perf_counter(), self._team
         interval = min(max((now - self._start) / 4, _LEAST_SECONDS), _MOST_SECONDS)
         is_stale = last and (self._last_save > self._start or bool(self.saved))
-        due, terminating = np.any(
-            team.gather((is_stale or now - self._last_save > interval, self.terminating)), 0
-        )
+        due, terminating = np.any(team.gather((is_stale or now - self._last_save > interval, self.terminating)), 0)
         if due or terminating:
-            self._checkpoint.arrays |= {
-                self._prefix + name: np.asarray(value) for name, value in state().items()
-            }
+            self._checkpoint.arrays |= {self._prefix + name: np.asarray(value) for name, value in state().items()}
             if team.rank == 0:
                 self._checkpoint.write()
             team.gather(None)  # no rank may exit before the file is whole

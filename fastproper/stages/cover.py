@@ -40,9 +40,7 @@ class SphereCover:
         points, every = np.ones((len(face), self.dim)), np.arange(len(face))
         for offset in range(1, self.dim):
             cell, step = np.divmod(cell, self.steps)
-            points[every, (face + offset) % self.dim] = np.tan(
-                ((step + 0.5) / self.steps - 0.5) * (np.pi / 2)
-            )
+            points[every, (face + offset) % self.dim] = np.tan(((step + 0.5) / self.steps - 0.5) * (np.pi / 2))
         points *= (np.where(face < self.dim, 1.0, -1.0) / np.linalg.norm(points, axis=1))[:, None]
         return points.reshape(*index.shape, self.dim)
 

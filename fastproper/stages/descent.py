@@ -37,9 +37,8 @@ def minimise(
     """
     point = start
     moves, changes = np.empty((2, _MEMORY, len(start)))
-    count = 0
     value, gradient = objective(point)
-    for _ in range(max_steps):
+    for count in range(max_steps):
         step = np.empty(len(start))
         descent = lbfgs_step(moves, changes, count, gradient, inverse_curvature, step)
         if team.share(not descent > 2 * tolerance):
@@ -60,6 +59,5 @@ def minimise(
         if lacking > 0:
             change -= lacking / (length * descent) * gradient
         moves[count % _MEMORY], changes[count % _MEMORY] = move, change
-        count += 1
         point, value, gradient = point + move, new_value, new_gradient
     return point

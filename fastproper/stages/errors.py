@@ -69,9 +69,7 @@ def _aligned_tile(n_coordinates: int, n_rows: int) -> np.ndarray:
     return buffer[start : start + n_coordinates * n_rows].reshape(n_coordinates, n_rows)
 
 
-def _count_tile(
-    X: np.ndarray, y: np.ndarray, planes: np.ndarray, unit: np.ndarray, scale: np.ndarray
-) -> np.ndarray:
+def _count_tile(X: np.ndarray, y: np.ndarray, planes: np.ndarray, unit: np.ndarray, scale: np.ndarray) -> np.ndarray:
     n_rows, n_coordinates = len(X), len(scale)
     tolerance = (n_coordinates + 4) * 2.0**-24
     counts = np.empty(len(planes), np.int64)

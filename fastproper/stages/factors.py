@@ -41,11 +41,10 @@ def cholesky(matrix: np.ndarray, max_condition: float) -> np.ndarray | None:
 def qr_factor(load: Loader, shape: tuple[int, int], team: Team) -> np.ndarray:
     """R of A = QR. Slower than `gram` and `cholesky`, but it does not square the condition number."""
 
-    def merge(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        return np.linalg.qr(np.vstack([first, second]), mode="r")
+    def triangle(*blocks: np.ndarray) -> np.ndarray:
+        return np.asarray(np.linalg.qr(np.vstack(blocks), mode="r"))
 
-    block = block_rows(shape[1], _LEAST_BLOCK_ROWS)
-    return team.reduce(lambda rows: np.linalg.qr(load(rows), mode="r"), shape[0], block, merge)
+    return team.reduce(lambda rows: triangle(load(rows)), shape[0], block_rows(shape[1], _LEAST_BLOCK_ROWS), triangle)
 
 
 def column_norms(factor: np.ndarray) -> np.ndarray:

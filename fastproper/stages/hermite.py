@@ -60,9 +60,7 @@ class HermiteBasis:
         """The kernel's steps: the first column of each run, and then one for each further vector."""
         if itemsize not in self._steps:
             columns = np.arange(1, self.size)
-            continues = (
-                (np.diff(self.variable) == 0) & (np.diff(self.power) == 0) & (np.diff(self.parent) == 1)
-            )
+            continues = (np.diff(self.variable) == 0) & (np.diff(self.power) == 0) & (np.diff(self.parent) == 1)
             in_run = columns - np.maximum.accumulate(np.where(continues, 0, columns))
             targets = columns[in_run % (VECTOR_BYTES // itemsize) == 0]
             steps = targets, self.parent[targets], self.variable[targets], self.power[targets]
@@ -75,9 +73,7 @@ class HermiteBasis:
             out = np.empty((len(X), self.size))
         rows = np.ascontiguousarray(X, out.dtype).reshape(-1)
         rows.flags.writeable = False  # one compiled signature for writable and read-only input
-        if not fill_hermite(
-            rows, self.n_features, self.degree, self.size, self._steps_for(out.itemsize), out
-        ):
+        if not fill_hermite(rows, self.n_features, self.degree, self.size, self._steps_for(out.itemsize), out):
             refuse_nonfinite(X, "X", first_row)
         return out
 
@@ -122,9 +118,7 @@ def hermite_indices(n_features: int, degree: int) -> np.ndarray:
     [[0, 0], [1, 0], [0, 1], [2, 0], [1, 1], [0, 2]]
     """
     check_integer(n_features, "n_features", 1)
-    check_memory(
-        "The table of indices", 4 * check_basis(n_features, degree) * n_features, "Lower the degree."
-    )
+    check_memory("The table of indices", 4 * check_basis(n_features, degree) * n_features, "Lower the degree.")
     return hermite_basis(n_features, degree).exponents(degree)
 
 

@@ -41,9 +41,7 @@ def unit_plane(plane: np.ndarray) -> np.ndarray:
     return plane / (math.sqrt(plane[:-1] @ plane[:-1]) or 1.0)
 
 
-def localised_rows(
-    rows: Rows, whitening: Whitening, plane: np.ndarray, sigma: float
-) -> tuple[Rows, np.ndarray] | None:
+def localised_rows(rows: Rows, whitening: Whitening, plane: np.ndarray, sigma: float) -> tuple[Rows, np.ndarray] | None:
     """Keep each row with probability exp(-(w.z + b)^2 (1 / sigma^2 - 1) / 2), or return None if none is kept.
 
     Along w, kept Gaussian rows are N(-b (1 - sigma^2), sigma^2), and their share is
@@ -71,12 +69,7 @@ class Patch:
     """Whitened rows ready for descents: about `count` of them, within `reach` of a plane if one is given."""
 
     def __init__(
-        self,
-        rows: Rows,
-        whitening: Whitening,
-        count: float,
-        plane: np.ndarray | None = None,
-        reach: float = math.inf,
+        self, rows: Rows, whitening: Whitening, count: float, plane: np.ndarray | None = None, reach: float = math.inf
     ) -> None:
         self.plane, self.reach, self._team = plane, reach, rows.team
         if plane is None:
@@ -105,9 +98,7 @@ class Patch:
         """Whether the rows that matter at this plane and width are here."""
         if self.plane is None:
             return True
-        return bool(
-            self._team.share(np.linalg.norm(plane - self.plane) <= self.reach - _NEEDED_WIDTHS * width)
-        )
+        return bool(self._team.share(np.linalg.norm(plane - self.plane) <= self.reach - _NEEDED_WIDTHS * width))
 
     def logistic(self, part: Rows, start: np.ndarray) -> np.ndarray:
         """Logistic regression on `part`, with scikit-learn's default penalty on standardised columns."""
@@ -147,9 +138,7 @@ class Patch:
             penalty @ start**2 + 1e-300
         )
         tolerance = self._tolerance(start)
-        return unit_plane(
-            minimise(objective, start, 1 / curvature, tolerance, self._team, max_move=2 * width)
-        )
+        return unit_plane(minimise(objective, start, 1 / curvature, tolerance, self._team, max_move=2 * width))
 
     def mistakes(self, part: Rows, plane: np.ndarray) -> float:
         """The weight of the plane's mistakes on `part`, to within a width of 1e-4."""

@@ -53,9 +53,7 @@ def best_neurons(
     squares, floor = table**2, 1e-9 * weight.sum()
 
     def score(histograms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        gained = ((histograms[:, 1] @ table) ** 2 / (histograms[:, 0] @ squares + floor)).reshape(
-            -1, 2, len(gain)
-        )
+        gained = ((histograms[:, 1] @ table) ** 2 / (histograms[:, 0] @ squares + floor)).reshape(-1, 2, len(gain))
         return -gained.max(axis=2), gained.argmax(axis=2)
 
     ranked = sweep_cover(points, np.array([weight, weight * y]), cover, step, n_bins, score, rows.team)
@@ -102,7 +100,9 @@ class _SquareLoss:
             return np.inf, np.zeros(self._size)
         change = sums[0, 1] / sums[1, 1]
         self._scale = float(last_scale) + change
-        return sums[0, 0] - change * sums[0, 1], -2 * self._scale * self._tiles.rotated(sums[2:, 0] - change * sums[2:, 1])
+        return sums[0, 0] - change * sums[0, 1], -2 * self._scale * self._tiles.rotated(
+            sums[2:, 0] - change * sums[2:, 1]
+        )
 
     def evaluate(self, plane: np.ndarray) -> Neuron:
         self._scale = 0.0
@@ -143,8 +143,6 @@ def learn_neuron(
         normals = np.array([neuron.plane / np.linalg.norm(neuron.plane) for neuron in rough])
         contenders = [rough[k] for k in team.share(distinct_directions(normals, _N_STARTS))]
         polished = [
-            whole.polish(each.plane, _FINE)
-            for each in contenders
-            if each.loss <= _CONTENDER * abs(rough[0].loss)
+            whole.polish(each.plane, _FINE) for each in contenders if each.loss <= _CONTENDER * abs(rough[0].loss)
         ]
         return min(polished, key=lambda neuron: neuron.loss), reduction

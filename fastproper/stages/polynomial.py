@@ -6,15 +6,7 @@ import numpy as np
 import scipy.linalg
 from numpy.typing import ArrayLike
 
-from ..checks import (
-    as_matrix,
-    as_vector,
-    as_weights,
-    check_choice,
-    check_finite,
-    refuse_nonfinite,
-    refuse_zero_weight,
-)
+from ..checks import as_matrix, as_vector, as_weights, check_choice, check_finite, refuse_nonfinite, refuse_zero_weight
 from ..limits import MAX_MATRIX_SIDE, check_limit, check_memory
 from ..runtime.team import Team, block_rows
 from .factors import cholesky, gram, orthonormaliser, qr_factor
@@ -63,9 +55,7 @@ class HermitePolynomial:
     @property
     def block_rows(self) -> int:
         """How many rows' features fit in the cache."""
-        return block_rows(
-            max(len(self.coef), 0 if self.coordinates is None else len(self.coordinates.centre))
-        )
+        return block_rows(max(len(self.coef), 0 if self.coordinates is None else len(self.coordinates.centre)))
 
     def values(self, block: np.ndarray, first_row: int = 0) -> np.ndarray:
         """P at one block of rows."""
@@ -75,9 +65,7 @@ class HermitePolynomial:
 
     def evaluate(self, X: np.ndarray, team: Team) -> np.ndarray:
         """P at each row of a matrix of the right width."""
-        return np.concatenate(
-            team.map(lambda rows: self.values(X[rows], rows.start), len(X), self.block_rows)
-        )
+        return np.concatenate(team.map(lambda rows: self.values(X[rows], rows.start), len(X), self.block_rows))
 
     def gradient_coef(self) -> np.ndarray:
         """G, whose row i holds the Hermite coefficients of dP/dz_i: G[i, b] = sqrt(b_i + 1) coef[b + e_i]."""
@@ -93,9 +81,7 @@ class HermitePolynomial:
 def check_regression(n_features: int, degree: int) -> None:
     """Refuse a regression on more Hermite features than the limit."""
     what = f"A regression of degree {degree} in {n_features} dimensions has {{}} Hermite features"
-    check_limit(
-        what, check_basis(n_features, degree), MAX_MATRIX_SIDE, "Lower the degree or use fewer columns."
-    )
+    check_limit(what, check_basis(n_features, degree), MAX_MATRIX_SIDE, "Lower the degree or use fewer columns.")
 
 
 def fit_polynomial(

@@ -45,20 +45,13 @@ class Reduction:
 
         `unit` is what the target was divided by.
         """
-        polynomial, subspace = (
-            user_polynomial(self.polynomial, whitening.onto(self.frame), unit),
-            self.subspace,
-        )
+        polynomial, subspace = (user_polynomial(self.polynomial, whitening.onto(self.frame), unit), self.subspace)
         basis = user_coordinates(whitening.onto(self.basis)).projection
         with np.errstate(over="ignore"):
-            return polynomial, Subspace(
-                basis, subspace.influences * unit * unit, subspace.left_out * unit * unit
-            )
+            return polynomial, Subspace(basis, subspace.influences * unit * unit, subspace.left_out * unit * unit)
 
 
-def user_polynomial(
-    polynomial: HermitePolynomial, whitening: Whitening, unit: float = 1.0
-) -> HermitePolynomial:
+def user_polynomial(polynomial: HermitePolynomial, whitening: Whitening, unit: float = 1.0) -> HermitePolynomial:
     """A polynomial of whitened coordinates, as a function of the user's rows."""
     coordinates = user_coordinates(whitening, HERMITE_REACH)
     return dataclasses.replace(polynomial, coef=unit * polynomial.coef, coordinates=coordinates)
@@ -71,12 +64,7 @@ def user_coordinates(whitening: Whitening, reach: float = np.inf) -> Coordinates
 
 
 def fit_polynomials(
-    rows: Rows,
-    whitening: Whitening,
-    degree: int | str,
-    losses: tuple[str, ...],
-    least_dim: int,
-    balance: bool,
+    rows: Rows, whitening: Whitening, degree: int | str, losses: tuple[str, ...], least_dim: int, balance: bool
 ) -> tuple[np.ndarray, list[HermitePolynomial]]:
     """A frame of whitened directions, and the polynomial of each loss in it.
 

@@ -106,16 +106,12 @@ def _winner(localiser: Localiser, folds: Folds, paths: list[Path]) -> Path:
         # Few rows cannot tell a better optimum from a luckier one, and the cover saw the held-out rows.
         return _finish(localiser, folds, paths[0] if any(path is paths[0] for path in tied) else ranked[0])
     leader = _best(ranked[0]).planes[0]
-    rivals = [
-        path for path in tied if np.linalg.norm(_best(path).planes[0] - leader) > 2 * WIDTHS[_RACE_WIDTHS - 1]
-    ]
+    rivals = [path for path in tied if np.linalg.norm(_best(path).planes[0] - leader) > 2 * WIDTHS[_RACE_WIDTHS - 1]]
     finalists = [_finish(localiser, folds, path) for path in [ranked[0], *rivals[:1]]]
     if len(finalists) == 1:
         return finalists[0]
     # With this many rows both overfit alike and little, so training rows may break the tie too.
-    return min(
-        finalists, key=lambda path: localiser.whole.mistakes(folds.rows, _best(path).planes.mean(axis=0))
-    )
+    return min(finalists, key=lambda path: localiser.whole.mistakes(folds.rows, _best(path).planes.mean(axis=0)))
 
 
 def refine(every: Rows, rows: Rows, whitening: Whitening, starts: np.ndarray) -> Refinement:
@@ -127,9 +123,7 @@ def refine(every: Rows, rows: Rows, whitening: Whitening, starts: np.ndarray) ->
         each = [logistic.planes, *(np.tile(start, (len(folds.training), 1)) for start in starts)]
         share = min(1.0, _RACE_VALUES / localiser.sample.n_values)
         entries = [
-            (first, planes)
-            for first, count in _ENTRIES
-            for planes in each[: max(round(share * count), 2 - first // 2)]
+            (first, planes) for first, count in _ENTRIES for planes in each[: max(round(share * count), 2 - first // 2)]
         ]
         path = _winner(localiser, folds, _race(localiser, folds, entries))
 

@@ -81,15 +81,7 @@ class Rows:
             return census
 
         return cls(
-            X,
-            y,
-            weight,
-            team,
-            seed,
-            group,
-            team.sum(deal, len(y), _DRAW_BLOCK),
-            np.arange(_N_GROUPS),
-            given_weight,
+            X, y, weight, team, seed, group, team.sum(deal, len(y), _DRAW_BLOCK), np.arange(_N_GROUPS), given_weight
         )
 
     @functools.cached_property
@@ -115,17 +107,11 @@ class Rows:
 
     def fingerprint(self) -> int:
         """A 64-bit digest of every rank's rows that does not depend on how they are shared out."""
-        multipliers = (
-            np.random.default_rng(0).integers(2**63, size=self.X.shape[1] + 2, dtype=np.uint64) * 2 + 1
-        )
+        multipliers = np.random.default_rng(0).integers(2**63, size=self.X.shape[1] + 2, dtype=np.uint64) * 2 + 1
 
         def work(rows: slice) -> int:
             weight = np.ones(len(self.y[rows])) if self.given_weight is None else self.given_weight[rows]
-            bits = (
-                np.column_stack([self.X[rows], self.y[rows], weight])
-                .astype(np.float64, order="C")
-                .view(np.uint64)
-            )
+            bits = np.column_stack([self.X[rows], self.y[rows], weight]).astype(np.float64, order="C").view(np.uint64)
             mixed = (bits ^ (bits >> 32)) @ multipliers
             return int(((mixed ^ (mixed >> 29)) * multipliers[0]).sum())
 
@@ -136,9 +122,7 @@ class Rows:
         first = round(start * len(self.groups))
         last = max(first + 1, round(stop * len(self.groups)))
         rest = np.concatenate([self.groups[:first], self.groups[last:]])
-        return dataclasses.replace(self, groups=self.groups[first:last]), dataclasses.replace(
-            self, groups=rest
-        )
+        return dataclasses.replace(self, groups=self.groups[first:last]), dataclasses.replace(self, groups=rest)
 
     def sample(self, count: float = np.inf, keep: Filter | None = None) -> Sample:
         """About `count` rows, or all if there are no more; then only those that pass `keep`.
@@ -155,10 +139,7 @@ class Rows:
         filter_rows = 2 * block_rows(self.X.shape[1])
 
         def draw(rows: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-            index, weight = (
-                np.empty(rows.stop - rows.start, np.int64),
-                np.empty(rows.stop - rows.start, np.float32),
-            )
+            index, weight = (np.empty(rows.stop - rows.start, np.int64), np.empty(rows.stop - rows.start, np.float32))
             n_drawn = draw_rows(self.y, self.weight, self.group, rate, self.seed, rows.start, index, weight)
             kept = np.arange(n_drawn)
             if keep is not None and n_drawn:

@@ -58,7 +58,9 @@ def screen(rows: Rows, whitening: Whitening, max_degree: int, n_directions: int)
     n_values = rows.count * whitening.rank
     first = _BUDGET + _BUDGET_PER_VALUE * n_values
     second = max(first, min(_SECOND_PER_VALUE * n_values, _SECOND_CEILING))
-    for degree, n_rows in dict.fromkeys(_plan(rows.count, whitening.rank, max_degree, each) for each in (first, second)):
+    for degree, n_rows in dict.fromkeys(
+        _plan(rows.count, whitening.rank, max_degree, each) for each in (first, second)
+    ):
         influences, directions = rows.team.share(_top_directions(rows, whitening, degree, n_rows, n_directions))
         # Noise puts rank / n_rows into one direction at degree 1, and lifts all alike at higher degrees.
         if influences[0] - influences[-1] - whitening.rank / n_rows > _STRONG_INFLUENCE:

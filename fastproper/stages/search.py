@@ -39,13 +39,7 @@ class Halfspace:
 
 
 def sweep_cover(
-    points: np.ndarray,
-    values: np.ndarray,
-    cover: SphereCover,
-    step: float,
-    n_bins: int,
-    score: Score,
-    team: Team,
+    points: np.ndarray, values: np.ndarray, cover: SphereCover, step: float, n_bins: int, score: Score, team: Team
 ) -> np.ndarray:
     """The best directions, as rows (loss, index in the cover, setting) by rising loss.
 
@@ -79,10 +73,7 @@ def sweep_cover(
             stop = min(done + block * _ROUND_TASKS * team.size, half)
             mine = np.arange(done + team.rank, stop, team.size)
             found = np.concatenate(team.map(lambda some: work(mine[some]), len(mine), block))  # noqa: B023
-            done, best = (
-                stop,
-                shortlist([best, *team.gather(found if team.size == 1 else shortlist([found]))]),
-            )
+            done, best = (stop, shortlist([best, *team.gather(found if team.size == 1 else shortlist([found]))]))
             team.report(done / half)
             run.offer(lambda: {"done": done, "best": best}, last=done == half)  # noqa: B023
     return best
@@ -121,13 +112,9 @@ def best_halfspaces(
         losses = np.column_stack([negative + below.min(axis=1), positive - below.max(axis=1)])
         return losses, np.zeros_like(losses)
 
-    ranked = sweep_cover(
-        points, signed_weight[None], cover, epsilon, threshold_bins(points, epsilon), score, team
-    )
+    ranked = sweep_cover(points, signed_weight[None], cover, epsilon, threshold_bins(points, epsilon), score, team)
     directions = cover[ranked[: 1 if count == 1 else None, 1].astype(np.int64)]
-    return [
-        exact_halfspace(points, signed_weight, directions[k]) for k in distinct_directions(directions, count)
-    ]
+    return [exact_halfspace(points, signed_weight, directions[k]) for k in distinct_directions(directions, count)]
 
 
 def exact_halfspace(points: np.ndarray, signed_weight: np.ndarray, direction: np.ndarray) -> Halfspace:
@@ -137,12 +124,7 @@ def exact_halfspace(points: np.ndarray, signed_weight: np.ndarray, direction: np
 
 
 def search_cover(
-    X: ArrayLike,
-    y: ArrayLike,
-    epsilon: float,
-    *,
-    sample_weight: ArrayLike | None = None,
-    n_jobs: int | None = None,
+    X: ArrayLike, y: ArrayLike, epsilon: float, *, sample_weight: ArrayLike | None = None, n_jobs: int | None = None
 ) -> Halfspace:
     """The halfspace with the fewest mistakes over `sphere_cover(d, epsilon)` and a grid of thresholds.
 

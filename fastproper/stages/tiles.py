@@ -32,7 +32,12 @@ class Tiles:
     """
 
     def __init__(
-        self, load: Callable[[slice], np.ndarray], shape: tuple[int, int], team: Team, keep: bool = True, rotation: np.ndarray | None = None
+        self,
+        load: Callable[[slice], np.ndarray],
+        shape: tuple[int, int],
+        team: Team,
+        keep: bool = True,
+        rotation: np.ndarray | None = None,
     ):
         self._load, self._team, self._rotation = load, team, rotation
         self.n_rows, self.n_coordinates = shape
@@ -82,13 +87,9 @@ class Tiles:
     def scores(self, coef: np.ndarray) -> np.ndarray:
         """coef . row for each of this rank's rows."""
         single = self.stored(coef).astype(np.float32)
-        return np.concatenate(self._team.map(*self._blocks(lambda tiles, _: single @ tiles))).ravel()[
-            : self.n_rows
-        ]
+        return np.concatenate(self._team.map(*self._blocks(lambda tiles, _: single @ tiles))).ravel()[: self.n_rows]
 
-    def loss(
-        self, kind: int, coef: np.ndarray, target: np.ndarray, weight: np.ndarray
-    ) -> tuple[float, np.ndarray]:
+    def loss(self, kind: int, coef: np.ndarray, target: np.ndarray, weight: np.ndarray) -> tuple[float, np.ndarray]:
         """The value and gradient of one of the losses of `loss_gradient`, summed over rows."""
         coef = self.stored(coef)
 

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from ..runtime.team import block_rows
 from .errors import block_margins
 from .rows import Rows
-from ..runtime.team import block_rows
-from .tiles import tiled
 from .whitening import Whitening
 
 _N_FOLDS = 5
@@ -41,9 +40,7 @@ class Folds:
         share = min(1 / _N_FOLDS, _MAX_ROWS / rows.count)
         splits = [rows.split(k * share, (k + 1) * share) for k in range(n_folds)]
         # A fold that takes a whole class away has nothing to learn from.
-        splits = [(held, rest) for held, rest in splits if held.count and rest.class_weights.all()] or [
-            (rows, rows)
-        ]
+        splits = [(held, rest) for held, rest in splits if held.count and rest.class_weights.all()] or [(rows, rows)]
         self.training = [rest for _, rest in splits]
         samples = [held.sample() for held, _ in splits]
         self._held = [(whitening.tiles(sample), sample.y > 0) for sample in samples]
@@ -54,9 +51,7 @@ class Folds:
     def score(self, planes: list[np.ndarray]) -> Candidate:
         """Judge each fold's plane on that fold's held-out rows."""
         folds = zip(self._held, planes)
-        mistakes = np.concatenate(
-            [(tiles.scores(plane) >= 0) != positive for (tiles, positive), plane in folds]
-        )
+        mistakes = np.concatenate([(tiles.scores(plane) >= 0) != positive for (tiles, positive), plane in folds])
         return Candidate(np.array(planes), mistakes, self.team.total(float(self._weight.sum(where=mistakes))))
 
     def deficit(self, candidate: Candidate, best: Candidate) -> float:

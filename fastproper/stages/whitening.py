@@ -40,7 +40,7 @@ class Whitening:
     rotation: np.ndarray
     # The variance that each coordinate had among columns scaled to unit variance.
     variances: np.ndarray
-    dtype: type
+    dtype: type[np.floating]
     # The row that maps to z = 0.
     mean: np.ndarray
 
@@ -85,14 +85,12 @@ class Whitening:
     def gather(self, sample: Sample, reach: float) -> tuple[np.ndarray, ...]:
         """`points`, y and weight of the sample's rows on every rank."""
         team, block = sample.team, block_rows(len(self.centre))
-        points = np.concatenate(
-            team.map(lambda rows: self.points(sample.block(rows), reach), len(sample), block)
-        )
+        points = np.concatenate(team.map(lambda rows: self.points(sample.block(rows), reach), len(sample), block))
         return team.concatenate(*(array.astype(np.float64) for array in (points, sample.y, sample.weight)))
 
 
-def _standardised(X: np.ndarray, centre: np.ndarray, factor: np.ndarray, dtype: type) -> np.ndarray:
-    out = np.empty((len(X), len(centre) + 1), dtype)  # type: ignore[var-annotated]
+def _standardised(X: np.ndarray, centre: np.ndarray, factor: np.ndarray, dtype: type[np.floating]) -> np.ndarray:
+    out = np.empty((len(X), len(centre) + 1), dtype)
     block = np.ascontiguousarray(X, np.float32 if X.dtype == np.float32 else np.float64).view()
     block.flags.writeable = False  # one compiled signature for writable and read-only input
     standardise(block, centre, factor, _FENCE, out)
@@ -118,7 +116,7 @@ def _centre_and_spread(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
             return np.abs(rows.X[block, flat] - centre[flat]).max(axis=0, initial=0.0)
 
         spread[flat] = np.max(
-            team.gather(team.reduce(farthest, len(rows.X), block_rows(len(flat)), np.maximum)), 0
+            team.gather(np.max(team.map(farthest, len(rows.X), block_rows(len(flat))), axis=0)), axis=0
         )
     # Differences in the last bits are rounding, not data.
     spread[spread <= 4 * np.finfo(np.float64).eps * np.abs(centre)] = np.inf
@@ -142,7 +140,7 @@ def _whiten(rows: Rows) -> Whitening:
 
     for dtype in (np.float64,) if wide else (np.float32, np.float64):
 
-        def load(block: slice, dtype: type = dtype) -> np.ndarray:
+        def load(block: slice, dtype: type[np.floating] = dtype) -> np.ndarray:
             standard = _standardised(rows.X[block], centre, factor, dtype)
             if len(rows.weight):
                 standard *= np.sqrt(rows.weight[block, None]).astype(dtype)
@@ -159,9 +157,7 @@ def _whiten(rows: Rows) -> Whitening:
 
     kept = np.flatnonzero(variances > _NULL_VARIANCE * variances.max(initial=0.0))[::-1]
     if len(kept) == 0:  # every column is constant: one coordinate that is always zero spares a special case
-        return Whitening(
-            centre, factor, np.outer([0, 1], np.append(0 * centre, 1)), np.ones(1), np.float32, centre
-        )
+        return Whitening(centre, factor, np.outer([0, 1], np.append(0 * centre, 1)), np.ones(1), np.float32, centre)
     rotation = np.zeros((len(kept) + 1, n_features + 1))
     rotation[:-1, np.flatnonzero(scale)] = (axes[:, kept] / np.sqrt(variances[kept])).T / scale[scale > 0]
     rotation[:-1, -1] = -rotation[:-1, :-1] @ mean
@@ -169,14 +165,7 @@ def _whiten(rows: Rows) -> Whitening:
     if variances[kept].min() > _FLOAT32_VARIANCE:
         dtype = np.float32
     return team.share(
-        Whitening(
-            centre,
-            factor,
-            rotation,
-            variances[kept],
-            dtype,
-            centre + mean * np.where(factor > 0, spread, 0.0),
-        )
+        Whitening(centre, factor, rotation, variances[kept], dtype, centre + mean * np.where(factor > 0, spread, 0.0))
     )
 
 

@@ -36,7 +36,7 @@ class Arrangement:
         """These rows within their own span; None if they span everything."""
         Z, clearance = self.Z[:, rows], self.clearance[rows]
         axes, singular, _ = np.linalg.svd(Z, full_matrices=False)
-        for rank in range(max(1, np.count_nonzero(singular > 1e-6)), min(len(Z), len(rows) + 1)):
+        for rank in range(max(1, int((singular > 1e-6).sum())), min(len(Z), len(rows) + 1)):
             inside = axes[:, :rank].T @ Z
             # Flattening a row onto the span moves its margins by no more than its distance from it.
             moved = np.linalg.norm(Z - axes[:, :rank] @ inside, axis=0)

@@ -101,11 +101,7 @@ class _Worker:
         rows = self._index[span[START] : span[START] + span[COUNT]]
         key, needed, spent = self._arrangement.names[rows].tobytes(), bounds[CUTOFF] - box[-1], _SETTLE_WORK
         tie = self._ties.get(key, _UNSEEN)
-        if (
-            tie.least < needed
-            and tie.sides is None
-            and (flat := self._arrangement.restricted(rows)) is not None
-        ):
+        if tie.least < needed and tie.sides is None and (flat := self._arrangement.restricted(rows)) is not None:
             allowance = min(2 * tie.allowance, max(most_work, _FIRST_ALLOWANCE))
             worker = _Worker(flat, 0.0, cube_faces(len(flat.Z)), self._ties)
             found, work = worker.run(allowance, Incumbent(needed, np.zeros(len(flat.Z))), needed)
@@ -126,9 +122,7 @@ class _Worker:
     def _step_off(self, centre: np.ndarray, rows: np.ndarray, sides: np.ndarray) -> None:
         """Try the plane that passes through the tied rows, tilted just enough to put them on these sides."""
         Z, bounds = self._arrangement.Z, self.bounds
-        across, direction = np.linalg.lstsq(
-            Z[:, rows].T, np.column_stack([centre @ Z[:, rows], sides]), 1e-9
-        )[0].T
+        across, direction = np.linalg.lstsq(Z[:, rows].T, np.column_stack([centre @ Z[:, rows], sides]), 1e-9)[0].T
         through = centre - across
         room = np.abs(through @ Z) / np.maximum(np.abs(direction @ Z), 1e-300)
         room[rows] = 1.0
@@ -157,9 +151,7 @@ class Frontier:
     ) -> None:
         self.cutoff, self.work_done, self._team = cutoff, 0, team
         faces = cube_faces(len(arrangement.Z))
-        self._workers = [
-            _Worker(arrangement, slack, faces[:0], {} if ties is None else ties) for _ in range(n_workers)
-        ]
+        self._workers = [_Worker(arrangement, slack, faces[:0], {} if ties is None else ties) for _ in range(n_workers)]
         self._deal(faces, np.inf)
 
     def _deal(self, boxes: np.ndarray, least_closed: float) -> None:
@@ -188,12 +180,9 @@ class Frontier:
         workers = self._workers
         runs = self._team.map(lambda k: workers[k.start].run(work, incumbent, self.cutoff), len(workers), 1)
         reports = [
-            (found, spent, worker.bounds[LEAST], worker.least_open)
-            for (found, spent), worker in zip(runs, workers)
+            (found, spent, worker.bounds[LEAST], worker.least_open) for (found, spent), worker in zip(runs, workers)
         ]
-        found, spent, closed, opened = zip(
-            *(report for part in self._team.gather(reports) for report in part)
-        )
+        found, spent, closed, opened = zip(*(report for part in self._team.gather(reports) for report in part))
         self.work_done += sum(spent)
         self.least_closed = min(self.least_closed, *closed)
         self.lower_bound = min(self.least_closed, *opened)

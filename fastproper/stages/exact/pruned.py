@@ -23,12 +23,10 @@ _FIRST_WORK, _MAX_WORK = 1 << 18, 1 << 22
 _ROUNDS_PER_LEG = 10
 
 
-def _prune(
-    arrangement: Arrangement, start: Incumbent, slack: float, budget: float, team: Team
-) -> Incumbent | None:
+def _prune(arrangement: Arrangement, start: Incumbent, slack: float, budget: float, team: Team) -> Incumbent | None:
     """A plane within `slack` of the best, or None if proving that takes more work than `budget`."""
     with resumable(team, arrangement.Z, slack) as run:
-        state: dict[str, Any] = run.saved or {"mistakes": start.mistakes, "plane": start.plane}
+        state: dict[str, Any] = {"mistakes": start.mistakes, "plane": start.plane, **run.saved}
         while True:
             # Each leg starts afresh from the last one's state, so that a resumed search takes the same course.
             frontier, incumbent = (

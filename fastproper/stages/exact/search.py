@@ -66,9 +66,7 @@ class _Search:
         self.slack = rounding_slack(weight)
         constant = np.eye(len(Z))[-1]
         planes = np.linalg.lstsq(Z * weight @ Z.T, Z @ weight)[0], constant, -constant
-        self.incumbent = team.share(
-            best_of(*(Incumbent(self.arrangement.mistakes(plane), plane) for plane in planes))
-        )
+        self.incumbent = team.share(best_of(*(Incumbent(self.arrangement.mistakes(plane), plane) for plane in planes)))
         self.chains = [Chain(self.arrangement, [seed, team.rank, k]) for k in range(team.threads)]
         self._ties: Ties = {}
         self.proof = self._frontier(np.inf) if len(Z) <= _MAX_BOX_SIZE else None
@@ -179,9 +177,7 @@ def _compile() -> None:
         search.prove(1)
 
 
-def search_exact(
-    X: np.ndarray, signed_weight: np.ndarray, time_limit: float, seed: int, team: Team
-) -> ExactFit:
+def search_exact(X: np.ndarray, signed_weight: np.ndarray, time_limit: float, seed: int, team: Team) -> ExactFit:
     """Minimise the weight of mistakes on rows that every rank holds. Ctrl-C keeps the best found."""
     with team.stage("compile"):
         _compile()
@@ -195,14 +191,10 @@ def search_exact(
             with resumable(team, table.arrangement.Z) as run:
                 _run(search, start + time_limit - reserve, run)
         except KeyboardInterrupt:
-            if (
-                team.comm is not None
-            ):  # ranks are interrupted at different points, and cannot agree on a result
+            if team.comm is not None:  # ranks are interrupted at different points, and cannot agree on a result
                 raise
         best = search.incumbent
-        plane = (
-            table.arrangement.widened(best.plane) if _can_widen(table.arrangement, time_limit) else best.plane
-        )
+        plane = table.arrangement.widened(best.plane) if _can_widen(table.arrangement, time_limit) else best.plane
         # Rows whose duplicates cancel are not in the arrangement. A slight shift keeps them off the plane too.
         plane = plane.copy()
         plane[-1] += np.abs(plane @ table.arrangement.Z).min(initial=1.0) / 3e3

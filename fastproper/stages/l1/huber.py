@@ -45,9 +45,7 @@ def huber_fit(
             return value, gradient @ transform
 
         guess = np.full(n_columns, n_samples / max(np.count_nonzero(size < width), n_inside, 1))
-        step = width * (
-            transform @ minimise(objective, np.zeros(n_columns), guess, _TOLERANCE * n_inside, team)
-        )
+        step = width * (transform @ minimise(objective, np.zeros(n_columns), guess, _TOLERANCE * n_inside, team))
         coef = coef + step
         residual = residuals(A, y, coef, team)
         size = np.abs(residual) / lengths

@@ -30,9 +30,7 @@ class Interior:
     leverage: np.ndarray
 
 
-def newton_fit(
-    A: np.ndarray, y: np.ndarray, pull: np.ndarray, smoothing: np.ndarray, team: Team
-) -> Interior | None:
+def newton_fit(A: np.ndarray, y: np.ndarray, pull: np.ndarray, smoothing: np.ndarray, team: Team) -> Interior | None:
     """Minimise sum sqrt((y - A step)^2 + h^2) - pull . step, as each row's h falls from `smoothing` to 0.
 
     Returns None if these rows leave a direction free, or cannot balance the pull of the others.
@@ -48,10 +46,11 @@ def newton_fit(
         typical = np.partition(curvature, -n_columns)[-n_columns]
         # Where the optimum is not unique, some directions have next to no curvature.
         np.maximum(curvature, _LEAST_CURVATURE * typical, out=curvature)
-        factor = _hessian_factor(A, curvature, _NEGLIGIBLE * typical, team)
-        if factor is None:
-            factor = _hessian_factor(A, curvature, 0.0, team)
-        if factor is None:
+        for floor in (_NEGLIGIBLE * typical, 0.0):
+            if (found := _hessian_factor(A, curvature, floor, team)) is not None:
+                factor = found
+                break
+        else:
             return None
         gradient = slope @ A + pull
         direction = scipy.linalg.lapack.dpotrs(factor, gradient)[0]

@@ -11,7 +11,7 @@ _SLICE_SECONDS = 0.4
 # In typical residuals. Larger costs would put HiGHS's tolerances below rounding error.
 _MAX_COST = 1e5
 # The tightest that HiGHS allows.
-_OPTIONS = {
+_OPTIONS: dict[str, bool | str | float] = {
     "output_flag": False,
     "presolve": "off",
     "solver": "simplex",

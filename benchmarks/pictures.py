@@ -1,0 +1,56 @@
+"""Draw the docs' two pictures: python -m benchmarks.pictures docs"""
+
+import functools
+import sys
+from pathlib import Path
+
+import numpy as np
+
+import fastproper as fp
+from fastproper.datasets import LABEL_MODELS, make_classification
+
+from . import peers
+from .timing import seconds
+
+
+def corrupted_points(axes):
+    problem = make_classification("leverage", 3000, 2)
+    points = problem.X @ problem.plane
+    flipped = (points[:, 0] > 0) != (problem.y > 0)
+    for chosen, colour, marker, label in (
+        (problem.y > 0, "tab:orange", ".", "+1"),
+        ((problem.y < 0) & ~flipped, "tab:blue", ".", "-1"),
+        (flipped, "tab:blue", "x", "+1 flipped to -1"),
+    ):
+        axes.scatter(*points[chosen].T, c=colour, marker=marker, s=12, linewidths=0.7, alpha=0.6, label=label)
+    heights = np.array([-3.5, 3.5])
+    for learner, style in (("LogisticRegression", "--"), ("fastproper", "-")):
+        model = peers.CLASSIFIERS[learner](problem.X, problem.y)
+        across, up = model.coef_[0] @ problem.plane
+        label = f"{learner}: {problem.error(model.coef_, model.intercept_):.1%} error"
+        axes.plot(-(model.intercept_ + up * heights) / across, heights, style, color="black", label=label)
+    axes.set(xlim=(-3.5, 3.5), ylim=(-3.5, 3.5), xticks=[], yticks=[], title=f"The best line errs on {problem.opt:.1%}")
+    axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+
+
+def error_against_time(axes):
+    learners = {name: peers.CLASSIFIERS[name] for name in peers.installed_classifiers()}
+    learners["fastproper, refine=False"] = lambda X, y: fp.HalfspaceClassifier(refine=False).fit(X, y)
+    problems = [make_classification(name, 500_000, 20) for name in LABEL_MODELS]
+    for (learner, fit), marker in zip(learners.items(), "os^Dv"):
+        models = [fit(problem.X, problem.y) for problem in problems]
+        excess = [100 * problem.excess(model.coef_, model.intercept_) for problem, model in zip(problems, models)]
+        times = [seconds(functools.partial(fit, problem.X, problem.y), 0.3) for problem in problems]
+        axes.scatter(times, excess, marker=marker, alpha=0.7, label=learner)
+    axes.set(xscale="log", yscale="log", xlabel="fit time (s)", ylabel="error above OPT (points)")
+    axes.set_title("Ten label models, 500,000 x 20")
+    axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+
+
+if __name__ == "__main__":
+    from matplotlib.figure import Figure
+
+    for draw in (corrupted_points, error_against_time):
+        figure = Figure(figsize=(7.5, 4.2), layout="constrained")
+        draw(figure.subplots())
+        figure.savefig(Path(sys.argv[1], draw.__name__.replace("_", "-") + ".png"), dpi=100)
