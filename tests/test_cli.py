@@ -184,3 +184,12 @@ def test_demo(capsys):
     (slab,) = [line.split() for line in capsys.readouterr().out.splitlines() if line.startswith("slab")]
     best, ours, logistic = (float(word[:-1]) for word in slab if word.endswith("%"))
     assert best <= ours < best + 0.2 < logistic - 10
+
+
+def test_late_text_quotes_and_short_lines_in_a_long_file(run):
+    lines = ["x,outcome", *["0,no", "1,yes"] * 15_000]
+    write([*lines, '1,"yes"'])
+    assert run(FIT)["mistakes"] == 0
+    for last, message in (("many,yes", "row 30001 holds 'many'"), ("1", "'outcome', row 30001 is missing")):
+        write([*lines, last])
+        assert message in run(FIT, status=1)

@@ -37,7 +37,8 @@ def test_agrees_with_brute_force(seed):
 @pytest.mark.parametrize("seed", range(300, 400))
 def test_boxes_alone_find_the_optimum_and_never_overstate(seed):
     X, y, weight, _ = small_problem(seed)
-    table = arrange(X.astype(float), y * (1.0 if weight is None else weight))
+    with Team() as team:
+        table = arrange(X.astype(float), y * (1.0 if weight is None else weight), team)
     expected = naive.fewest_mistakes(X, y, weight) - table.unavoidable
     incumbent = frontier.Incumbent(np.inf, np.zeros(len(table.arrangement.Z)))
     with Team() as team:

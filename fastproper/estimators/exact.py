@@ -18,7 +18,7 @@ class ExactHalfspaceClassifier(LinearClassifier):
 
     Annealed line searches keep a strong incumbent while branch and bound raises a lower bound. The search
     ends when they meet, at the time limit, or on Ctrl-C. Among equally good halfspaces it returns one of wide
-    margin. Every rank holds all rows, in about six float64 copies, and each thread up to 340 MB more.
+    margin. Every rank holds all rows, in about two float64 copies, and each thread up to 340 MB more.
 
     Parameters
     ----------
@@ -66,7 +66,7 @@ class ExactHalfspaceClassifier(LinearClassifier):
 
     def _learn(self, rows: Rows) -> None:
         team, weight = rows.team, rows.given_weight
-        check_memory("The exact search", 64 * rows.count * rows.X.shape[1], "Use HalfspaceClassifier.")
+        check_memory("The exact search", rows.count * (24 * rows.X.shape[1] + 200), "Use HalfspaceClassifier.")
         X, signed = rows.X, rows.y.astype(np.float64)
         if weight is not None:
             X, signed = X[weight > 0], (signed * weight)[weight > 0]

@@ -100,7 +100,8 @@ def _assemble(
         raise ValueError(f"{table.path} has no complete row")
     if (complete != filled).any():
         table.notes.append(f"left out {np.count_nonzero(complete != filled)} incomplete row(s)")
-    X, y, weight = (None if array is None else array[complete] for array in (X, y, weight))  # type: ignore[assignment]
+    rows = slice(None) if complete.all() else complete
+    X, y, weight = X[rows], None if y is None else y[rows], None if weight is None else weight[rows]
     return Data(X, y, weight, features, target, complete[filled], table.notes)
 
 
@@ -120,10 +121,11 @@ def read_training_table(
     ignored = [table.column(name, "--ignore") for name in ignore]
     features = [name for name in table.names if name not in (target, weights, *ignored)]
     for name in [name for name in features if is_unnamed(name)]:
-        if table.has_header and not (table.text(name) != "").any():
+        filled = table.text(name) != "" if table.has_header or name == table.names[-1] else np.ones(1, bool)
+        if not filled.any():
             ignored.append(name)
             features.remove(name)
-        elif 2 * np.count_nonzero(filled := table.text(name) != "") < len(filled) and name == table.names[-1]:
+        elif 2 * np.count_nonzero(filled) < len(filled) and name == table.names[-1]:
             raise ValueError(
                 f"{table.place(name, filled.argmax())} is a field beyond those of most rows. "
                 f"Correct that row, or pass --ignore {name}"
@@ -173,7 +175,7 @@ def read_prediction_table(
     unused = [name for name in table.names if name not in (*names, found_target)]
     if unused:
         table.notes.append(f"the model does not use {', '.join(unused)}")
-    if found_target is not None and (table.text(found_target) == "")[~table.empty_rows()].any():
+    if found_target is not None and _labels(table, found_target)[1][~table.empty_rows()].any():
         table.notes.append(f"{found_target} has missing values, so no error is reported")
         found_target = None
     return _assemble(table, names, found_target, None, real, drop_incomplete)

@@ -66,16 +66,16 @@ class Table:
         if len(self._data) == 0:
             raise ValueError(f"{path} has no rows of data")
 
-    def _read_text(self, source: str, padded: bool = False) -> None:
+    def _read_text(self, source: str, thorough: bool = False) -> None:
         dialect = self._dialect
         options = {
-            # Types come from every row and are only these two: else a late 0.4 is rounded, and yes is a boolean.
-            "sample_size": -1,
+            # With only these two types a late 0.4 is not rounded, and yes does not become a boolean.
             "auto_type_candidates": ["DOUBLE", "VARCHAR"],
             "comment": "",  # a row that starts with # is still a row
             "hive_partitioning": False,
-            "null_padding": padded,
-            "parallel": not padded,
+            "sample_size": -1 if thorough else None,
+            "null_padding": thorough,
+            "parallel": not thorough,
             "decimal_separator": "," if dialect.decimal_comma else ".",
             "delim": dialect.delimiter,
             "skip": dialect.skip,
@@ -85,10 +85,16 @@ class Table:
         options = {name: value for name, value in options.items() if value is not None}
         call = "($source, " + ", ".join(f"{name} = ${name}" for name in options) + ")"
         options["source"] = source
-        self._database.execute(f"CREATE OR REPLACE TABLE data AS FROM read_csv{call}", options)
-        if len(self._database.table("data").columns) == 1 and not padded:
-            # Lines of unequal length come back as one column. Padding them lets a message name the row.
-            return self._read_text(source, padded=True)
+        # A sample of rows shows the layout five times faster than all do. Late text or lines of unequal length then
+        # give an error or a single column; a thorough read keeps them, so that a message can name the row.
+        try:
+            self._database.execute(f"CREATE OR REPLACE TABLE data AS FROM read_csv{call}", options)
+        except duckdb.Error:
+            if thorough:
+                raise
+            return self._read_text(source, thorough=True)
+        if len(self._database.table("data").columns) == 1 and not thorough:
+            return self._read_text(source, thorough=True)
         ((skipped, has_header),) = self._database.execute(
             f"SELECT SkipRows, HasHeader FROM sniff_csv{call}", options
         ).fetchall()
@@ -158,8 +164,8 @@ class Table:
         return np.ma.filled(self._data.project(f"{expression} AS v").fetchnumpy()["v"], missing)
 
     def text(self, name: str) -> np.ndarray:
-        """A column as text without spaces at its ends; a missing value is empty."""
-        value = f"trim(CAST({_quoted(name)} AS VARCHAR))"
+        """A column as text without spaces or quotes at its ends; a missing value is empty."""
+        value = f"""trim(CAST({_quoted(name)} AS VARCHAR), ' "')"""
         return self._fetch(f"CASE WHEN lower({value}) NOT IN {_MISSING} THEN {value} ELSE '' END", "").astype(object)
 
     def try_numbers(self, name: str) -> tuple[np.ndarray, np.ndarray]:

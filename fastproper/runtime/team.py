@@ -20,6 +20,8 @@ T = TypeVar("T")
 
 # Values in a block of rows: few enough to stay in cache, enough to hide Python's cost per block.
 BLOCK_VALUES = 1 << 17
+# Factorising a matrix of this side takes about a quarter of a second.
+_LARGE_SIDE = 1000
 
 
 def block_rows(width: int, least: int = 1) -> int:
@@ -154,6 +156,20 @@ class Team:
             if not helper.cancel():
                 helper.result()
         return result
+
+    def interruptible(self, side: int, work: Callable[..., T], *arguments: Any) -> T:
+        """`work(*arguments)`, a factorisation of a matrix of this side that cannot be cut into blocks.
+
+        A large one runs on its own thread, which Ctrl-C leaves to finish unheeded.
+        """
+        self._check_deadline()
+        if side < _LARGE_SIDE:
+            return work(*arguments)
+        pool = ThreadPoolExecutor(1, initializer=serial_blas.limit_this_thread)
+        try:
+            return pool.submit(work, *arguments).result()
+        finally:
+            pool.shutdown(wait=False)
 
     def _check_deadline(self) -> None:
         if self._deadline is not None and time.perf_counter() > self._deadline:

@@ -21,6 +21,8 @@ _MAX_OFFSET, _LEAST_STEP = 4.0, 0.02
 _N_STARTS = 6
 _COVER_ROWS = 20_000
 _SAMPLE_ROWS, _SAMPLE_ROWS_PER_COORDINATE = 10_000, 100
+# Beyond this many rows, sampling raises the loss by about 0.02%.
+_ENOUGH_ROWS, _ENOUGH_ROWS_PER_COORDINATE = 1_000_000, 5000
 # As shares of the target's variance: when a descent ends, on the sample and on all rows.
 _ROUGH, _FINE = 1e-6, 1e-11
 # An optimum goes on to all rows if its loss on the sample is within this factor of the best.
@@ -134,7 +136,9 @@ def learn_neuron(
         planes = best_neurons(points, y, weight, activation, epsilon, rows)
         starts = team.share(np.column_stack([planes[:, :-1] @ reduction.search_basis.T, planes[:, -1]]))
     with team.stage("polish"):
-        whole = _SquareLoss(rows, whitening, activation, np.inf)
+        whole = _SquareLoss(
+            rows, whitening, activation, max(_ENOUGH_ROWS, _ENOUGH_ROWS_PER_COORDINATE * whitening.rank)
+        )
         if not refine:
             return whole.evaluate(starts[0]), reduction
         n_sample = _SAMPLE_ROWS + _SAMPLE_ROWS_PER_COORDINATE * whitening.rank

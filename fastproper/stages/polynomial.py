@@ -157,9 +157,9 @@ def _least_squares(
 
     shape = len(X), basis.size + 1
     products = gram(load, shape, team)
-    factor = cholesky(products[:-1, :-1], _MAX_CONDITION)
+    factor = team.interruptible(basis.size, cholesky, products[:-1, :-1], _MAX_CONDITION)
     if factor is not None:
         return unit * scipy.linalg.cho_solve((factor, False), products[:-1, -1], check_finite=False)
     factor = qr_factor(load, shape, team)
-    transform = orthonormaliser(factor[:, :-1])
+    transform = team.interruptible(basis.size, orthonormaliser, factor[:, :-1])
     return unit * transform @ np.linalg.lstsq(factor[:, :-1] @ transform, factor[:, -1])[0]

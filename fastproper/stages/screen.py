@@ -46,7 +46,9 @@ def gradient_moments(sample: Sample, target: np.ndarray, whitening: Whitening, d
         left *= target[rows, None]
         return (left.T @ features).astype(np.float64)
 
-    sums = sample.team.sum(work, len(sample), block_rows(lower.size, min(1024, 4 * whitening.rank)))
+    sums = sample.team.sum(
+        work, len(sample), block_rows(max(lower.size, len(whitening.centre)), min(1024, 4 * whitening.rank))
+    )
     moments, coef = sums[:-1], sums[-1]
     exponents = lower.exponents(degree - 2)
     moments[np.arange(whitening.rank), lower.raised] -= np.sqrt(exponents + 1) * coef[: len(exponents), None]
@@ -81,5 +83,6 @@ def _top_directions(
         columns = slice(basis_size(rank, k - 2), basis_size(rank, k - 1))
         noise = 2 * k * np.sqrt(rank * (columns.stop - columns.start)) / n_rows
         gradient[:, columns] /= np.sqrt(1 + noise / _WEAK_INFLUENCE)
-    influences, axes = scipy.linalg.eigh(gradient @ gradient.T, subset_by_index=(rank - n_directions, rank - 1))
+    top = rank - n_directions, rank - 1
+    influences, axes = team.interruptible(rank, lambda: scipy.linalg.eigh(gradient @ gradient.T, subset_by_index=top))
     return influences[::-1], axes[:, ::-1]

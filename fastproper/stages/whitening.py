@@ -71,7 +71,7 @@ class Whitening:
         lazily = self.dtype is np.float32 and self.rank > max(_LAZY_RANK, n_features // 2)
 
         def load(rows: slice) -> np.ndarray:
-            standard = _standardised(sample.block(rows), self.centre, self.factor, self.dtype).T
+            standard = standardised(sample.block(rows), self.centre, self.factor, self.dtype).T
             return standard if lazily else rotation @ standard
 
         shape = len(sample), 1 + (n_features if lazily else self.rank)
@@ -79,7 +79,7 @@ class Whitening:
 
     def points(self, X: np.ndarray, reach: float) -> np.ndarray:
         """z for a block of rows, with each coordinate cut off at `reach`."""
-        rows = _standardised(X, self.centre, self.factor, self.dtype) @ self.rotation.astype(self.dtype).T
+        rows = standardised(X, self.centre, self.factor, self.dtype) @ self.rotation.astype(self.dtype).T
         return np.clip(rows[:, :-1] / np.maximum(rows[:, -1:], 1e-30), -reach, reach)
 
     def gather(self, sample: Sample, reach: float) -> tuple[np.ndarray, ...]:
@@ -89,7 +89,8 @@ class Whitening:
         return team.concatenate(*(array.astype(np.float64) for array in (points, sample.y, sample.weight)))
 
 
-def _standardised(X: np.ndarray, centre: np.ndarray, factor: np.ndarray, dtype: type[np.floating]) -> np.ndarray:
+def standardised(X: np.ndarray, centre: np.ndarray, factor: np.ndarray, dtype: type[np.floating]) -> np.ndarray:
+    """Rows ((x - centre) * factor, 1), each shrunk as a whole if it holds a wild value."""
     out = np.empty((len(X), len(centre) + 1), dtype)
     block = np.ascontiguousarray(X, np.float32 if X.dtype == np.float32 else np.float64).view()
     block.flags.writeable = False  # one compiled signature for writable and read-only input
@@ -97,7 +98,7 @@ def _standardised(X: np.ndarray, centre: np.ndarray, factor: np.ndarray, dtype: 
     return out
 
 
-def _centre_and_spread(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+def centre_and_spread(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
     """Each column's median, and the upper quartile of its non-zero distances from it."""
     team = rows.team
     (pilot,) = team.concatenate(np.array(rows.sample(_PILOT_ROWS).block(slice(None)), np.float64))
@@ -133,7 +134,7 @@ def _whiten(rows: Rows) -> Whitening:
     team, n_features = rows.team, rows.X.shape[1]
     what = "X has {} rows and at least as many columns, or the reverse"
     check_limit(what, min(n_features, rows.count), MAX_MATRIX_SIDE, "Use fewer columns.")
-    centre, spread = _centre_and_spread(rows)
+    centre, spread = centre_and_spread(rows)
     factor = 1 / spread
     total = rows.class_weights.sum()
     wide = rows.count <= n_features
@@ -141,17 +142,19 @@ def _whiten(rows: Rows) -> Whitening:
     for dtype in (np.float64,) if wide else (np.float32, np.float64):
 
         def load(block: slice, dtype: type[np.floating] = dtype) -> np.ndarray:
-            standard = _standardised(rows.X[block], centre, factor, dtype)
+            standard = standardised(rows.X[block], centre, factor, dtype)
             if len(rows.weight):
                 standard *= np.sqrt(rows.weight[block, None]).astype(dtype)
             return standard
 
         if wide:
             (standard,) = team.concatenate(load(slice(None)))
-            mass, mean, scale, variances, axes = _axes_of_rows(standard / np.sqrt(total))
+            mass, mean, scale, variances, axes = team.interruptible(
+                len(standard), _axes_of_rows, standard / np.sqrt(total)
+            )
         else:
             moments = gram(load, (len(rows.X), n_features + 1), team) / total
-            mass, mean, scale, variances, axes = _axes_of_moments(moments)
+            mass, mean, scale, variances, axes = team.interruptible(n_features, _axes_of_moments, moments)
         if team.share(variances.min(initial=1.0) > _FLOAT32_VARIANCE):
             break
 

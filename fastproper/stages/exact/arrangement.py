@@ -6,14 +6,15 @@ import numpy as np
 import scipy.optimize
 
 from ...kernels.annealing import LEAST_MARGIN
+from ...runtime.team import Team, block_rows
+from ..factors import column_norms, qr_factor
+from ..rows import Rows
+from ..whitening import centre_and_spread, standardised
 
 # Bounds cover every halfspace that clears each row by this much, in standardised units.
 MARGIN = 1e-9
 # Whitening stretches no direction further than this, or it would magnify rounding into structure.
 _MAX_STRETCH = 1e3
-# Rows farther out than this many scales count less in the whitening.
-_WILD = 12.0
-_PILOT_ROWS = 1000
 # The widest margin is sought among this many rows at a time.
 _SUPPORT_ROWS = 500
 
@@ -49,105 +50,121 @@ class Arrangement:
 
         `plane` itself is returned if there is none, or if that one makes more mistakes.
         """
-        rows = (plane @ self.Z > LEAST_MARGIN) | every_row
+        margins = plane @ self.Z
         # A much heavier row gets up to four times the room: its like costs more to get wrong.
-        room = np.clip((self.weight[rows] / self.weight.max(initial=0.0)) ** 0.1, 0.25, 1.0)
-        wide = self._separator(self.Z[:, rows] / room, plane)
+        room = np.clip((self.weight / self.weight.max(initial=0.0)) ** 0.1, 0.25, 1.0)
+        wide = self._separator((margins > LEAST_MARGIN) | every_row, room, margins)
         return plane if wide is None or self.mistakes(wide) > self.mistakes(plane) else wide
 
-    @staticmethod
-    def _separator(Z: np.ndarray, near: np.ndarray) -> np.ndarray | None:
-        support = np.argsort(near @ Z)[: _SUPPORT_ROWS + 4 * len(Z)]
-        target = np.append(np.zeros(len(Z)), 1.0)
-        while len(support):
+    def _separator(self, wanted: np.ndarray, room: np.ndarray, guess: np.ndarray) -> np.ndarray | None:
+        """The plane that clears the wanted rows by the largest multiple of their room. `guess` ranks the rows."""
+        target, support = np.append(np.zeros(len(self.Z)), 1.0), np.empty(0, np.intp)
+        margins, closer, plane = guess, np.flatnonzero(wanted), None
+        n_added = _SUPPORT_ROWS + 4 * len(self.Z)
+        while len(closer):
+            if len(closer) > n_added:
+                closer = closer[np.argpartition(margins[closer], n_added)[:n_added]]
+            support = np.union1d(support, closer)
+            Z = self.Z[:, support] / room[support]
             # The widest margin points at the rows' convex hull's nearest point to the origin.
             try:
-                mixture = scipy.optimize.nnls(np.vstack([Z[:, support], np.ones(len(support))]), target)[0]
+                mixture = scipy.optimize.nnls(np.vstack([Z, np.ones(len(support))]), target)[0]
             except RuntimeError:
                 return None
-            touching = support[mixture > 0]
-            plane = np.linalg.lstsq(Z[:, touching].T, np.ones(len(touching)))[0]
-            margins = plane @ Z
+            plane = np.linalg.lstsq(Z[:, mixture > 0].T, np.ones(np.count_nonzero(mixture)))[0]
+            margins = plane @ self.Z / room
             if margins[support].min() < 0.5:
                 return None
-            closer = np.setdiff1d(np.flatnonzero(margins < 0.99), support)
-            if len(closer) == 0:
-                return plane / np.linalg.norm(plane)
-            support = np.union1d(support, closer[np.argsort(margins[closer])[:_SUPPORT_ROWS]])
-        return None
+            closer = np.setdiff1d(np.flatnonzero(wanted & (margins < 0.99)), support, assume_unique=True)
+        return None if plane is None else plane / np.linalg.norm(plane)
 
 
 @dataclass(frozen=True)
 class Table:
-    """The arrangement of a user's distinct rows, and the way back.
+    """The arrangement of a user's distinct rows, in the coordinates (x - centre) @ projection.
 
-    `unavoidable` is the weight lost to duplicates with opposite labels. `points` are the distinct rows in
-    whitened coordinates (x - centre) @ projection, and `signed_weight` is their net label.
+    `unavoidable` is the weight lost to duplicates with opposite labels.
     """
 
     arrangement: Arrangement
     unavoidable: float
-    points: np.ndarray
-    signed_weight: np.ndarray
     centre: np.ndarray
     projection: np.ndarray
+    inverse: np.ndarray
 
     def to_user(self, plane: np.ndarray) -> tuple[np.ndarray, float]:
         """A plane's coefficients and intercept in the user's units."""
         coef = self.projection @ plane[:-1]
         return coef, float(plane[-1] - coef @ self.centre)
 
-    def from_user(self, coef: np.ndarray, intercept: float) -> np.ndarray:
-        """The plane nearest to a halfspace in the user's units."""
-        return np.append(np.linalg.lstsq(self.projection, coef)[0], intercept + coef @ self.centre)
+    def from_user(self, coef: np.ndarray, intercept: float | np.ndarray) -> np.ndarray:
+        """The plane of a halfspace in the user's units."""
+        return np.append(self.inverse @ coef, intercept + coef @ self.centre)
 
 
-def _standard_units(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A centre, and a scale no larger than the standard deviation, that a wild value does not inflate."""
-    pilot = X[:: 1 + len(X) // _PILOT_ROWS]
-    centre = np.sort(pilot, axis=0)[len(pilot) // 2]
-    distances = np.sort(np.abs(pilot - centre), axis=0)
-    middle = np.minimum(((distances == 0).sum(axis=0) + len(pilot) - 1) // 2 + 1, len(pilot) - 1)
-    typical = distances[middle, np.arange(X.shape[1])]
-    offsets = X - centre
-    largest = np.maximum(np.abs(offsets).max(axis=0), 1e-300)
-    offsets /= largest
-    deviation = largest * offsets.std(axis=0)
-    scale = np.where(typical > 0, np.minimum(deviation, 3 * typical), deviation)
-    return centre, np.where(scale > 0, scale, np.inf)
+def _merge_duplicates(X: np.ndarray, keys: np.ndarray, signed_weight: np.ndarray) -> tuple[np.ndarray, float]:
+    """Each row's net signed weight, with duplicates' gathered in one of them, and the weight that cancelled.
+
+    Equal rows must have equal keys.
+    """
+    order = np.argsort(keys)
+    repeats = np.flatnonzero(np.diff(keys[order]) == 0) + 1
+    repeats = repeats[(X[order[repeats]] == X[order[repeats - 1]]).all(axis=1)]
+    if len(repeats) == 0:
+        return signed_weight, 0.0
+    firsts = np.delete(np.arange(len(X)), repeats)
+    positive, negative = (np.add.reduceat(np.maximum(side * signed_weight[order], 0), firsts) for side in (1, -1))
+    net = np.zeros(len(X))
+    net[order[firsts]] = positive - negative
+    return net, float(np.minimum(positive, negative).sum())
 
 
-def arrange(X: np.ndarray, signed_weight: np.ndarray) -> Table:
-    """Merge duplicate rows, drop directions in which no row varies, and whiten."""
-    centre, scale = _standard_units(X)
-    standard = np.clip((X - centre) / scale, -1e100, 1e100)
-    # Sorting by one generic projection brings equal rows together.
-    order = np.argsort((standard * np.sin(np.arange(1, X.shape[1] + 1))).sum(axis=1))
-    ranked = X[order]
-    firsts = np.flatnonzero(np.concatenate(([True], (ranked[1:] != ranked[:-1]).any(axis=1))))
-    positive = np.add.reduceat(np.maximum(signed_weight[order], 0), firsts)
-    negative = np.add.reduceat(np.maximum(-signed_weight[order], 0), firsts)
-    standard = standard[order[firsts]]
+def arrange(X: np.ndarray, signed_weight: np.ndarray, team: Team) -> Table:
+    """Merge duplicate rows, drop directions in which no row varies, and whiten. Every rank holds all the rows."""
+    local, (n_samples, n_features) = team.alone(), X.shape
+    centre, spread = centre_and_spread(Rows.of(X, signed_weight > 0, None, 0, local))
+    block, generic = block_rows(n_features), np.sin(np.arange(1, n_features + 2))
 
-    tame = np.minimum(1.0, _WILD / np.maximum(np.abs(standard).max(axis=1), 1.0))
-    shift = tame**2 @ standard / (tame @ tame)
-    standard -= shift
-    _, singular, axes = np.linalg.svd(np.linalg.qr(standard * tame[:, None], mode="r"), full_matrices=False)
-    along = standard @ axes.T
-    kept = np.abs(along).max(axis=0) > MARGIN / (4 * np.sqrt(len(axes)))
-    spread = np.maximum(singular[kept] / np.sqrt(len(standard)), 1 / _MAX_STRETCH)
-    net = positive - negative
-    points, net = along[net != 0][:, kept] / spread, net[net != 0]
+    def load(rows: slice | np.ndarray) -> np.ndarray:
+        return standardised(X[rows], centre, 1 / spread, np.float64)
 
-    Z = np.vstack([points.T, np.ones(len(points))])
-    lengths = np.sqrt(np.einsum("ij,ij->j", Z, Z))
-    # A standardised unit normal has length at most `stretch` here. Either the plane's offset is within twice
-    # that times the row's length, or the margin is huge. Half of MARGIN is left for rounding and dropped axes.
-    stretch = spread.max(initial=1e-3)
-    clearance = np.minimum(MARGIN / 2 / (stretch * (1 + 2 * lengths)), 0.1) / lengths
-    arrangement = Arrangement(
-        np.ascontiguousarray(Z * (np.sign(net) / lengths)), np.abs(net), clearance, np.arange(len(net))
-    )
-    centre = centre + shift * np.where(np.isfinite(scale), scale, 0.0)
-    projection = axes[kept].T / spread / scale[:, None]
-    return Table(arrangement, float(np.minimum(positive, negative).sum()), points, net, centre, projection)
+    keys = np.concatenate(local.map(lambda rows: np.einsum("ij,j->i", load(rows), generic), n_samples, block))
+    net, unavoidable = _merge_duplicates(X, keys, signed_weight)
+
+    # Wild rows are shrunk, so these deviations are at most the standard ones, and margins here at least as large.
+    factor = qr_factor(load, (n_samples, n_features + 1), local) / np.sqrt(n_samples)
+    ones = factor[:, -1]
+    shift = ones @ factor[:, :-1] / (ones @ ones)
+    centred = factor[:, :-1] - np.outer(ones, shift)
+    deviation = column_norms(centred)
+    per_deviation = np.divide(1, deviation, out=np.zeros(n_features), where=deviation > 0)
+    _, singular, axes = np.linalg.svd(centred * per_deviation, full_matrices=False)
+    rotation = np.column_stack([axes * per_deviation, -(axes * per_deviation) @ shift])
+
+    def reach(rows: slice) -> np.ndarray:
+        standard = load(rows)
+        return np.abs(standard @ rotation[~kept].T / standard[:, -1:]).max(axis=0)
+
+    kept = singular > MARGIN
+    if not kept.all():
+        kept[~kept] = np.max(local.map(reach, n_samples, block), axis=0) > MARGIN / (4 * np.sqrt(len(axes)))
+    scale = np.maximum(singular[kept], 1 / _MAX_STRETCH)
+    rotation = np.vstack([rotation[kept] / scale[:, None], np.eye(n_features + 1)[-1:]])
+
+    distinct = np.flatnonzero(net)
+    Z, clearance = np.empty((len(rotation), len(distinct))), np.empty(len(distinct))
+
+    def fill(some: slice) -> None:
+        rows = rotation @ load(distinct[some]).T
+        norms = np.sqrt(np.einsum("ij,ij->j", rows, rows))
+        np.multiply(rows, np.sign(net[distinct[some]]) / norms, out=Z[:, some])
+        # A standardised unit normal is no longer than `stretch` here. Either the plane's offset is within twice
+        # that times the row's length, or the margin is huge. Half of MARGIN is left for rounding and dropped axes.
+        lengths, stretch = np.minimum(norms / rows[-1], 1e100), scale.max(initial=1.0)
+        clearance[some] = MARGIN / 2 / (stretch * (1 + 2 * lengths) * lengths)
+
+    local.map(fill, len(distinct), block)
+    arrangement = Arrangement(Z, np.abs(net[distinct]), clearance, np.arange(len(distinct)))
+    unit = np.where(np.isfinite(spread), spread, 0.0)
+    inverse = axes[kept] * scale[:, None] * (deviation * unit)
+    return team.share(Table(arrangement, unavoidable, centre + shift * unit, (rotation[:-1, :-1] / spread).T, inverse))

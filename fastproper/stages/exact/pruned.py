@@ -62,7 +62,7 @@ def search_subspace(
         coarse *= 1.25
     rivals = best_halfspaces(points, signed_weight, coarse, count, team)
 
-    table = team.share(arrange(points, signed_weight))
+    table = arrange(points, signed_weight, team)
     plane = table.from_user(rivals[0].coef, rivals[0].intercept)
     start = team.share(Incumbent(table.arrangement.mistakes(plane), plane))
     slack = _SLACK * epsilon * np.abs(signed_weight).sum()

@@ -9,12 +9,13 @@ import numpy as np
 
 from ...runtime.checkpoint import Resumable, State, resumable
 from ...runtime.team import DeadlineError, Team
+from ..factors import gram
 from ..proper import Settings, learn_halfspace
 from ..refinement import N_STARTS, refine
 from ..rows import Rows
 from ..whitening import fit_whitening
 from .annealing import Chain
-from .arrangement import Arrangement, Table, arrange
+from .arrangement import Arrangement, arrange
 from .frontier import Frontier, Incumbent, Ties, best_of, rounding_slack
 
 # Rounds lengthen with the search, up to this; it bounds the delay after the time limit or a signal.
@@ -48,24 +49,27 @@ def _can_widen(arrangement: Arrangement, seconds: float) -> bool:
     return size**2 * min(n_rows, 500 + 4 * size) <= _MAX_SEPARATOR_WORK * min(1.0, seconds / 5)
 
 
-def _default_learner(table: Table, seed: int, team: Team) -> np.ndarray:
-    """`HalfspaceClassifier`'s plane for the table."""
-    rows = Rows.of(table.points, np.sign(table.signed_weight), np.abs(table.signed_weight), seed, team)
+def _default_learner(X: np.ndarray, signed_weight: np.ndarray, seed: int, team: Team) -> tuple[np.ndarray, np.ndarray]:
+    """`HalfspaceClassifier`'s coefficients and intercept."""
+    rows = Rows.of(X, np.sign(signed_weight), np.abs(signed_weight), seed, team)
     whitening = fit_whitening(rows)
     starts = learn_halfspace(rows, whitening, Settings(), N_STARTS).planes
-    return np.append(*whitening.to_user(refine(rows, rows, whitening, starts).plane))
+    return whitening.to_user(refine(rows, rows, whitening, starts).plane)
 
 
 class _Search:
     """`proof` prunes at the incumbent, and bounds little until it ends. `ladder` prunes at a lower cutoff,
     and raises the bound to it each time it finishes."""
 
-    def __init__(self, table: Table, seed: int, team: Team) -> None:
-        self.table, self.arrangement, self.seed, self.team = table, table.arrangement, seed, team
+    def __init__(self, X: np.ndarray, signed_weight: np.ndarray, seed: int, team: Team) -> None:
+        self.table, self.team = arrange(X, signed_weight, team), team
+        self.arrangement = self.table.arrangement
+        self.default_learner = functools.partial(_default_learner, X, signed_weight, seed + team.rank)
         Z, weight = self.arrangement.Z, self.arrangement.weight
         self.slack = rounding_slack(weight)
+        products = gram(lambda rows: (Z[:, rows] * np.sqrt(weight[rows])).T, Z.shape[::-1], team.alone())
         constant = np.eye(len(Z))[-1]
-        planes = np.linalg.lstsq(Z * weight @ Z.T, Z @ weight)[0], constant, -constant
+        planes = np.linalg.lstsq(products, Z @ weight)[0], constant, -constant
         self.incumbent = team.share(best_of(*(Incumbent(self.arrangement.mistakes(plane), plane) for plane in planes)))
         self.chains = [Chain(self.arrangement, [seed, team.rank, k]) for k in range(team.threads)]
         self._ties: Ties = {}
@@ -107,7 +111,7 @@ class _Search:
             found = Incumbent(self.arrangement.mistakes(plane), plane)
         if found.mistakes > 0:
             with contextlib.suppress(DeadlineError):
-                plane = _default_learner(self.table, self.seed + self.team.rank, self.team.alone(seconds))
+                plane = self.table.from_user(*self.default_learner(self.team.alone(seconds)))
                 found = best_of(found, Incumbent(self.arrangement.mistakes(plane), plane))
         self.incumbent = best_of(*self.team.gather(found))
 
@@ -171,8 +175,8 @@ def _compile() -> None:
     """Run every kernel once, so that a time limit is not spent compiling."""
     rng = np.random.default_rng(0)
     with Team(1) as team:
-        search = _Search(arrange(rng.standard_normal((80, 4)), rng.choice([-1.0, 1.0], 80)), 0, team)
-        _default_learner(search.table, 0, team)
+        search = _Search(rng.standard_normal((80, 4)), rng.choice([-1.0, 1.0], 80), 0, team)
+        search.default_learner(team)
         search.anneal(1)
         search.prove(1)
 
@@ -183,10 +187,10 @@ def search_exact(X: np.ndarray, signed_weight: np.ndarray, time_limit: float, se
         _compile()
     start = time.perf_counter()
     with team.stage("search"):
-        table = team.share(arrange(X, signed_weight))
-        search = _Search(table, seed, team)
-        # Widening the margin and counting the mistakes take less time than arranging the rows did.
-        reserve = min(time.perf_counter() - start, time_limit / 20)
+        search = _Search(X, signed_weight, seed, team)
+        table = search.table
+        # Widening the margin and counting the mistakes take a fraction of the time that arranging the rows did.
+        reserve = min((time.perf_counter() - start) / 3, time_limit / 20)
         try:
             with resumable(team, table.arrangement.Z) as run:
                 _run(search, start + time_limit - reserve, run)
