@@ -75,3 +75,12 @@ def test_bad_input():
         fp.fit_polynomial([[1e100], [1.0]], [1.0, 2.0], 4)
     with pytest.raises(ValueError, match="takes 2"):
         fp.HermitePolynomial(np.ones(3), 2, 1)([[1.0]])
+
+
+@pytest.mark.parametrize("loss", ["l1", "l2"])
+@pytest.mark.parametrize("n_samples", [12_000, 100_000])
+def test_a_few_distinct_rows_repeated_many_times(rng, loss, n_samples):
+    X = rng.choice([-1.00003, 0.99997], (n_samples, 1))
+    polynomial = fp.fit_polynomial(X, np.sign(X[:, 0]), 3, loss=loss)
+    np.testing.assert_allclose(polynomial(X), np.sign(X[:, 0]), atol=1e-9)
+    assert np.abs(polynomial.coef).max() < 100

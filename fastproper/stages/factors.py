@@ -12,6 +12,8 @@ Loader = Callable[[slice], np.ndarray]
 # With fewer rows in a block, adding up the square results costs as much as computing them.
 _LEAST_BLOCK_ROWS = 2048
 _SKETCH_COLUMNS = 8
+# A column whose own part is smaller than this share of it is checked a second time.
+_DOUBTFUL = 1e-9
 
 
 def gram(load: Loader, shape: tuple[int, int], team: Team, least_rows: int = _LEAST_BLOCK_ROWS) -> np.ndarray:
@@ -52,20 +54,32 @@ def column_norms(factor: np.ndarray) -> np.ndarray:
     return np.hypot.reduce(factor, axis=0, initial=0.0)
 
 
-def orthonormaliser(factor: np.ndarray) -> np.ndarray:
-    """T for which A T is an orthonormal basis of A's columns, given R of A = QR.
-
-    A column that is a combination of others to within rounding gets a zero row.
-    """
-    norms = column_norms(factor)
-    norms[norms == 0] = 1.0
-    triangle, order = scipy.linalg.qr(factor / norms, mode="r", pivoting=True)
-    rounding = 16 * np.sqrt(factor.shape[1]) * np.finfo(np.float64).eps
-    rank = int((np.abs(triangle.diagonal()) > rounding).sum())
+def _independent(factor: np.ndarray, least: float) -> tuple[np.ndarray, float]:
+    """T that orthonormalises the columns with a part of their own above `least`, and the smallest such part."""
+    triangle, order = scipy.linalg.qr(factor, mode="r", pivoting=True)
+    parts = np.abs(triangle.diagonal())
+    rank = int((parts > least).sum())
     transform = np.zeros((factor.shape[1], rank))
     if rank:
         transform[order[:rank]] = scipy.linalg.solve_triangular(triangle[:rank, :rank], np.eye(rank))
-    return transform / norms[:, None]
+    return transform, parts[:rank].min(initial=1.0)
+
+
+def orthonormaliser(factor: np.ndarray, load: Loader, n_rows: int, team: Team) -> np.ndarray:
+    """T for which A T is an orthonormal basis of A's columns, given R of A = QR and A's rows.
+
+    A column that is a combination of others to within rounding is left out.
+    """
+    norms = column_norms(factor)
+    norms[norms == 0] = 1.0
+    rounding = 16 * np.sqrt(len(norms)) * np.finfo(np.float64).eps
+    transform, smallest = team.interruptible(len(norms), _independent, factor / norms, rounding)
+    transform /= norms[:, None]
+    if smallest < _DOUBTFUL:
+        # Over many repeated rows R's own errors add up and can pass for a column. A real one is now of length 1.
+        again = qr_factor(lambda rows: load(rows) @ transform, (n_rows, transform.shape[1]), team)
+        return transform @ team.interruptible(len(norms), _independent, again, 0.25)[0]
+    return transform
 
 
 def row_lengths(A: np.ndarray, transform: np.ndarray, team: Team) -> np.ndarray:

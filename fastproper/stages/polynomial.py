@@ -161,5 +161,5 @@ def _least_squares(
     if factor is not None:
         return unit * scipy.linalg.cho_solve((factor, False), products[:-1, -1], check_finite=False)
     factor = qr_factor(load, shape, team)
-    transform = team.interruptible(basis.size, orthonormaliser, factor[:, :-1])
+    transform = orthonormaliser(factor[:, :-1], lambda rows: load(rows)[:, :-1], len(X), team)
     return unit * transform @ np.linalg.lstsq(factor[:, :-1] @ transform, factor[:, -1])[0]

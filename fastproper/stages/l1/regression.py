@@ -75,7 +75,7 @@ def solve_l1(A: np.ndarray, y: np.ndarray, team: Team) -> L1Fit:
     else:
         check_finite(A, team, "A")
         factor = qr_factor(lambda rows: A[rows], shape, team)
-        transform = team.interruptible(shape[1], orthonormaliser, factor)
+        transform = orthonormaliser(factor, lambda rows: A[rows], len(A), team)
         Q = np.empty((len(A), transform.shape[1]))
         team.map(lambda rows: np.matmul(A[rows], transform, out=Q[rows]), len(A), block_rows(shape[1], 256))
         coef, bound = _optimise(Q, y, np.eye(Q.shape[1]), team)
