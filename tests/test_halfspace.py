@@ -200,3 +200,12 @@ def test_streaming_gives_the_same_model_without_copying_a_memory_map(tmp_path, m
 def test_impossible_settings(rng, options, message):
     with pytest.raises(ValueError, match=message):
         fp.HalfspaceClassifier(**options).fit(rng.standard_normal((300, 100)), np.arange(300) % 2)
+
+
+@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("n_features", [1, 4])
+def test_a_rare_class_is_not_lost_to_the_constant(seed, n_features):
+    rng = np.random.default_rng(seed)
+    X, weight = rng.standard_normal((4000, n_features)), rng.exponential(size=4000)
+    y = X[:, 0] > np.quantile(X[:, 0], 0.98)
+    assert fp.HalfspaceClassifier().fit(X, y, weight).score(X, y, weight) > 0.996

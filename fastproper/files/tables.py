@@ -200,6 +200,6 @@ class Table:
             " AND ".join(blank[not self._is_numeric(name)].format(_quoted(name)) for name in self.names), False
         )
 
-    def place(self, name: str, row: int) -> str:
+    def place(self, name: str, row: int | np.integer) -> str:
         """A cell, for an error message. Rows of data count from 1."""
         return f"{self.path}: column {name!r}, row {row + 1}"

@@ -32,6 +32,8 @@ _SAMPLE_ROWS, _SAMPLE_ROWS_PER_COORDINATE = 12_000, 120
 _ENOUGH_ROWS, _FEWEST_ROWS = 10_000, 3000
 # Below this reach, selecting the rows near the plane costs less than passing over all of them.
 _BAND_REACH = 0.3
+# A plane this many standard deviations out has no Gaussian rows behind it.
+_NO_ROWS_BEYOND = 4.5
 _SMALL_VALUES = 1 << 18
 _MAX_RESELECTIONS = 4
 
@@ -137,8 +139,10 @@ class Patch:
         curvature = 0.25 * density * part.class_weights.sum() / width + strength * penalty / (
             penalty @ start**2 + 1e-300
         )
-        tolerance = self._tolerance(start)
-        return unit_plane(minimise(objective, start, 1 / curvature, tolerance, self._team, max_move=2 * width))
+        end = minimise(objective, start, 1 / curvature, self._tolerance(start), self._team, max_move=2 * width)
+        end = unit_plane(end)
+        # If a class is rare, a wide loss has no optimum here and slides off to the constant. A narrower one may.
+        return start if self._team.share(abs(end[-1]) > max(_NO_ROWS_BEYOND, abs(start[-1]) + 1)) else end
 
     def mistakes(self, part: Rows, plane: np.ndarray) -> float:
         """The weight of the plane's mistakes on `part`, to within a width of 1e-4."""

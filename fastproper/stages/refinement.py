@@ -1,6 +1,8 @@
 """Localisation from several starts, with held-out rows choosing the start and weighing the widths."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -29,8 +31,8 @@ _OUTCLASSED = 0.5
 _PLENTY_ROWS_PER_COORDINATE = 300
 # Where logistic regression validates as well as any width, it counts for this many of them.
 _LOGISTIC_VOTES = 3.0
-# Planes that validate alike are averaged only if their normals are within this cosine.
-_SAME_OPTIMUM = 0.5
+# Planes are averaged only within this distance of each other; farther apart, they are different optima.
+_SAME_OPTIMUM = 1.0
 
 # A start's candidate at each width that it has run, by index in WIDTHS.
 Path = dict[int, Candidate]
@@ -48,7 +50,19 @@ class Refinement:
     width: float | None
 
 
-def _best(path: Path) -> Candidate:
+def _average(planes: list[np.ndarray], votes: np.ndarray, anchor: np.ndarray) -> np.ndarray:
+    """The weighted mean of the unit planes that share `anchor`'s optimum."""
+    return unit_plane((votes * (np.linalg.norm(planes - anchor, axis=1) < _SAME_OPTIMUM)) @ planes)
+
+
+def _consensus(folds_planes: np.ndarray) -> np.ndarray:
+    """The mean of the folds' planes, without any that went to another optimum."""
+    planes = [unit_plane(plane) for plane in folds_planes]
+    central = min(planes, key=lambda plane: np.linalg.norm(planes - plane, axis=1).sum())
+    return _average(planes, np.ones(len(planes)), central)
+
+
+def _best(path: Mapping[Any, Candidate]) -> Candidate:
     return min(path.values(), key=lambda candidate: candidate.error)
 
 
@@ -111,7 +125,7 @@ def _winner(localiser: Localiser, folds: Folds, paths: list[Path]) -> Path:
     if len(finalists) == 1:
         return finalists[0]
     # With this many rows both overfit alike and little, so training rows may break the tie too.
-    return min(finalists, key=lambda path: localiser.whole.mistakes(folds.rows, _best(path).planes.mean(axis=0)))
+    return min(finalists, key=lambda path: localiser.whole.mistakes(folds.rows, _consensus(_best(path).planes)))
 
 
 def refine(every: Rows, rows: Rows, whitening: Whitening, starts: np.ndarray) -> Refinement:
@@ -128,24 +142,19 @@ def refine(every: Rows, rows: Rows, whitening: Whitening, starts: np.ndarray) ->
         path = _winner(localiser, folds, _race(localiser, folds, entries))
 
         # Validation seldom separates neighbouring widths, and their average beats any one of them.
-        candidates: dict[int | None, Candidate] = {None: logistic, **path}  # type: ignore[dict-item]
-        planes = {k: unit_plane(candidate.planes.mean(axis=0)) for k, candidate in candidates.items()}
-        best = min(candidates, key=lambda k: candidates[k].error)
-        votes = {}
-        for k, candidate in candidates.items():
-            deficit = folds.deficit(candidate, candidates[best])
-            if k == best or (deficit < _TIE and planes[k][:-1] @ planes[best][:-1] > _SAME_OPTIMUM):
-                votes[k] = np.exp(-(deficit**2) / 2) * (_LOGISTIC_VOTES if k is None else 1.0)
-        votes = team.share(votes)
+        candidates: dict[int | None, Candidate] = {None: logistic}
+        candidates.update(path.items())
+        deficits = {k: folds.deficit(candidate, _best(candidates)) for k, candidate in candidates.items()}
+        chosen = [k for k in sorted(candidates, key=lambda k: candidates[k].error) if deficits[k] < _TIE]
+        votes = np.array([np.exp(-(deficits[k] ** 2) / 2) * (_LOGISTIC_VOTES if k is None else 1) for k in chosen])
+        planes = [_consensus(candidates[k].planes) for k in chosen]
 
-    def refit(k: int | None) -> np.ndarray:
+    def refit(k: int | None, plane: np.ndarray) -> np.ndarray:
         if k is None:
             return unit_plane(localiser.whole.logistic(every, logistic.planes.mean(axis=0)))
-        return localiser.localise(every, planes[k], WIDTHS[k])
+        return localiser.localise(every, plane, WIDTHS[k])
 
     with team.stage("refit"):
-        return Refinement(
-            unit_plane(np.sum([vote * refit(k) for k, vote in votes.items()], axis=0)),
-            unit_plane(np.sum([vote * planes[k] for k, vote in votes.items()], axis=0)),
-            None if best is None else float(WIDTHS[best]),
-        )
+        refitted = [refit(k, plane) for k, plane in zip(chosen, planes)]
+    width = None if chosen[0] is None else float(WIDTHS[chosen[0]])
+    return team.share(Refinement(_average(refitted, votes, refitted[0]), _average(planes, votes, planes[0]), width))

@@ -166,12 +166,15 @@ def _vertex(
         if vertex is not None:
             step, multipliers[free] = vertex
             final = residual - A @ step
-            violated = np.abs(final) - multipliers * final > 16 * rounding
-            violated[free] = False
-            if not violated.any():
+            slack = np.abs(final) - multipliers * final
+            slack[free] = 0.0
+            n_violated = int((slack > 16 * rounding).sum())
+            if n_violated == 0:
                 return interior.step + step, multipliers
-            priority[violated] = np.inf
-            n_free = max(n_free + int(violated.sum()), int(1.2 * n_free))
+            # One loose direction can upset thousands of rows that fit exactly, and a few of them pin it down.
+            n_added = min(n_violated, n_free // 2)
+            priority[free] = priority[np.argsort(-slack)[:n_added]] = np.inf
+            n_free = max(n_free + n_added, int(1.2 * n_free))
         elif n_free >= n_rows:
             return None
         else:
