@@ -158,3 +158,12 @@ def test_odd_shapes_scales_ties_and_weights(estimator, seed):
     assert np.isfinite(result).all()
     if estimator in CLASSIFIERS and n == 300 and seed % 3:
         assert np.mean(result == y) >= max(y.mean(), 1 - y.mean()) - 0.05
+
+
+@pytest.mark.parametrize("estimator", LEARNERS[:5], ids=named)
+def test_a_failed_fit_keeps_the_last_model(estimator):
+    model = clone(estimator).fit(PROBLEM.X, PROBLEM.y)
+    expected = model.predict(PROBLEM.X)
+    with pytest.raises(ValueError, match="negative"):
+        model.fit([[0.0], [1.0]], [5, 6], [1, -1])
+    np.testing.assert_array_equal(model.predict(PROBLEM.X), expected)

@@ -8,12 +8,14 @@ from sklearn.model_selection import cross_val_score
 
 import fastproper as fp
 from fastproper.datasets import LABEL_MODELS, make_classification
+from fastproper.estimators import halfspace
 from fastproper.kernels import losses
 from fastproper.runtime.team import Team
 from fastproper.stages import whitening
 from fastproper.stages.localisation import localised_rows
 from fastproper.stages.rows import Rows
 from fastproper.stages.tiles import Tiles, tiled
+from fastproper.stages.validation import estimate_error
 
 
 def excess(problem, model):
@@ -112,17 +114,21 @@ def test_epsilon_and_delta_act_as_in_the_paper():
 
 
 @pytest.mark.parametrize("weighted", [False, True])
-def test_interval_covers_the_true_error(weighted):
-    covered = 0
+def test_interval_covers_the_error_of_the_model_before_its_refit(weighted, monkeypatch):
+    def recording(test, coef, intercept, delta):
+        true_errors.append(problem.error(coef, intercept))
+        return estimate_error(test, coef, intercept, delta)
+
+    monkeypatch.setattr(halfspace, "estimate_error", recording)
+    true_errors, estimates = [], []
     for seed in range(100):
-        problem = make_classification("massart", 1500, 3, random_state=seed)
+        problem = make_classification("massart", 1500, 6, random_state=seed)
         weight = np.random.default_rng(seed).exponential(size=1500) if weighted else None
-        # Without a refit, the estimate is of the very model that is returned.
-        model = fp.HalfspaceClassifier(2, "l2", 2, delta=0.1, refine=False, random_state=seed)
-        estimate = model.fit(problem.X, problem.y, weight).error_estimate_
-        covered += estimate.low <= problem.error(model.coef_, model.intercept_) <= estimate.high
-        assert estimate.high - estimate.low < 0.25
-    assert covered >= 85
+        model = fp.HalfspaceClassifier(delta=0.1, random_state=seed).fit(problem.X, problem.y, weight)
+        estimates.append(model.error_estimate_)
+    assert sum(each.low <= error <= each.high for each, error in zip(estimates, true_errors, strict=True)) >= 85
+    assert max(each.high - each.low for each in estimates) < 0.25
+    assert np.mean([each.error for each in estimates]) == pytest.approx(np.mean(true_errors), abs=0.012)
     assert model.fit(problem.X[:999], problem.y[:999]).error_estimate_ is None
 
 

@@ -1,5 +1,6 @@
-"""What the classifiers share: two labels in, a decision function out."""
+"""What the learners share: one `fit`, and for classifiers two labels in and a decision function out."""
 
+import copy
 import os
 from abc import ABC, abstractmethod
 from typing import Any, Self
@@ -23,10 +24,9 @@ from .inputs import (
 )
 
 
-class BinaryClassifier(ClassifierMixin, BaseEstimator, ABC):
-    """A subclass checks its own parameters, learns from `Rows`, and scores rows."""
+class Learner(BaseEstimator, ABC):
+    """A subclass checks its own parameters, turns the user's arrays into `Rows`, and learns from them."""
 
-    class_weight: Any
     random_state: Any
     n_jobs: int | None
     verbose: Any
@@ -40,22 +40,46 @@ class BinaryClassifier(ClassifierMixin, BaseEstimator, ABC):
         comm: Any = None,
         checkpoint: str | os.PathLike[str] | None = None,
     ) -> Self:
-        """Fit to X of shape (n, d) and any two labels. X may be memory-mapped, and is never modified.
+        """Fit to X of shape (n, d), which may be memory-mapped and is never modified.
 
         With an mpi4py communicator as `comm`, each rank passes its own rows and all get the same model.
         With `checkpoint`, a long search is saved to that file as it runs and on SIGTERM, and resumes from it.
+        A fit that fails or is interrupted leaves the estimator as it was.
         """
+        draft = copy.copy(self)
         with Team(self.n_jobs, comm, self.verbose) as team:
             with team.stage("input"):
-                self._check_parameters()
-                matrix = training_matrix(self, X, team)
-                classes, signs = two_classes(target_column(self, y, len(matrix)), team)
-                weight = class_weighted(sample_weight, self.class_weight, classes, signs, team)
-                rows = Rows.of(matrix, signs, weight, draw_seed(self.random_state, team), team)
-                attach_checkpoint(self, checkpoint, rows)
-            self._learn(rows)
-        self.classes_, self.timings_ = classes, team.timings
+                draft._check_parameters()
+                matrix = training_matrix(draft, X, team)
+                rows = draft._rows(matrix, target_column(draft, y, len(matrix)), sample_weight, team)
+                attach_checkpoint(draft, checkpoint, rows)
+            draft._learn(rows)
+        self.__dict__ = vars(draft)
+        self.timings_ = team.timings
         return self
+
+    @abstractmethod
+    def _check_parameters(self) -> None: ...
+
+    @abstractmethod
+    def _rows(self, X: np.ndarray, y: np.ndarray, sample_weight: ArrayLike | None, team: Team) -> Rows: ...
+
+    @abstractmethod
+    def _learn(self, rows: Rows) -> None: ...
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "timings_")
+
+
+class BinaryClassifier(ClassifierMixin, Learner):
+    """Takes any two labels. A subclass also scores rows."""
+
+    class_weight: Any
+
+    def _rows(self, X: np.ndarray, y: np.ndarray, sample_weight: ArrayLike | None, team: Team) -> Rows:
+        self.classes_, signs = two_classes(y, team)
+        weight = class_weighted(sample_weight, self.class_weight, self.classes_, signs, team)
+        return Rows.of(X, signs, weight, draw_seed(self.random_state, team), team)
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
         """A score for each row; zero and above means `classes_[1]`."""
@@ -69,16 +93,7 @@ class BinaryClassifier(ClassifierMixin, BaseEstimator, ABC):
         return self.classes_.take(positive.view(np.uint8))
 
     @abstractmethod
-    def _check_parameters(self) -> None: ...
-
-    @abstractmethod
-    def _learn(self, rows: Rows) -> None: ...
-
-    @abstractmethod
     def _scores(self, X: np.ndarray, team: Team) -> np.ndarray: ...
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "classes_")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

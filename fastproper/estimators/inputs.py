@@ -1,5 +1,6 @@
 """Users' arrays, labels and weights, checked once and turned into `Rows`."""
 
+import dataclasses
 import numbers
 import os
 from typing import Any
@@ -133,13 +134,13 @@ def draw_seed(random_state: Any, team: Team) -> int:
 
 def regression_rows(
     X: np.ndarray, y: np.ndarray, sample_weight: ArrayLike | None, random_state: Any, team: Team
-) -> tuple[Rows, float]:
-    """Rows whose target is y divided by the unit returned, so that it lies in [-1, 1]."""
+) -> Rows:
+    """Rows whose target is y divided by their `unit`, so that it lies in [-1, 1]."""
     target, weight = as_vector(y, len(X), "y"), _weights(sample_weight, len(X), team)
     if weight is not None:
         target = np.where(weight > 0, target, 0.0)
     unit = float(max(team.gather(np.abs(target).max(initial=0.0)))) or 1.0
-    return Rows.of(X, target / unit, weight, draw_seed(random_state, team), team), unit
+    return dataclasses.replace(Rows.of(X, target / unit, weight, draw_seed(random_state, team), team), unit=unit)
 
 
 def attach_checkpoint(estimator: BaseEstimator, path: str | os.PathLike[str] | None, rows: Rows) -> None:

@@ -1,11 +1,10 @@
 """Regression with one neuron."""
 
-import os
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
 from ..checks import check_choice
@@ -14,11 +13,13 @@ from ..stages.activations import ACTIVATIONS
 from ..stages.errors import margins
 from ..stages.neuron import learn_neuron
 from ..stages.proper import Settings
+from ..stages.rows import Rows
 from ..stages.whitening import fit_whitening
-from .inputs import attach_checkpoint, prediction_matrix, regression_rows, target_column, training_matrix
+from .base import Learner
+from .inputs import prediction_matrix, regression_rows
 
 
-class NeuronRegressor(RegressorMixin, BaseEstimator):
+class NeuronRegressor(RegressorMixin, Learner):
     """Minimises E (y - scale * activation(w.x + b))^2: Algorithm 3, then a descent in all dimensions.
 
     A least-squares Hermite polynomial gives the subspace. A cover of it is searched with a grid of offsets, and
@@ -69,41 +70,29 @@ class NeuronRegressor(RegressorMixin, BaseEstimator):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def fit(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        *,
-        comm: Any = None,
-        checkpoint: str | os.PathLike[str] | None = None,
-    ) -> Self:
-        """Fit to X of shape (n, d) and real targets. `comm` and `checkpoint` are as for `HalfspaceClassifier.fit`."""
-        with Team(self.n_jobs, comm, self.verbose) as team:
-            with team.stage("input"):
-                check_choice(self.activation, "activation", tuple(ACTIVATIONS))
-                check_choice(self.refine, "refine", (True, False))
-                settings = Settings(self.degree, "l2", self.n_components, self.epsilon)
-                matrix = training_matrix(self, X, team)
-                target = target_column(self, y, len(matrix))
-                rows, unit = regression_rows(matrix, target, sample_weight, self.random_state, team)
-                attach_checkpoint(self, checkpoint, rows)
-            whitening = fit_whitening(rows)
-            neuron, reduction = learn_neuron(rows, whitening, ACTIVATIONS[self.activation], settings, self.refine)
-            coef, intercept = team.share(whitening.to_user(neuron.plane))
-        self.polynomial_, self.subspace_ = reduction.in_user_units(whitening, unit)
-        self.coef_, self.intercept_, self.scale_ = coef, float(intercept), float(unit * neuron.scale)
-        self.timings_ = team.timings
-        return self
+    def _settings(self) -> Settings:
+        return Settings(self.degree, "l2", self.n_components, self.epsilon)
+
+    def _check_parameters(self) -> None:
+        self._settings()
+        check_choice(self.activation, "activation", tuple(ACTIVATIONS))
+        check_choice(self.refine, "refine", (True, False))
+
+    def _rows(self, X: np.ndarray, y: np.ndarray, sample_weight: ArrayLike | None, team: Team) -> Rows:
+        return regression_rows(X, y, sample_weight, self.random_state, team)
+
+    def _learn(self, rows: Rows) -> None:
+        whitening = fit_whitening(rows)
+        neuron, reduction = learn_neuron(rows, whitening, ACTIVATIONS[self.activation], self._settings(), self.refine)
+        coef, intercept = rows.team.share(whitening.to_user(neuron.plane))
+        self.coef_, self.intercept_, self.scale_ = coef, float(intercept), float(rows.unit * neuron.scale)
+        self.polynomial_, self.subspace_ = reduction.in_user_units(whitening, rows.unit)
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The neuron's value at each row."""
         matrix = prediction_matrix(self, X)
         with Team(self.n_jobs) as team:
             return self.scale_ * ACTIVATIONS[self.activation](margins(matrix, self.coef_, self.intercept_, team))
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "coef_")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

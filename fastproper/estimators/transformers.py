@@ -124,7 +124,7 @@ class InfluenceSubspace(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             matrix = training_matrix(self, X, team)
             dim, whitening, parts, left_out = min(self.n_components, matrix.shape[1]), None, [], 0.0
             for target in _targets(target_column(self, y, len(matrix))):
-                rows, unit = regression_rows(matrix, target, sample_weight, self.random_state, team)
+                rows = regression_rows(matrix, target, sample_weight, self.random_state, team)
                 whitening = whitening or fit_whitening(rows)
                 labels = bool((np.abs(rows.y) == 1).all())
                 (reduction,) = reduce_dimension(
@@ -133,6 +133,7 @@ class InfluenceSubspace(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
                 parts.append(reduction.basis * np.sqrt(reduction.subspace.influences))
                 left_out += reduction.subspace.left_out
             assert whitening is not None
+            unit = rows.unit
             axes, singular, _ = np.linalg.svd(np.hstack(parts), full_matrices=False)
             coordinates = user_coordinates(whitening.onto(axes[:, :dim]))
         with np.errstate(over="ignore"):

@@ -23,6 +23,25 @@ def _project(Z: np.ndarray, direction: np.ndarray, out: np.ndarray) -> None:
             out[i] += along * Z[j, i]
 
 
+@inline
+def orthonormalise(basis: np.ndarray, row: int, least: float) -> bool:
+    """Make this row a unit vector orthogonal to those above it, or zero if less than `least` of it is left."""
+    size = basis.shape[1]
+    for earlier in range(row):
+        along = 0.0
+        for j in range(size):
+            along += basis[row, j] * basis[earlier, j]
+        for j in range(size):
+            basis[row, j] -= along * basis[earlier, j]
+    square = 0.0
+    for j in range(size):
+        square += basis[row, j] * basis[row, j]
+    scale = 1 / math.sqrt(square) if square > least * least else 0.0
+    for j in range(size):
+        basis[row, j] *= scale
+    return scale > 0
+
+
 @simd_kernel
 def walk(
     Z: np.ndarray, weight: np.ndarray, plane: np.ndarray, temperature: float, n_steps: int, seed: int, best: np.ndarray
@@ -69,18 +88,7 @@ def walk(
                     basis[b, j] = np.random.random() - 0.5  # noqa: NPY002
                 else:
                     basis[b, j] = Z[j, nearest[b - 1]] if b else plane[j]
-            for earlier in range(b):
-                along = 0.0
-                for j in range(size):
-                    along += basis[b, j] * basis[earlier, j]
-                for j in range(size):
-                    basis[b, j] -= along * basis[earlier, j]
-            square = 0.0
-            for j in range(size):
-                square += basis[b, j] * basis[b, j]
-            scale = 1 / math.sqrt(square) if square > 1e-14 else 0.0
-            for j in range(size):
-                basis[b, j] *= scale
+            orthonormalise(basis, b, 1e-7)
         direction = basis[n_pinned + 1]
         _project(Z, direction, slopes)
         for i in range(n_rows):

@@ -8,7 +8,7 @@ Each box on the stack owns a span of the arena: its undecided rows, with their l
 import numpy as np
 
 from ..runtime.jit import inline, kernel
-from .annealing import LEAST_MARGIN
+from .annealing import LEAST_MARGIN, orthonormalise
 
 # Margins of unit rows carry less rounding error than this, at any depth.
 ROUNDING = 2e-13
@@ -30,22 +30,9 @@ def _is_degenerate(Z: np.ndarray, index: np.ndarray, start: int, count: int, bas
     for p in range(start, start + count):
         for j in range(size):
             basis[rank, j] = Z[j, index[p]]
-        for b in range(rank):
-            along = 0.0
-            for j in range(size):
-                along += basis[rank, j] * basis[b, j]
-            for j in range(size):
-                basis[rank, j] -= along * basis[b, j]
-        length = 0.0
-        for j in range(size):
-            length += basis[rank, j] * basis[rank, j]
-        length = np.sqrt(length)
-        if length > _DEPENDENT:
-            for j in range(size):
-                basis[rank, j] /= length
-            rank += 1
-            if rank == size:
-                return False
+        rank += orthonormalise(basis, rank, _DEPENDENT)
+        if rank == size:
+            return False
     return rank < count
 
 

@@ -60,6 +60,8 @@ class Rows:
     groups: np.ndarray
     # The weights before scaling.
     given_weight: np.ndarray | None
+    # What a real target was divided by.
+    unit: float = 1.0
 
     @classmethod
     def of(cls, X: np.ndarray, y: np.ndarray, weight: np.ndarray | None, seed: int, team: Team) -> "Rows":
