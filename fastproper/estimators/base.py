@@ -54,7 +54,7 @@ class Learner(BaseEstimator, ABC):
                 rows = draft._rows(matrix, target_column(draft, y, len(matrix)), sample_weight, team)
                 attach_checkpoint(draft, checkpoint, rows)
             draft._learn(rows)
-        self.__dict__ = vars(draft)
+        self.__dict__ = dict(vars(draft))
         self.timings_ = team.timings
         return self
 
