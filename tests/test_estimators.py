@@ -1,6 +1,7 @@
 """What every estimator owes scikit-learn and its users."""
 
 import pickle
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -167,3 +168,15 @@ def test_a_failed_fit_keeps_the_last_model(estimator):
     with pytest.raises(ValueError, match="negative"):
         model.fit([[0.0], [1.0]], [5, 6], [1, -1])
     np.testing.assert_array_equal(model.predict(PROBLEM.X), expected)
+
+
+@pytest.mark.parametrize("estimator", [*LEARNERS, fp.HermiteFeatures()], ids=named)
+def test_memory_is_not_quadratic_in_the_rows(estimator):
+    problem, model = fp.datasets.make_classification("random", 100_000, 2), clone(estimator).set_params(n_jobs=1)
+    model.fit(problem.X[:2000], problem.y[:2000])
+    tracemalloc.start()
+    output(model.fit(problem.X, problem.y), problem.X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    # The exact search reserves arenas of about 1 kB a row for each of its two passes.
+    assert peak < (3000 if estimator is CLASSIFIERS[2] else 400) * 100_000
