@@ -58,6 +58,14 @@ def as_weights(sample_weight: ArrayLike | None, length: int, owner: str = "X") -
     return weight
 
 
+def as_usable_weights(sample_weight: ArrayLike | None, length: int, owner: str = "X") -> np.ndarray | None:
+    """`as_weights` for all the rows there are, so that some weight must be non-zero."""
+    weight = as_weights(sample_weight, length, owner)
+    if weight is not None:
+        refuse_zero_weight(weight.max())
+    return weight
+
+
 def refuse_zero_weight(total: float) -> None:
     """Raise ValueError if no row has any weight."""
     if total == 0:

@@ -1,6 +1,7 @@
 """`fastproper fit`."""
 
 import argparse
+import copy
 import dataclasses
 import importlib
 from typing import Any
@@ -68,9 +69,8 @@ def run(options: argparse.Namespace) -> None:
 
 
 def _save(fitted: Any, data: Data, path: str) -> None:
-    model = type(fitted)()
     # Threads and progress belong to this run, not to the model.
-    vars(model).update(vars(fitted), n_jobs=None, verbose=0)
+    model = copy.copy(fitted).set_params(n_jobs=None, verbose=0)
     if data.features is not None:
         model.feature_names_in_, model.target_name_ = np.array(data.features, object), data.target
     save(model, path)

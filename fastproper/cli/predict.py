@@ -73,6 +73,7 @@ def run(options: argparse.Namespace) -> None:
     data = _read(model, options)
     y, total, n_lines = _in_model_terms(model, data), 0.0, 0
     header = ["prediction", "score"][: 1 + options.scores]
+    line_numbers = np.flatnonzero([] if data.complete is None else data.complete)
     with replacing(options.output) as stream:
         stream.write(",".join(header).encode() + b"\n")
         for rows, predicted, scores in score_chunks(model, data.X):
@@ -81,7 +82,7 @@ def run(options: argparse.Namespace) -> None:
                 predicted = np.array([_as_text(label) for label in model.classes_.tolist()], object).take(scores >= 0)
             cells = np.array([predicted, scores][: len(header)], object)
             if data.complete is not None:
-                lines = np.flatnonzero(data.complete)[rows]
+                lines = line_numbers[rows]
                 stop = lines[-1] + 1 if rows.stop < len(data.X) else len(data.complete)
                 spread = np.full((len(header), stop - n_lines), "", object)
                 spread[:, lines - n_lines] = cells

@@ -71,7 +71,7 @@ def _assemble(
     table: Table, features: list[str], target: str | None, weights: str | None, real: bool, drop_incomplete: bool
 ) -> Data:
     """X, y and weights from these columns, without the rows that are empty or, if allowed, incomplete."""
-    filled = ~table.empty_rows()
+    filled = ~table.empty_rows
     if not filled.all():
         table.notes.append(f"passed over {np.count_nonzero(~filled)} empty row(s)")
     X, y, weight, gaps = np.empty((len(filled), len(features)), order="F"), None, None, {}
@@ -175,7 +175,7 @@ def read_prediction_table(
     unused = [name for name in table.names if name not in (*names, found_target)]
     if unused:
         table.notes.append(f"the model does not use {', '.join(unused)}")
-    if found_target is not None and _labels(table, found_target)[1][~table.empty_rows()].any():
+    if found_target is not None and _labels(table, found_target)[1][~table.empty_rows].any():
         table.notes.append(f"{found_target} has missing values, so no error is reported")
         found_target = None
     return _assemble(table, names, found_target, None, real, drop_incomplete)

@@ -1,5 +1,6 @@
 """CSV, TSV and Parquet files, read by DuckDB."""
 
+import functools
 import glob
 import re
 from dataclasses import dataclass
@@ -59,6 +60,7 @@ class Table:
             raise ValueError(f"Cannot read {path}: {' '.join(cause.split())} {remedy * is_text}".strip()) from None
         self._data = self._database.table("data")
         self.names: list[str] = self._data.columns
+        self._by_plain_name = {_plain(name): name for name in reversed(self.names)}  # the first of a name wins
         self._types = dict(zip(self.names, map(str, self._data.types)))
         self.has_header = not all(map(is_unnamed, self.names))
         if not self.has_header:
@@ -135,8 +137,7 @@ class Table:
 
     def find(self, name: str) -> str | None:
         """The column of this name, whatever its case."""
-        matches = [column for column in self.names if _plain(column) == _plain(name)]
-        return matches[0] if matches else None
+        return self._by_plain_name.get(_plain(name))
 
     def column(self, name: str, option: str, by_position: bool = True) -> str:
         """The column that the user means by a name, or by a position from 0 (-1 is the last)."""
@@ -193,6 +194,7 @@ class Table:
             raise ValueError(f"{self.place(name, wrong[0])} holds {value!r}, which is not a finite number. {remedy}")
         return numbers
 
+    @functools.cached_property
     def empty_rows(self) -> np.ndarray:
         """Whether each row has nothing in any column."""
         blank = "{0} IS NULL", "coalesce(trim(CAST({0} AS VARCHAR)), '') = ''"

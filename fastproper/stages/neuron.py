@@ -128,7 +128,7 @@ def learn_neuron(
     team, epsilon = rows.team, settings.epsilon
     max_dim = settings.cover_dim(whitening.rank)
     (reduction,) = reduce_dimension(
-        rows, whitening, settings.degree, ("l2",), threshold=epsilon**2 / 64, max_dim=max_dim, labels=False
+        rows, whitening, settings.degree, ("l2",), threshold=settings.least_influence, max_dim=max_dim, labels=False
     )
     with team.stage("cover"):
         frame = whitening.onto(reduction.search_basis)

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.linalg
 from numpy.typing import ArrayLike
 
-from ..checks import as_matrix, as_vector, as_weights, check_choice, check_finite, refuse_nonfinite, refuse_zero_weight
+from ..checks import as_matrix, as_usable_weights, as_vector, check_choice, check_finite, refuse_nonfinite
 from ..limits import MAX_MATRIX_SIDE, check_limit, check_memory
 from ..runtime.team import Team, block_rows
 from .factors import cholesky, gram, orthonormaliser, qr_factor
@@ -103,9 +103,8 @@ def fit_polynomial(
     [9.0]
     """
     X = as_matrix(X)
-    target, weight = as_vector(y, len(X), "y"), as_weights(sample_weight, len(X))
+    target, weight = as_vector(y, len(X), "y"), as_usable_weights(sample_weight, len(X))
     if weight is not None:
-        refuse_zero_weight(weight.max())
         weight = weight / weight.max()
     check_choice(loss, "loss", LOSSES)
     check_regression(X.shape[1], degree)

@@ -36,6 +36,11 @@ class Settings:
         check_between(self.epsilon, "epsilon", 0, 1)
         check_between(self.delta, "delta", 0, 1)
 
+    @property
+    def least_influence(self) -> float:
+        """The paper's eta: directions of less influence are not searched."""
+        return self.epsilon**2 / 64
+
     def cover_dim(self, rank: int) -> int:
         """The most dimensions that the cover may need. An impossible cover is refused here, before any regression."""
         dim = min(_AUTO_COMPONENTS if isinstance(self.n_components, str) else self.n_components, rank)
@@ -68,7 +73,7 @@ def learn_halfspace(rows: Rows, whitening: Whitening, settings: Settings, n_plan
 
     losses = LOSSES if settings.loss == "auto" else (settings.loss,)
     reductions = reduce_dimension(
-        fitting, whitening, settings.degree, losses, threshold=epsilon**2 / 64, max_dim=max_dim, labels=True
+        fitting, whitening, settings.degree, losses, threshold=settings.least_influence, max_dim=max_dim, labels=True
     )
 
     found, cover_size = [], 0

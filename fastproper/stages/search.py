@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..checks import as_matrix, as_signs, as_weights, check_finite, refuse_zero_weight
+from ..checks import as_matrix, as_signs, as_usable_weights, check_finite
 from ..kernels.histograms import GROUP, fill_histograms
 from ..limits import MAX_THRESHOLDS, check_limit
 from ..runtime.checkpoint import resumable
@@ -136,9 +136,7 @@ def search_cover(
     0
     """
     X = as_matrix(X)
-    signs, weight = as_signs(y, len(X)), as_weights(sample_weight, len(X))
-    if weight is not None:
-        refuse_zero_weight(weight.max())
+    signs, weight = as_signs(y, len(X)), as_usable_weights(sample_weight, len(X))
     sphere_cover(X.shape[1], epsilon)
     with Team(n_jobs) as team:
         check_finite(X, team)

@@ -59,11 +59,11 @@ class Whitening:
         matrix[:-1, :-1], matrix[-1, -1] = basis.T, 1.0
         return self.mapped(matrix)
 
-    def to_user(self, planes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The coefficients and intercepts, in the user's units, of one plane or of one in each row."""
-        standard = planes @ self.rotation
-        coef = standard[..., :-1] * self.factor
-        return coef, standard[..., -1] - coef @ self.centre
+    def to_user(self, plane: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A plane's coefficients and intercept in the user's units."""
+        standard = plane @ self.rotation
+        coef = standard[:-1] * self.factor
+        return coef, standard[-1] - coef @ self.centre
 
     def tiles(self, sample: Sample) -> Tiles:
         """The sample's whitened rows, for gradient passes."""

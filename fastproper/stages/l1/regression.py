@@ -6,7 +6,7 @@ import numpy as np
 import scipy.linalg
 from numpy.typing import ArrayLike
 
-from ...checks import as_matrix, as_vector, as_weights, check_finite, refuse_zero_weight
+from ...checks import as_matrix, as_usable_weights, as_vector, check_finite
 from ...limits import MAX_MATRIX_SIDE, check_limit
 from ...runtime.team import Team, block_rows
 from ..factors import cholesky, column_norms, gram, orthonormaliser, qr_factor, residuals, row_lengths
@@ -49,9 +49,7 @@ def l1_regression(
     """
     A = as_matrix(A, "A")
     target = as_vector(y, len(A), "y", "A")
-    weight = as_weights(sample_weight, len(A), "A")
-    if weight is not None:
-        refuse_zero_weight(weight.max())
+    weight = as_usable_weights(sample_weight, len(A), "A")
     check_limit("A has {} columns", A.shape[1], MAX_MATRIX_SIDE, "Use fewer columns.")
     with Team(n_jobs) as team:
         if weight is None:
