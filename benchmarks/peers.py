@@ -66,9 +66,10 @@ def blas_least_squares(X, y, degree):
     return scipy.linalg.cho_solve(scipy.linalg.cho_factor(A.T @ A), y.astype(A.dtype) @ A)
 
 
-def highs_l1(A, y):
-    """HiGHS's interior-point method on the whole dual LP, its fastest here. Returns the loss."""
-    return -scipy.optimize.linprog(-y, A_eq=A.T, b_eq=np.zeros(A.shape[1]), bounds=(-1, 1), method="highs-ipm").fun
+def highs_l1(A, y, method):
+    """HiGHS on the whole dual LP, without presolve, which only slows it here. Returns the loss."""
+    zeros, options = np.zeros(A.shape[1]), {"presolve": False}
+    return -scipy.optimize.linprog(-y, A_eq=A.T, b_eq=zeros, bounds=(-1, 1), method=method, options=options).fun
 
 
 _QUANTREG = """

@@ -4,6 +4,7 @@ A workload takes a shape, and returns our call and its peers' by name. A shape e
 "f8" or "f4" for the float width, with "F" after it for column-major order.
 """
 
+import functools
 import subprocess
 import sys
 import tempfile
@@ -21,7 +22,7 @@ from .timing import seconds
 
 
 class SelfTimed:
-    """A peer that reports its own seconds, because it runs in another process."""
+    """A peer that reports its own seconds: it runs in another process, or is the best of several."""
 
     def __init__(self, call):
         self.seconds = call
@@ -61,7 +62,8 @@ def l1_regression(n, d, degree, target, layout):
 
     others = {"R quantreg": SelfTimed(quantreg)}
     if A.size < 4e6 and n <= 20_000 and target == "labels":
-        others["HiGHS"] = lambda: peers.highs_l1(A, y)
+        methods = [functools.partial(peers.highs_l1, A, y, method) for method in ("highs-ds", "highs-ipm")]
+        others["HiGHS"] = SelfTimed(lambda: min(map(seconds, methods)))
     return lambda: fp.l1_regression(A, y), others
 
 
