@@ -8,5 +8,5 @@
 #SBATCH --time=01:00:00
 set -euo pipefail
 
-# Use the mpiexec of the MPI library that mpi4py loads.
-mpiexec -n "$SLURM_NTASKS" fastproper fit "$1" --labels "$2" --model model.json --mpi
+# Use the mpiexec of the MPI library that mpi4py loads. Open MPI would bind each rank to one core.
+mpiexec --bind-to none -n "$SLURM_NTASKS" fastproper fit "$1" --labels "$2" --model model.json --mpi

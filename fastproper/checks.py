@@ -8,6 +8,11 @@ from numpy.typing import ArrayLike
 from .runtime.team import Team, block_rows
 
 
+def is_frame(values: object) -> bool:
+    """Whether this is a data frame: columns that each have a name and a type."""
+    return hasattr(values, "columns") and hasattr(values, "dtypes")
+
+
 def as_numbers(values: ArrayLike, name: str) -> np.ndarray:
     """A real array; numeric input is not copied."""
     array = np.asarray(values)

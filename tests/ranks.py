@@ -1,6 +1,7 @@
 """Run by test_batch.py under mpiexec: every learner on awkward shards."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from mpi4py import MPI
 
@@ -45,6 +46,17 @@ for name, owner in SHARDS.items():
 
 with pytest.raises((ValueError, RuntimeError), match="X contains NaN at row 0"):
     fp.HalfspaceClassifier().fit(X * (np.nan if comm.rank == 1 else 1), y, comm=comm)
+
+for names in (["a", "b", "c"], [0, 1, 2]):
+    frame = pd.DataFrame(X[few, :3], columns=names)
+    with pytest.raises(ValueError, match=f"Column 0 of X is {names[0]!r} on rank 0, but {names[2]!r} on rank 1"):
+        fp.HalfspaceClassifier().fit(frame.iloc[:, ::-1] if comm.rank else frame, y[few], comm=comm)
+shard = pd.DataFrame(X[few, :3], columns=["a", "b", "c"]) if comm.rank else np.empty((0, 3))
+named = fp.HalfspaceClassifier().fit(shard, y[: len(shard)], comm=comm)
+assert named.feature_names_in_.tolist() == ["a", "b", "c"]
+
+# A communicator of one rank is not a sign of a mismatched launcher.
+assert fp.ExactHalfspaceClassifier(100).fit(X[few, :3], y[few], comm=MPI.COMM_SELF).n_errors_ == proved
 
 
 def fail_late(stage, done):

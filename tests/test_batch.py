@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from processes import finish, start
+from processes import ENVIRONMENT, finish, python, start
 
 import fastproper as fp
 from fastproper.runtime import checkpoint
@@ -30,6 +30,12 @@ def save_problem(folder, n_samples, n_features, name="random"):
     header = ",".join([*(f"x{j}" for j in range(n_features)), "label"])
     np.savetxt(folder / "table.csv", np.column_stack([problem.X, problem.y]), delimiter=",", header=header, comments="")
     return problem
+
+
+def stand_in(folder, name):
+    """A command that only prints how it was called."""
+    (folder / name).write_text(f'#!/bin/sh\necho {name} "$@"\n')
+    (folder / name).chmod(0o755)
 
 
 def wait_for_save(path, process):
@@ -63,6 +69,34 @@ def test_mpi_example_and_a_failure_on_one_rank(tmp_path):
 def test_a_mismatched_launcher_is_refused(tmp_path):
     command = ["fastproper", "fit", "X.npy", "--labels", "y.npy", "--model", "m.json", "--mpi"]
     assert "each sees only itself" in finish(start(command, tmp_path, OMPI_COMM_WORLD_SIZE="4"), status=1)[1]
+    code = """
+        import fastproper as fp
+        from mpi4py import MPI
+        fp.HalfspaceClassifier().fit([[0], [1]], [0, 1], comm=MPI.COMM_WORLD)
+    """
+    assert "each sees only itself" in finish(start(python(code), OMPI_COMM_WORLD_SIZE="4"), status=1)[1]
+
+
+@needs_mpi
+def test_a_message_past_2_gib():
+    code = """
+        import numpy as np
+        from mpi4py import MPI
+        from fastproper.runtime.team import Team
+        with Team(comm=MPI.COMM_WORLD) as team:
+            message = np.zeros(2**31 + 8, np.uint8)
+            message[-1] = 7
+            received = team.share(message)
+            assert (len(received), received[-1]) == (len(message), 7)
+    """
+    finish(start(python(code)))
+
+
+def test_mpi_example_leaves_ranks_unbound(tmp_path):
+    stand_in(tmp_path, "mpiexec")
+    command = ["bash", EXAMPLES / "mpi.sbatch", "X.npy", "y.npy"]
+    output = finish(start(command, tmp_path, SLURM_NTASKS="4", PATH=f"{tmp_path}:{ENVIRONMENT['PATH']}"))[0]
+    assert output.startswith("mpiexec --bind-to none -n 4 fastproper")
 
 
 def test_sweep_example(tmp_path):

@@ -1,15 +1,11 @@
 """Running a command, and its exit status."""
 
 import importlib
-import os
 import signal
 import sys
 from typing import Any
 
 from .arguments import UsageError, build_parser
-
-# What launchers call the number of ranks that they started.
-_LAUNCHED = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
 
 
 def _world() -> Any:
@@ -17,12 +13,6 @@ def _world() -> Any:
         from mpi4py import MPI
     except (ImportError, RuntimeError) as error:
         raise ValueError(f"--mpi needs mpi4py and an MPI library (the extra 'mpi'): {error}") from None
-    launched = next((int(os.environ[name]) for name in _LAUNCHED if os.environ.get(name, "").isdigit()), 1)
-    if MPI.COMM_WORLD.size == 1 and launched > 1:
-        raise ValueError(
-            f"The launcher started {launched} processes, but each sees only itself. "
-            "Use the launcher of the MPI library that mpi4py loads"
-        )
     return MPI.COMM_WORLD
 
 

@@ -12,7 +12,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from ..checks import as_numbers, as_vector, as_weights, check_finite, refuse_nonfinite, refuse_zero_weight
+from ..checks import as_numbers, as_vector, as_weights, check_finite, is_frame, refuse_nonfinite, refuse_zero_weight
 from ..runtime.checkpoint import Checkpoint
 from ..runtime.team import Team
 from ..stages.rows import Rows
@@ -30,8 +30,27 @@ def training_matrix(estimator: BaseEstimator, X: ArrayLike, team: Team) -> np.nd
         raise ValueError("X has no rows on any rank")
     if len(set(widths)) > 1:
         raise ValueError(f"The ranks' X have different numbers of columns: {widths}")
+    _agree_on_columns(estimator, X, team)
     check_finite(matrix, team)
     return matrix
+
+
+def _agree_on_columns(estimator: BaseEstimator, X: Any, team: Team) -> None:
+    """Refuse ranks that name their columns differently. A rank without names takes the others'."""
+    if team.comm is None:
+        return
+    names = getattr(estimator, "feature_names_in_", X.columns if is_frame(X) else [])
+    named = {rank: each for rank, each in enumerate(team.gather(list(names))) if each}
+    first = min(named, default=0)
+    for rank, each in named.items():
+        for position, (expected, found) in enumerate(zip(named[first], each)):
+            if found != expected:
+                raise ValueError(
+                    f"Column {position} of X is {expected!r} on rank {first}, but {found!r} on rank {rank}. "
+                    "Every rank must pass the same columns in the same order"
+                )
+    if named and all(isinstance(name, str) for name in named[first]):
+        estimator.feature_names_in_ = np.array(named[first], object)
 
 
 def prediction_matrix(estimator: BaseEstimator, X: ArrayLike) -> np.ndarray:

@@ -4,6 +4,7 @@ import contextlib
 import copy
 import functools
 import operator
+import os
 import platform
 import threading
 import time
@@ -22,11 +23,27 @@ T = TypeVar("T")
 BLOCK_VALUES = 1 << 17
 # Factorising a matrix of this side takes about a quarter of a second.
 _LARGE_SIDE = 1000
+# What launchers call the number of ranks that they started.
+_LAUNCHED = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
 
 
 def block_rows(width: int, least: int = 1) -> int:
     """Rows in a cache-sized block of `width` columns."""
     return max(least, BLOCK_VALUES // max(width, 1))
+
+
+def _connect(comm: Any) -> Any:
+    """`comm`, able to carry messages past 2 GiB. Refuses ranks that another library's launcher started."""
+    from mpi4py import MPI
+    from mpi4py.util import pkl5
+
+    launched = next((int(os.environ[name]) for name in _LAUNCHED if os.environ.get(name, "").isdigit()), 1)
+    if MPI.COMM_WORLD.size == 1 and launched > 1:
+        raise ValueError(
+            f"The launcher started {launched} processes, but each sees only itself. "
+            "Use the launcher of the MPI library that mpi4py loads"
+        )
+    return pkl5.Intracomm(comm)
 
 
 class RankError(RuntimeError):
@@ -48,7 +65,7 @@ class Team:
     """
 
     def __init__(self, n_jobs: int | None = None, comm: Any = None, verbose: int | Hook = 0) -> None:
-        self.comm = comm
+        self.comm = None if comm is None else _connect(comm)
         self.rank: int = 0 if comm is None else comm.rank
         self.size: int = 1 if comm is None else comm.size
         self.timings: dict[str, float] = {}
