@@ -1,6 +1,7 @@
 """Running the package in other processes."""
 
 import os
+import signal
 import subprocess
 import sys
 import textwrap
@@ -12,7 +13,7 @@ ENVIRONMENT = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{
 
 def start(command, folder=None, **environment):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return subprocess.Popen(command, cwd=folder, env=ENVIRONMENT | environment, **pipes)
+    return subprocess.Popen(command, cwd=folder, env=ENVIRONMENT | environment, process_group=0, **pipes)
 
 
 def finish(process, status=0):
@@ -20,7 +21,8 @@ def finish(process, status=0):
     try:
         output, errors = process.communicate(timeout=240)
     finally:
-        process.kill()
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGKILL)
     assert process.returncode == status, errors
     return output, errors
 

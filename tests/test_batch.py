@@ -109,18 +109,31 @@ def test_sweep_example(tmp_path):
     )
 
 
-def test_requeue_example_resumes_after_sigterm_and_sigkill(tmp_path):
+def test_requeue_example_resumes_however_it_is_stopped(tmp_path):
     problem = save_problem(tmp_path, 3000, 6)
-    saved = tmp_path / "search-7.checkpoint"
-    command = ["bash", EXAMPLES / "requeue.sbatch", "table.csv", "label"]
-    for stop, status in ((signal.SIGTERM, 143), (signal.SIGKILL, -9)):
-        process = start(command, tmp_path, SLURM_JOB_ID="7", OMP_NUM_THREADS="1")
-        wait_for_save(saved, process)
-        process.send_signal(stop)
-        errors = finish(process, status)[1]
-        assert ("same command resumes" if stop == signal.SIGTERM else "resumed from the checkpoint") in errors
-        assert not (tmp_path / "model.json").exists()
-    assert "resumed from the checkpoint" in finish(start(command, tmp_path, SLURM_JOB_ID="7"))[1]
+    stand_in(tmp_path, "scontrol")
+
+    def submit(job, **environment):
+        command = ["bash", EXAMPLES / "requeue.sbatch", "table.csv", "label"]
+        return start(command, tmp_path, SLURM_JOB_ID=job, PATH=f"{tmp_path}:{ENVIRONMENT['PATH']}", **environment)
+
+    def stop(job, send, number, status, **environment):
+        process = submit(job, OMP_NUM_THREADS="1", **environment)
+        wait_for_save(tmp_path / "model.json.checkpoint", process)
+        send(process.pid, number)
+        return finish(process, status)
+
+    output, errors = stop("7", os.kill, signal.SIGUSR1, 0)
+    assert output == "scontrol requeue 7\n"
+    assert "same command resumes" in errors
+    output, errors = stop("7", os.kill, signal.SIGTERM, 143)
+    assert output == ""
+    assert "same command resumes" in errors
+    assert "resumed from the checkpoint" in stop("8", os.killpg, signal.SIGKILL, -9)[1]
+    assert not (tmp_path / "model.json").exists()
+    assert "scontrol" not in stop("9", os.kill, signal.SIGUSR1, 0, SLURM_RESTART_COUNT="5")[0]
+    assert not fp.load(tmp_path / "model.json").is_optimal_
+    assert "resumed from the checkpoint" in finish(submit("10"))[1]
     resumed, whole = (fp.load(tmp_path / "model.json"), fp.ExactHalfspaceClassifier(200).fit(problem.X, problem.y))
     assert (resumed.n_errors_, resumed.is_optimal_) == (whole.n_errors_, True)
 
