@@ -161,13 +161,20 @@ def test_odd_shapes_scales_ties_and_weights(estimator, seed):
         assert np.mean(result == y) >= max(y.mean(), 1 - y.mean()) - 0.05
 
 
-@pytest.mark.parametrize("estimator", LEARNERS[:5], ids=named)
+@pytest.mark.parametrize("estimator", [*LEARNERS, fp.HermiteFeatures()], ids=named)
 def test_a_failed_fit_keeps_the_last_model(estimator):
-    model = clone(estimator).fit(PROBLEM.X, PROBLEM.y)
-    expected = model.predict(PROBLEM.X)
-    with pytest.raises(ValueError, match="negative"):
-        model.fit([[0.0], [1.0]], [5, 6], [1, -1])
-    np.testing.assert_array_equal(model.predict(PROBLEM.X), expected)
+    model, frame = clone(estimator), pd.DataFrame(PROBLEM.X, columns=list("abc"))
+    with pytest.raises(ValueError, match="NaN"):
+        model.fit([[0.0], [np.nan]], [5, 6])
+    assert vars(model) == vars(estimator)
+    expected = output(model.fit(frame, PROBLEM.y), frame)
+    with pytest.raises(ValueError, match="NaN"):
+        model.fit([[0.0], [np.nan]], [5, 6])
+    if estimator in LEARNERS:
+        with pytest.raises(ValueError, match="negative"):
+            model.fit([[0.0], [1.0]], [5, 6], [1, -1])
+    np.testing.assert_array_equal(output(model, frame), expected)
+    assert model.feature_names_in_.tolist() == list("abc")
 
 
 @pytest.mark.parametrize("estimator", [*LEARNERS, fp.HermiteFeatures()], ids=named)

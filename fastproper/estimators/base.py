@@ -1,8 +1,10 @@
 """What the learners share: one `fit`, and for classifiers two labels in and a decision function out."""
 
+import contextlib
 import copy
 import os
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -22,6 +24,14 @@ from .inputs import (
     training_matrix,
     two_classes,
 )
+
+
+@contextlib.contextmanager
+def drafting(estimator: BaseEstimator) -> Iterator[Any]:
+    """A copy to fit. The estimator takes its attributes only if the block ends without error."""
+    draft = copy.copy(estimator)
+    yield draft
+    estimator.__dict__ = dict(vars(draft))
 
 
 class Learner(BaseEstimator, ABC):
@@ -46,16 +56,14 @@ class Learner(BaseEstimator, ABC):
         With `checkpoint`, a long search is saved to that file as it runs and on SIGTERM, and resumes from it.
         A fit that fails or is interrupted leaves the estimator as it was.
         """
-        draft = copy.copy(self)
-        with Team(self.n_jobs, comm, self.verbose) as team:
+        with drafting(self) as draft, Team(self.n_jobs, comm, self.verbose) as team:
             with team.stage("input"):
                 draft._check_parameters()
                 matrix = training_matrix(draft, X, team)
                 rows = draft._rows(matrix, target_column(draft, y, len(matrix)), sample_weight, team)
                 attach_checkpoint(draft, checkpoint, rows)
             draft._learn(rows)
-        self.__dict__ = dict(vars(draft))
-        self.timings_ = team.timings
+            draft.timings_ = team.timings
         return self
 
     @abstractmethod

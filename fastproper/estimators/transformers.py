@@ -14,6 +14,7 @@ from ..stages.influence import Subspace
 from ..stages.polynomial import LOSSES, Coordinates
 from ..stages.reduction import reduce_dimension, user_coordinates
 from ..stages.whitening import fit_whitening
+from .base import drafting
 from .inputs import prediction_matrix, regression_rows, target_column, training_matrix
 
 # Integer targets with more values than this are quantities, not labels.
@@ -34,8 +35,8 @@ class HermiteFeatures(TransformerMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Record X's columns."""
-        with Team(self.n_jobs) as team:
-            self.n_output_features_ = check_basis(training_matrix(self, X, team).shape[1], self.degree)
+        with drafting(self) as draft, Team(self.n_jobs) as team:
+            draft.n_output_features_ = check_basis(training_matrix(draft, X, team).shape[1], self.degree)
         return self
 
     def transform(self, X: ArrayLike) -> np.ndarray:
@@ -116,7 +117,12 @@ class InfluenceSubspace(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         self.verbose = verbose
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit to X of shape (n, d) and labels or real targets."""
+        """Fit to X of shape (n, d) and labels or real targets. A fit that fails leaves the estimator as it was."""
+        with drafting(self) as draft:
+            draft._fit(X, y, sample_weight)
+        return self
+
+    def _fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> None:
         check_integer(self.n_components, "n_components", 1)
         check_integer(self.degree, "degree", 1, "auto")
         check_choice(self.loss, "loss", LOSSES)
@@ -143,7 +149,6 @@ class InfluenceSubspace(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         self.polynomial_ = reduction.in_user_units(whitening, unit)[0] if len(parts) == 1 else None
         self.components_ = np.pad(coordinates.projection.T, [(0, dim - len(influences[:dim])), (0, 0)])
         self.mean_, self.timings_ = coordinates.centre, team.timings
-        return self
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         """Each row's coordinates in the subspace."""
