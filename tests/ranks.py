@@ -55,6 +55,10 @@ shard = pd.DataFrame(X[few, :3], columns=["a", "b", "c"]) if comm.rank else np.e
 named = fp.HalfspaceClassifier().fit(shard, y[: len(shard)], comm=comm)
 assert named.feature_names_in_.tolist() == ["a", "b", "c"]
 
+# Only the weights of all ranks together say whether a class has none.
+assert fp.HalfspaceClassifier().fit(X, y, y == (1 if comm.rank else -1), comm=comm).coef_.any()
+assert (fp.HalfspaceClassifier().fit(X, y, (y > 0) * comm.rank, comm=comm).predict(X) == 1).all()
+
 # A communicator of one rank is not a sign of a mismatched launcher.
 assert fp.ExactHalfspaceClassifier(100).fit(X[few, :3], y[few], comm=MPI.COMM_SELF).n_errors_ == proved
 

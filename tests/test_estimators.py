@@ -9,6 +9,7 @@ import pytest
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import load_iris
+from sklearn.ensemble import BaggingClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsOneClassifier
 from sklearn.pipeline import make_pipeline
@@ -127,6 +128,37 @@ def test_meta_estimators():
 
 
 @pytest.mark.parametrize("estimator", CLASSIFIERS, ids=named)
+def test_a_class_without_weight_gives_the_constant_classifier(estimator, tmp_path):
+    X, y = PROBLEM.X[:60], np.where(PROBLEM.y[:60] > 0, "yes", "no")
+    model = clone(estimator).fit(X, y)
+    attributes = set(vars(model))
+    for label, class_weight, weight in (
+        ("no", None, y == "no"),
+        ("yes", "balanced", y == "yes"),
+        ("no", {"yes": 0}, None),
+    ):
+        fp.save(clone(estimator).set_params(class_weight=class_weight).fit(X, y, weight), tmp_path / "model.json")
+        constant = fp.load(tmp_path / "model.json")
+        assert set(vars(constant)) == attributes
+        assert constant.classes_.tolist() == ["no", "yes"]
+        assert set(constant.predict(1e6 * PROBLEM.X)) == {label}
+        if hasattr(constant, "polynomial_"):
+            assert set(constant.polynomial_(X)) == {1.0 if label == "yes" else -1.0}
+            assert not constant.polynomial_.influence_matrix().any()
+    with pytest.raises(ValueError, match="no row with any weight"):
+        model.set_params(class_weight={"yes": 0}).fit(X, y, y == "yes")
+
+
+@pytest.mark.parametrize("estimator", CLASSIFIERS, ids=named)
+def test_bagging_with_a_class_of_one_row(estimator):
+    X, y = np.append(np.arange(11.0), 30)[:, None], np.arange(12) == 11
+    bag = BaggingClassifier(estimator, n_estimators=8, random_state=0).fit(X, y)
+    missed = [member for member, drawn in zip(bag.estimators_, bag.estimators_samples_) if 11 not in drawn]
+    assert missed
+    assert not any(member.predict(X).any() for member in missed)
+
+
+@pytest.mark.parametrize("estimator", CLASSIFIERS, ids=named)
 @pytest.mark.parametrize(
     ("X", "y", "weight", "message"),
     [
@@ -137,7 +169,7 @@ def test_meta_estimators():
         ([[0.0], [1.0]], [0, np.nan], None, "y contains NaN"),
         ([[0.0], [1.0]], np.array(["a", None]), None, "missing label"),
         ([[0.0], [1.0], [2.0]], [0, 1, 2], None, "Only binary"),
-        ([[0.0], [1.0]], [0, 1], [1, 0], "Only one class has any weight"),
+        ([[0.0], [1.0]], [0, 1], [0, 0], "zero for every row"),
         ([[0.0], [1.0]], [0, 1], [1, -1], "negative"),
     ],
 )

@@ -14,6 +14,8 @@ from sklearn.utils import Tags
 
 from ..runtime.team import Team
 from ..stages.errors import margins
+from ..stages.influence import Subspace
+from ..stages.polynomial import Coordinates, HermitePolynomial
 from ..stages.rows import Rows
 from .inputs import (
     attach_checkpoint,
@@ -62,7 +64,7 @@ class Learner(BaseEstimator, ABC):
                 matrix = training_matrix(draft, X, team)
                 rows = draft._rows(matrix, target_column(draft, y, len(matrix)), sample_weight, team)
                 attach_checkpoint(draft, checkpoint, rows)
-            draft._learn(rows)
+            draft._fit_rows(rows)
             draft.timings_ = team.timings
         return self
 
@@ -75,8 +77,36 @@ class Learner(BaseEstimator, ABC):
     @abstractmethod
     def _learn(self, rows: Rows) -> None: ...
 
+    def _fit_rows(self, rows: Rows) -> None:
+        self._learn(rows)
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "timings_")
+
+
+def _constant_attributes(sign: float, n_features: int) -> dict[str, dict[str, Any]]:
+    """The fitted attributes that each class has when it scores every row `sign`, with nothing searched."""
+    polynomial = HermitePolynomial(np.array([sign]), 1, 0, Coordinates(np.zeros(n_features), np.zeros((n_features, 1))))
+    return {
+        "LinearClassifier": {"coef_": np.zeros((1, n_features)), "intercept_": np.array([sign])},
+        "HalfspaceClassifier": {
+            "polynomial_": polynomial,
+            "subspace_": Subspace(np.zeros((n_features, 0)), np.zeros(0), 0.0),
+            "degree_": 0,
+            "n_components_": 0,
+            "cover_size_": 0,
+            "width_": None,
+            "error_estimate_": None,
+        },
+        "PTASClassifier": {
+            "initial_coef_": np.zeros(n_features),
+            "initial_intercept_": sign,
+            "sigma_": None,
+            "error_estimate_": None,
+        },
+        "ExactHalfspaceClassifier": {"n_errors_": 0.0, "lower_bound_": 0.0, "is_optimal_": True},
+        "PolynomialClassifier": {"polynomial_": polynomial, "threshold_": 0.0},
+    }
 
 
 class BinaryClassifier(ClassifierMixin, Learner):
@@ -88,6 +118,15 @@ class BinaryClassifier(ClassifierMixin, Learner):
         self.classes_, signs = two_classes(y, team)
         weight = class_weighted(sample_weight, self.class_weight, self.classes_, signs, team)
         return Rows.of(X, signs, weight, draw_seed(self.random_state, team), team)
+
+    def _fit_rows(self, rows: Rows) -> None:
+        """If only one class has weight, as in a resample, predicting it everywhere makes no mistake."""
+        if rows.class_weights.all():
+            self._learn(rows)
+            return
+        attributes = _constant_attributes(1.0 if rows.class_weights[1] else -1.0, rows.X.shape[1])
+        for kind in type(self).__mro__:
+            vars(self).update(attributes.get(kind.__name__, {}))
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
         """A score for each row; zero and above means `classes_[1]`."""

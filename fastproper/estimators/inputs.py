@@ -139,8 +139,8 @@ def class_weighted(
         factors = np.divide(totals.mean(), totals, out=np.zeros(2), where=totals > 0)
     else:
         raise ValueError(f"class_weight must be None, 'balanced' or a dict, not {class_weight!r}")
-    if not (totals * factors).all():
-        raise ValueError("Only one class has any weight; a classifier needs two classes")
+    if not (totals * factors).any():
+        raise ValueError(f"class_weight {class_weight} leaves no row with any weight")
     return weight if class_weight is None else weight * factors[positive.view(np.uint8)]
 
 
