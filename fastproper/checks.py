@@ -1,6 +1,7 @@
 """Validation of users' arguments, done once at the public boundary."""
 
 import numbers
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,8 +14,23 @@ def is_frame(values: object) -> bool:
     return hasattr(values, "columns") and hasattr(values, "dtypes")
 
 
+def check_columns(values: Any, name: str) -> None:
+    """Raise ValueError, with the column's name, if a frame has one that cannot be read as numbers."""
+    if is_frame(values):
+        for column, dtype in zip(values.columns, values.dtypes):
+            if getattr(dtype, "kind", "O") not in "biuf":
+                try:
+                    as_numbers(np.asarray(values[column]), name)
+                except ValueError:
+                    raise ValueError(
+                        f"Column {column!r} of {name} holds {dtype} values that are not real numbers. "
+                        "Convert it to numbers, or leave it out"
+                    ) from None
+
+
 def as_numbers(values: ArrayLike, name: str) -> np.ndarray:
     """A real array; numeric input is not copied."""
+    check_columns(values, name)
     array = np.asarray(values)
     if array.dtype.kind in "biuf":
         return array

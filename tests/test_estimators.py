@@ -115,6 +115,35 @@ def test_any_two_labels(estimator, labels):
     assert np.mean(model.predict(PROBLEM.X) == y.to_numpy()) > 0.85
 
 
+DAYS = pd.Series(pd.date_range("2020-01-01", periods=40))
+NOT_NUMBERS = {
+    "dates": DAYS,
+    "zoned dates": DAYS.dt.tz_localize("UTC"),
+    "date objects": DAYS.dt.date,
+    "periods": DAYS.dt.to_period("D"),
+    "time spans": DAYS - DAYS[0],
+    "text": DAYS.dt.day_name(),
+    "categories": DAYS.dt.day_name().astype("category"),
+}
+
+
+@pytest.mark.parametrize("estimator", [CLASSIFIERS[0], *LEARNERS[4:], fp.HermiteFeatures()], ids=named)
+def test_a_column_that_is_not_numbers_is_named(estimator):
+    frame, y = pd.DataFrame(PROBLEM.X[:40], columns=["a", "when", "c"]), PROBLEM.y[:40]
+    model = clone(estimator).fit(frame, y)
+    for column in NOT_NUMBERS.values():
+        wrong = frame.assign(when=column)
+        for call in (lambda X: model.fit(X, y), lambda X: output(model, X), lambda X: fp.hermite_features(X, 1)):
+            for X in (wrong, wrong[["when"]]):
+                with pytest.raises(ValueError, match="Column 'when' of X holds"):
+                    call(X)
+    days = DAYS.dt.day
+    for dtype in ("Int64", "category", object):
+        np.testing.assert_allclose(
+            output(model, frame.assign(when=days.astype(dtype))), output(model, frame.assign(when=days))
+        )
+
+
 def test_meta_estimators():
     pipeline = make_pipeline(fp.InfluenceSubspace(), fp.HermiteFeatures(), fp.HalfspaceClassifier())
     search = GridSearchCV(pipeline, {"hermitefeatures__degree": [1, 2]}, n_jobs=2, cv=2)

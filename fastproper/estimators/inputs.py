@@ -12,7 +12,16 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from ..checks import as_numbers, as_vector, as_weights, check_finite, is_frame, refuse_nonfinite, refuse_zero_weight
+from ..checks import (
+    as_numbers,
+    as_vector,
+    as_weights,
+    check_columns,
+    check_finite,
+    is_frame,
+    refuse_nonfinite,
+    refuse_zero_weight,
+)
 from ..runtime.checkpoint import Checkpoint
 from ..runtime.team import Team
 from ..stages.rows import Rows
@@ -24,6 +33,7 @@ _RESUME_MAY_CHANGE = ("n_jobs", "verbose", "time_limit")
 def training_matrix(estimator: BaseEstimator, X: ArrayLike, team: Team) -> np.ndarray:
     """This rank's finite X, not copied if it is numeric. A rank may have no rows."""
     least = 1 if team.comm is None else 0
+    check_columns(X, "X")
     matrix = as_numbers(validate_data(estimator, X, ensure_all_finite=False, ensure_min_samples=least), "X")
     lengths, widths = zip(*team.gather(matrix.shape))
     if not any(lengths):
@@ -59,6 +69,7 @@ def prediction_matrix(estimator: BaseEstimator, X: ArrayLike) -> np.ndarray:
     is_plain = type(X) is np.ndarray and X.size and X.dtype.kind == "f" and X.shape[1:] == (estimator.n_features_in_,)
     if is_plain and not hasattr(estimator, "feature_names_in_"):
         return np.asarray(X)  # scikit-learn's validation would take longer than predicting a thousand rows
+    check_columns(X, "X")
     return as_numbers(validate_data(estimator, X, reset=False, ensure_all_finite=False), "X")
 
 
