@@ -70,6 +70,16 @@ def test_neuron_from_arrays(run):
     np.testing.assert_allclose(np.loadtxt("out.csv", skiprows=1), y, atol=1e-3)
 
 
+@pytest.mark.parametrize(("spelt", "dtype"), [(["no", "yes"], "S3"), (["2020-01-01", "2021-06-01"], "datetime64[D]")])
+def test_bytes_and_dates_are_written_as_text(run, spelt, dtype):
+    np.save("X.npy", X)
+    np.save("y.npy", np.array(spelt, dtype)[(LABELS == "yes") * 1])
+    fitted = run("fit X.npy --labels y.npy --model m.json")
+    assert fitted["classes"] == spelt
+    assert run("predict m.json X.npy --labels y.npy --output out.csv")["mistakes"] == fitted["mistakes"]
+    assert sorted(set(read()[1:])) == spelt
+
+
 SAVED_AS = {
     "semicolons": ([line.replace(",", ";") for line in [HEADER, *ROWS]], {}, "", []),
     "tabs": ([line.replace(",", "\t") for line in [HEADER, *ROWS]], {}, "", []),

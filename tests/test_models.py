@@ -1,6 +1,7 @@
 import dataclasses
 import json
 import os
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
@@ -52,6 +53,30 @@ def test_round_trip_is_whole_and_exact(tmp_path, model, labels):
     json.loads((tmp_path / "model.json").read_text(), parse_constant=pytest.fail)
 
 
+@pytest.mark.parametrize(
+    "labels",
+    [
+        np.array([b"no", b"\xff\x00yes"]),
+        np.array(["no", "é"], np.dtypes.StringDType()),
+        *(np.array(["2020-01", "2021-06"], f"datetime64[{unit}]") for unit in ("M", "D", "s", "ns")),
+        *(np.array([-3, 5], f"timedelta64[{unit}]") for unit in ("Y", "D", "us", "ns")),
+        np.array([1, 2], np.longdouble) / 3,
+        np.array([0.1, 0.2], np.float16),
+        np.array([0, 2**64 - 1], np.uint64),
+        np.array([Fraction(1, 3), 10**30]),
+    ],
+    ids=lambda labels: str(labels.dtype),
+)
+def test_labels_of_every_type_are_saved(tmp_path, labels):
+    X = [[0], [1], [5], [6]]
+    model = fp.HalfspaceClassifier(class_weight={labels.tolist()[0]: 2}).fit(X, labels.repeat(2))
+    fp.save(model, tmp_path / "model.json")
+    loaded = fp.load(tmp_path / "model.json")
+    assert_same(vars(model), vars(loaded))
+    np.testing.assert_array_equal(loaded.predict(X), labels.repeat(2), strict=True)
+    assert json.loads((tmp_path / "model.json").read_text())["version"] == 2
+
+
 @pytest.mark.parametrize("name", json.loads((VERSION_1 / "expected.json").read_text())["outputs"])
 def test_version_1_files_still_open(name):
     expected, model = (json.loads((VERSION_1 / "expected.json").read_text()), fp.load(VERSION_1 / f"{name}.json"))
@@ -66,7 +91,8 @@ def test_version_1_files_still_open(name):
         (lambda text: "", "damaged"),
         (lambda text: "[]", "not a fastproper model"),
         (lambda text: text.replace('"n_features_in_": 3', '"n_features_in_": 4'), "checksum"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "version 2, newer"),
+        (lambda text: text.replace('"version": 1', '"version": 3'), "version 3, newer"),
+        (lambda text: text.replace('"version": 1', '"version": 0'), "damaged"),
     ],
 )
 def test_damaged_or_newer_files(tmp_path, damage, message):

@@ -58,6 +58,15 @@ def score_chunks(model: Any, X: np.ndarray) -> Iterator[tuple[slice, np.ndarray,
         yield rows, model.classes_.take(scores >= 0) if is_classifier(model) else scores, scores
 
 
+def plain_labels(labels: np.ndarray) -> list[Any]:
+    """Labels as the numbers, booleans or text that a table or JSON can hold."""
+    if labels.dtype.kind == "S":
+        return [label.decode(errors="backslashreplace") for label in labels]
+    if labels.dtype.kind in "Mm":
+        return [str(label) for label in labels]
+    return [label if isinstance(label, int | float | str) else str(label) for label in labels.tolist()]
+
+
 def loss_sum(model: Any, predicted: np.ndarray, y: np.ndarray) -> float:
     """The number of mistakes, or the sum of squared residuals."""
     return float(np.count_nonzero(predicted != y) if is_classifier(model) else np.square(predicted - y).sum())

@@ -13,7 +13,7 @@ from ..files.data import Data, read_arrays, read_training_table
 from ..files.models import save
 from ..runtime.team import Team
 from .arguments import LEARNERS, UsageError
-from .common import check_paths, loss_entries, loss_sum, print_summary, score_chunks, table_dialect
+from .common import check_paths, loss_entries, loss_sum, plain_labels, print_summary, score_chunks, table_dialect
 from .plot import check_plot, plot_fit
 
 # Fitted attributes that the summary shows, where the learner has them.
@@ -91,7 +91,9 @@ def _summarise(model: Any, data: Data, total: float, options: argparse.Namespace
     }
     details = {"features": data.features, "target": data.target, "timings": model.timings_}
     details |= {"threads": team.threads, "ranks": team.size}
-    for name in ("classes", "coef", "intercept"):
+    if is_classifier(model):
+        details["classes"] = plain_labels(model.classes_)
+    for name in ("coef", "intercept"):
         if hasattr(model, f"{name}_"):
             values = np.ravel(getattr(model, f"{name}_")).tolist()
             details[name] = values[0] if name == "intercept" else values

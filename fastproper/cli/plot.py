@@ -9,6 +9,7 @@ from sklearn.base import is_classifier
 from ..estimators.transformers import InfluenceSubspace
 from ..files.data import Data
 from ..runtime.atomic import replacing
+from .common import plain_labels
 
 _FORMATS = ("png", "pdf", "svg")
 _SPECTRUM_ROWS, _SPECTRUM_DIRECTIONS, _DRAWN_ROWS = 100_000, 6, 3000
@@ -63,7 +64,7 @@ def plot_fit(model: Any, data: Data, path: str) -> None:
             plane.contour(across, up, scores, levels=[0], colors="black")
         marks = [plane.scatter([], [], c=colour) for colour in ("tab:blue", "tab:orange")]
         # The leading space keeps a label that starts with an underscore in the legend.
-        for text in plane.legend(marks, [f" {label}" for label in model.classes_]).get_texts():
+        for text in plane.legend(marks, [f" {label}" for label in plain_labels(model.classes_)]).get_texts():
             text.set_parse_math(False)
     else:
         figure.colorbar(plane.scatter(*points.T, c=target, s=6, linewidths=0), label="target")

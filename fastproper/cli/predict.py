@@ -14,7 +14,7 @@ from ..files.data import Data, read_arrays, read_prediction_table
 from ..files.models import load
 from ..runtime.atomic import replacing
 from .arguments import UsageError
-from .common import check_paths, loss_entries, loss_sum, print_summary, score_chunks, table_dialect
+from .common import check_paths, loss_entries, loss_sum, plain_labels, print_summary, score_chunks, table_dialect
 
 
 def _as_text(label: object) -> object:
@@ -49,17 +49,18 @@ def _in_model_terms(model: Any, data: Data) -> np.ndarray | None:
         text = str(label).casefold()
         return {text.removesuffix(".0"), {"true": "1", "false": "0"}.get(text, text)}
 
-    found, known = np.unique(data.y), model.classes_.tolist()
+    distinct = np.unique(data.y)
+    found, known = plain_labels(distinct), plain_labels(model.classes_)
     matches = [
         [label for label in known if label == each] or [label for label in known if spellings(label) & spellings(each)]
-        for each in found.tolist()
+        for each in found
     ]
     if not all(matches):
-        strange = found.tolist()[matches.index([])]
+        strange = found[matches.index([])]
         data.notes.append(f"the label {strange!r} is not one of the model's {known}, so no error is reported")
         return None
-    translated = np.array([match[0] for match in matches], model.classes_.dtype)
-    return data.y if translated.tolist() == found.tolist() else translated[np.searchsorted(found, data.y)]
+    translated = model.classes_[[known.index(match[0]) for match in matches]]
+    return data.y if translated.tolist() == distinct.tolist() else translated[np.searchsorted(distinct, data.y)]
 
 
 def run(options: argparse.Namespace) -> None:
@@ -79,7 +80,8 @@ def run(options: argparse.Namespace) -> None:
         for rows, predicted, scores in score_chunks(model, data.X):
             total += 0.0 if y is None else loss_sum(model, predicted, y[rows])
             if is_classifier(model):
-                predicted = np.array([_as_text(label) for label in model.classes_.tolist()], object).take(scores >= 0)
+                labels = [_as_text(label) for label in plain_labels(model.classes_)]
+                predicted = np.array(labels, object).take(scores >= 0)
             cells = np.array([predicted, scores][: len(header)], object)
             if data.complete is not None:
                 lines = line_numbers[rows]

@@ -85,10 +85,14 @@ def target_column(estimator: BaseEstimator, y: ArrayLike | None, n_samples: int)
 
 def two_classes(y: np.ndarray, team: Team) -> tuple[np.ndarray, np.ndarray]:
     """The two labels over all ranks, sorted, and this rank's y as -1 and +1."""
+    if y.dtype.kind in "cV":
+        raise ValueError(f"y holds {y.dtype}; labels must be real numbers, booleans, text, bytes, dates or time spans")
 
     def labels(rows: slice) -> np.ndarray:
         block = y[rows]
         refuse_nonfinite(block, "y", rows.start)
+        if block.dtype.kind in "MmT" and np.isnan(block).any():
+            raise ValueError(f"y has a missing label in row {rows.start + np.isnan(block).argmax()}")
         if block.dtype == object:
             found = list(dict.fromkeys(block))
             if not all(isinstance(label, str | numbers.Real | np.bool_) and label == label for label in found):

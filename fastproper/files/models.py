@@ -6,6 +6,9 @@ import importlib
 import json
 import math
 import os
+from collections.abc import Callable
+from datetime import date, datetime, timedelta
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +21,7 @@ from ..stages.influence import Subspace
 from ..stages.polynomial import Coordinates, HermitePolynomial
 from ..stages.validation import ErrorEstimate
 
-FORMAT, FORMAT_VERSION = "fastproper model", 1
+FORMAT, FORMAT_VERSION = "fastproper model", 2
 
 # Everything that a file may name. These names, and the records' fields, are part of the format.
 _ESTIMATORS = {
@@ -31,6 +34,20 @@ _ESTIMATORS = {
     "InfluenceSubspace": "transformers",
 }
 _RECORDS = {kind.__name__: kind for kind in (Coordinates, ErrorEstimate, HermitePolynomial, Subspace)}
+# Scalars that JSON lacks: the class, and how to write and read one. A datetime is also a date, so it comes first.
+_SCALARS: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
+    "float": (float, str, float),
+    "longdouble": (np.longdouble, str, np.longdouble),
+    "fraction": (Fraction, str, Fraction),
+    "bytes": (bytes, bytes.hex, bytes.fromhex),
+    "datetime": (datetime, datetime.isoformat, datetime.fromisoformat),
+    "date": (date, date.isoformat, date.fromisoformat),
+    "timedelta": (
+        timedelta,
+        lambda span: [span.days, span.seconds, span.microseconds],
+        lambda parts: timedelta(*parts),
+    ),
+}
 
 
 def _estimator_class(name: str) -> Any:
@@ -40,27 +57,32 @@ def _estimator_class(name: str) -> Any:
 def _encode(value: Any) -> Any:
     if isinstance(value, np.generic):
         value = value.item()
-    if isinstance(value, float) and not math.isfinite(value):
-        return {"type": "float", "value": str(value)}
-    if value is None or isinstance(value, bool | int | float | str):
+    if value is None or isinstance(value, int | str) or (isinstance(value, float) and math.isfinite(value)):
         return value
+    for name, (kind, write, _) in _SCALARS.items():
+        if isinstance(value, kind):
+            return {"type": name, "value": write(value)}
     if isinstance(value, dict):
         return {"type": "dict", "items": [[_encode(key), _encode(item)] for key, item in value.items()]}
-    if isinstance(value, np.ndarray) and value.dtype.kind in "biufUO":
+    if isinstance(value, np.ndarray):
         values = [_encode(item) for item in value.ravel().tolist()]
-        return {"type": "array", "dtype": value.dtype.str, "shape": list(value.shape), "values": values}
+        dtype = "T" if value.dtype.kind == "T" else value.dtype.str  # StringDType has no other code
+        return {"type": "array", "dtype": dtype, "shape": list(value.shape), "values": values}
     if type(value) in _RECORDS.values():
         fields = {field.name: _encode(getattr(value, field.name)) for field in dataclasses.fields(value)}
         return {"type": type(value).__name__, **fields}
-    raise ValueError(f"A model file cannot hold {value!r}; labels must be numbers, booleans or text")
+    raise ValueError(
+        f"A model file cannot hold {value!r}; labels must be numbers, booleans, text, bytes, dates or time spans"
+    )
 
 
 def _decode(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
     match value["type"]:
-        case "float":
-            return float(value["value"])
+        case scalar if scalar in _SCALARS:
+            _, _, read = _SCALARS[scalar]
+            return read(value["value"])
         case "dict":
             return {_decode(key): _decode(item) for key, item in value["items"]}
         case "array":
@@ -120,12 +142,12 @@ def load(path: str | os.PathLike[str]) -> Any:
             "reads; upgrade fastproper"
         )
     content: dict[str, Any] = {key: document.get(key) for key in ("estimator", "parameters", "fitted")}
-    if version != FORMAT_VERSION or document.get("sha256") != _checksum(content):
+    if version not in range(1, FORMAT_VERSION + 1) or document.get("sha256") != _checksum(content):
         raise ValueError(f"{path} is damaged: its content does not match its checksum and version")
     try:
         parameters = {key: _decode(value) for key, value in content["parameters"].items()}
         model = _estimator_class(content["estimator"])(**parameters)
         vars(model).update({key: _decode(value) for key, value in content["fitted"].items()})
-    except (KeyError, TypeError, ValueError, AttributeError) as error:
+    except (KeyError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
         raise ValueError(f"{path} is damaged: {error!r}") from None
     return model
