@@ -1,10 +1,13 @@
 import json
+import os
+import signal
 import subprocess
 import sys
 
 import duckdb
 import numpy as np
 import pytest
+from processes import finish, start
 
 import fastproper as fp
 from fastproper.cli import common
@@ -187,6 +190,60 @@ def test_readable_summary_and_timed_log(run):
     assert "rows                80\n" in done.stdout
     assert " s] localisation: done\n" in done.stderr
     assert "\r" not in done.stderr
+
+
+@pytest.mark.parametrize("mode", ["a", "w"])
+@pytest.mark.parametrize("name", ["/dev/fd/{}", "link"])
+def test_an_open_descriptor_is_written_where_it_stands(run, mode, name):
+    run(FIT)
+    run("predict model.json data.csv --output out.csv")
+    with open("job.log", mode) as log:
+        os.symlink(f"/dev/fd/{log.fileno()}", "link")
+        print("earlier", file=log, flush=True)
+        run(f"predict model.json data.csv --output {name.format(log.fileno())}")
+        print("later", file=log)
+    assert read("job.log") == ["earlier", *read(), "later"]
+    with open("job.log") as log:
+        assert "not open for writing" in run(f"{FIT} --model /dev/fd/{log.fileno()}", status=1)
+
+
+def test_standard_streams_as_outputs(run):
+    script = f"""
+        fastproper {FIT} --model /dev/stdout --quiet >model.json
+        echo earlier | tee out.log >err.log
+        fastproper predict model.json data.csv --output /dev/stdout >>out.log
+        fastproper predict model.json data.csv --output /dev/stderr 2>>err.log
+    """
+    output, errors = finish(start(["bash", "-ec", script]))
+    assert (output.count("mistakes"), errors.count("mistakes")) == (1, 2)
+    run("predict model.json data.csv --output out.csv")
+    assert read("out.log") == read("err.log") == ["earlier", *read()]
+
+
+@pytest.mark.parametrize(
+    ("command", "target"),
+    [
+        (FIT, "model.json"),
+        (f"{FIT} --plot fit.svg", "fit.svg"),
+        ("predict model.json data.csv --output out.csv", "out.csv"),
+    ],
+)
+def test_sigterm_while_writing_keeps_the_old_file_and_leaves_no_other(run, monkeypatch, command, target):
+    run(FIT)
+    run(command)
+    names, old, replace = sorted(os.listdir()), read(target), os.replace
+
+    def terminate_first(draft, path):
+        if path.name == target:
+            assert signal.getsignal(signal.SIGTERM) != signal.SIG_DFL
+            signal.raise_signal(signal.SIGTERM)
+        replace(draft, path)
+
+    monkeypatch.setattr(os, "replace", terminate_first)
+    with pytest.raises(SystemExit, match="143"):
+        run(command)
+    assert (sorted(os.listdir()), read(target)) == (names, old)
+    assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
 
 
 def test_demo(capsys):

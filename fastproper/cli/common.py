@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from sklearn.base import is_classifier
 from ..checks import refuse_nonfinite
 from ..files.data import is_array_file
 from ..files.tables import Dialect
-from ..runtime.atomic import check_writable
+from ..runtime.atomic import check_writable, named_descriptor
 from .arguments import UsageError
 
 # Rows scored at a time, so that memory does not grow with the file.
@@ -91,11 +92,17 @@ def _readable(name: str, value: Any) -> str:
     return f"{value:,}" if isinstance(value, int) else f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
-def print_summary(summary: dict[str, Any], details: dict[str, Any], as_json: bool) -> None:
-    """One aligned line for each entry that has a value; or JSON, with `details` too."""
+def print_summary(summary: dict[str, Any], details: dict[str, Any], as_json: bool, outputs: list[str | None]) -> None:
+    """One aligned line for each entry that has a value; or JSON, with `details` too.
+
+    It goes to standard error if one of the command's `outputs` took standard output.
+    """
+    descriptors = [named_descriptor(path) for path in outputs if path]
+    is_taken = any(each is not None and os.path.sameopenfile(each, 1) for each in descriptors)
+    stream = sys.stderr if is_taken else sys.stdout
     if as_json:
-        print(json.dumps(summary | details))
+        print(json.dumps(summary | details), file=stream)
         return
     for name, value in summary.items():
         if value is not None and value != []:
-            print(f"{name.replace('_', ' '):<20}{_readable(name, value)}")
+            print(f"{name.replace('_', ' '):<20}{_readable(name, value)}", file=stream)

@@ -97,4 +97,4 @@ def _summarise(model: Any, data: Data, total: float, options: argparse.Namespace
         if hasattr(model, f"{name}_"):
             values = np.ravel(getattr(model, f"{name}_")).tolist()
             details[name] = values[0] if name == "intercept" else values
-    print_summary(summary, details, options.json)
+    print_summary(summary, details, options.json, [options.model, options.plot])

@@ -94,4 +94,5 @@ def run(options: argparse.Namespace) -> None:
             stream.write(text.getvalue().encode())
             n_lines += cells.shape[1]
     losses = {} if y is None else loss_entries(model, total, len(data.X))
-    print_summary({"rows": n_lines, "notes": data.notes, **losses, "output": options.output}, {}, options.json)
+    summary = {"rows": n_lines, "notes": data.notes, **losses, "output": options.output}
+    print_summary(summary, {}, options.json, [options.output])
