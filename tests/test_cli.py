@@ -183,6 +183,18 @@ def test_weights_column(run):
     np.testing.assert_allclose(run(f"{FIT} --weights w --class-weight balanced")["coef"], expected.coef_[0])
 
 
+def test_a_model_that_predicts_one_class_gets_a_note(run):
+    # The share of "yes" rises with x, but stays below a half.
+    write(["x,outcome,w", *(f"{x},{'yes' if k <= x else 'no'},{int(k <= x)}" for x in range(4) for k in range(10))])
+    advice = "; --class-weight balanced treats both classes alike"
+    (note,) = run(f"{FIT} --weights w")["notes"]
+    assert note == f"the model predicts 'yes' for every training row{advice}"
+    _, note = run(f"{FIT} --ignore w --learner polynomial --degree 1")["notes"]
+    ranks = ", but its scores (predict --scores) still rank the rows"
+    assert note == f"the model predicts 'no' for every training row{ranks}{advice}"
+    assert run(f"{FIT} --ignore w --class-weight balanced")["notes"] == ["ignored w"]
+
+
 def test_readable_summary_and_timed_log(run):
     done = subprocess.run(
         [sys.executable, "-m", "fastproper", *FIT.split()], capture_output=True, text=True, check=True

@@ -60,12 +60,32 @@ def run(options: argparse.Namespace) -> None:
     model.set_params(n_jobs=team.threads).fit(X, y, weight, comm=comm, checkpoint=options.checkpoint)
 
     with Team(options.n_jobs, comm) as team:
-        total = team.total(sum(loss_sum(model, predicted, y[rows]) for rows, predicted, _ in score_chunks(model, X)))
+        total, lowest, highest = _score(model, X, y, team)
+        if is_classifier(model) and (lowest >= 0 or highest < 0):
+            data.notes.append(_one_class_note(model, lowest, highest))
         if team.rank == 0:
             _save(model, data, options.model)
             _summarise(model, data, total, options, team)
             if options.plot:
                 plot_fit(model, data, options.plot)
+
+
+def _score(model: Any, X: np.ndarray, y: np.ndarray, team: Team) -> tuple[float, float, float]:
+    """The loss on every rank's rows, and their lowest and highest score."""
+    total, lowest, highest = 0.0, np.inf, -np.inf
+    for rows, predicted, scores in score_chunks(model, X):
+        total += loss_sum(model, predicted, y[rows])
+        lowest, highest = scores.min(initial=lowest), scores.max(initial=highest)
+    return team.total(total), min(team.gather(lowest)), max(team.gather(highest))
+
+
+def _one_class_note(model: Any, lowest: float, highest: float) -> str:
+    note = f"the model predicts {plain_labels(model.classes_)[int(lowest >= 0)]!r} for every training row"
+    if lowest < highest:
+        note += ", but its scores (predict --scores) still rank the rows"
+    if model.class_weight is None:
+        note += "; --class-weight balanced treats both classes alike"
+    return note
 
 
 def _save(fitted: Any, data: Data, path: str) -> None:
