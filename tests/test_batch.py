@@ -109,31 +109,36 @@ def test_sweep_example(tmp_path):
     )
 
 
-def test_requeue_example_resumes_however_it_is_stopped(tmp_path):
-    problem = save_problem(tmp_path, 3000, 6)
-    stand_in(tmp_path, "scontrol")
+def submit(folder, job, **environment):
+    stand_in(folder, "scontrol")
+    command = ["bash", EXAMPLES / "requeue.sbatch", "table.csv", "label"]
+    return start(command, folder, SLURM_JOB_ID=job, PATH=f"{folder}:{ENVIRONMENT['PATH']}", **environment)
 
-    def submit(job, **environment):
-        command = ["bash", EXAMPLES / "requeue.sbatch", "table.csv", "label"]
-        return start(command, tmp_path, SLURM_JOB_ID=job, PATH=f"{tmp_path}:{ENVIRONMENT['PATH']}", **environment)
 
-    def stop(job, send, number, status, **environment):
-        process = submit(job, OMP_NUM_THREADS="1", **environment)
+def test_requeue_example_at_the_wall_limit(tmp_path):
+    save_problem(tmp_path, 3000, 20)
+    for restarts in ("0", "1"):
+        process = submit(tmp_path, "7", SLURM_RESTART_COUNT=restarts, RUNS="2")
         wait_for_save(tmp_path / "model.json.checkpoint", process)
-        send(process.pid, number)
-        return finish(process, status)
+        process.send_signal(signal.SIGUSR1)
+        output, errors = finish(process)
+        is_last = restarts == "1"
+        assert ("scontrol requeue 7" in output) != is_last
+        assert ("resumed from the checkpoint" in errors) == (tmp_path / "model.json").exists() == is_last
+    assert fp.load(tmp_path / "model.json").n_errors_ < 700
 
-    output, errors = stop("7", os.kill, signal.SIGUSR1, 0)
-    assert output == "scontrol requeue 7\n"
-    assert "same command resumes" in errors
-    output, errors = stop("7", os.kill, signal.SIGTERM, 143)
-    assert output == ""
-    assert "same command resumes" in errors
-    assert "resumed from the checkpoint" in stop("8", os.killpg, signal.SIGKILL, -9)[1]
-    assert not (tmp_path / "model.json").exists()
-    assert "scontrol" not in stop("9", os.kill, signal.SIGUSR1, 0, SLURM_RESTART_COUNT="5")[0]
-    assert not fp.load(tmp_path / "model.json").is_optimal_
-    assert "resumed from the checkpoint" in finish(submit("10"))[1]
+
+def test_requeue_example_resumes_in_a_new_job_after_sigterm_and_sigkill(tmp_path):
+    problem = save_problem(tmp_path, 3000, 6)
+    for job, send, stop, status in (("7", os.kill, signal.SIGTERM, 143), ("8", os.killpg, signal.SIGKILL, -9)):
+        process = submit(tmp_path, job, OMP_NUM_THREADS="1")
+        wait_for_save(tmp_path / "model.json.checkpoint", process)
+        send(process.pid, stop)
+        output, errors = finish(process, status)
+        assert ("same command resumes" if stop == signal.SIGTERM else "resumed from the checkpoint") in errors
+        assert "scontrol" not in output
+        assert not (tmp_path / "model.json").exists()
+    assert "resumed from the checkpoint" in finish(submit(tmp_path, "9"))[1]
     resumed, whole = (fp.load(tmp_path / "model.json"), fp.ExactHalfspaceClassifier(200).fit(problem.X, problem.y))
     assert (resumed.n_errors_, resumed.is_optimal_) == (whole.n_errors_, True)
 

@@ -126,7 +126,7 @@ class BinaryClassifier(ClassifierMixin, Learner):
             return
         attributes = _constant_attributes(1.0 if rows.class_weights[1] else -1.0, rows.X.shape[1])
         for kind in type(self).__mro__:
-            vars(self).update(attributes.get(kind.__name__, {}))
+            self.__dict__.update(attributes.get(kind.__name__, {}))
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
         """A score for each row; zero and above means `classes_[1]`."""
