@@ -1,3 +1,6 @@
+import signal
+import threading
+
 import highspy
 import naive
 import numpy as np
@@ -87,10 +90,18 @@ def test_no_other_highs_status_becomes_an_answer(rng, monkeypatch, status):
         fp.l1_regression(*problem("labels", 300, rng))
 
 
-def test_highs_resumes_after_each_time_slice(rng, monkeypatch):
-    A, y = problem("labels", 300, rng)
-    monkeypatch.setattr(simplex, "_SLICE_SECONDS", 1e-6)
-    assert fp.l1_regression(A, y).loss == pytest.approx(naive.l1_loss(A, y), rel=1e-9)
+def test_highs_has_no_time_limit_and_stops_at_ctrl_c(rng, monkeypatch):
+    run, seen = highspy.Highs.run, []
+
+    def interrupted_run(highs):
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        run(highs)
+        seen.append((highs.getOptionValue("time_limit")[1], highs.getModelStatus()))
+
+    monkeypatch.setattr(highspy.Highs, "run", interrupted_run)
+    with pytest.raises(KeyboardInterrupt):
+        simplex.simplex_fit(rng.standard_normal((3000, 300)), rng.random(3000), np.zeros(300), np.ones(3000), 0.0)
+    assert seen == [(np.inf, highspy.HighsModelStatus.kInterrupt)]
 
 
 def test_leaves_highs_thread_count_free(rng):

@@ -6,8 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import scipy.linalg
 
-# HiGHS is stopped and resumed this often, so that Ctrl-C is seen.
-_SLICE_SECONDS = 0.4
 # In typical residuals. Larger costs would put HiGHS's tolerances below rounding error.
 _MAX_COST = 1e5
 # The tightest that HiGHS allows.
@@ -94,14 +92,10 @@ def _solve(tableau: np.ndarray, cost: np.ndarray, centre: np.ndarray) -> tuple[n
         )
         if highspy.HighsStatus.kError in statuses:
             return None
-        status, seconds = highspy.HighsModelStatus.kTimeLimit, _SLICE_SECONDS
-        while status == highspy.HighsModelStatus.kTimeLimit and not abandoned.is_set():
-            highs.setOptionValue("time_limit", highs.getRunTime() + seconds)
-            highs.run()
-            status = highs.getModelStatus()
-            if highs.getInfo().simplex_iteration_count <= 0:
-                seconds *= 2  # the slice went on setting up
-        if status != highspy.HighsModelStatus.kOptimal:
+        # Ctrl-C reaches HiGHS here. Time slices would not do: a degenerate solve that is resumed loses its progress.
+        highs.cbSimplexInterrupt.subscribe(lambda event: event.interrupt(abandoned.is_set()))
+        highs.run()
+        if highs.getModelStatus() != highspy.HighsModelStatus.kOptimal:
             return None
         solution = highs.getSolution()
         return np.array(solution.col_value), np.array(solution.row_dual)
