@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import fastproper as fp
-from fastproper.stages.l1 import simplex
+from fastproper.stages.l1 import regression, simplex
 
 
 def problem(kind, n, rng):
@@ -137,3 +137,43 @@ def test_heavy_rows_that_fit_exactly_beside_very_light_ones(rng, ratio, n):
     A, y = naive.hermite_features(rng.standard_normal((n, 2)), 3), rng.choice([-1.0, 1.0], n)
     fit = fp.l1_regression(A, y, sample_weight=np.where(y > 0, ratio, 1.0))
     np.testing.assert_allclose(fit.coef, -np.eye(10)[0], atol=1e-9)
+
+
+@pytest.mark.parametrize("ratio", [1e9, 1e12, 1e16, 1e40, 1e300])
+@pytest.mark.parametrize("heavy", ["few", "uneven", "zero targets", "many in a subspace"])
+def test_overwhelming_weights_act_as_constraints(rng, ratio, heavy):
+    A, coef = rng.standard_normal((200, 10)), np.arange(10.0)
+    y = A @ coef + rng.standard_normal(200)
+    k = {"few": 2, "uneven": 7, "zero targets": 10}.get(heavy, 120)
+    if heavy == "zero targets":
+        y[:k] = 0.0
+    elif heavy == "many in a subspace":
+        A[:k] = A[:k].round() * (coef < 5)
+        y[:k] = A[:k] @ coef
+    weight = np.ones(200)
+    weight[:k] = ratio ** rng.uniform(0.7, 1, k) if heavy == "uneven" else ratio
+    best = naive.l1_loss(A, y, np.minimum(weight, 1e5))
+    fit = fp.l1_regression(A, y, sample_weight=weight)
+    size = np.abs(y - A @ fit.coef)
+    assert size[:k].max() < 1e-11
+    assert size[k:].sum() == pytest.approx(best, rel=1e-8)
+    assert fit.loss - fit.gap <= best * (1 + 1e-9)
+
+
+def test_overwhelming_rows_that_conflict_keep_their_weights():
+    A, y = np.eye(2)[[0, 0, 1, 1, 1]], np.array([1.0, 5.0, 1.0, 2.0, 9.0])
+    fit = fp.l1_regression(A, y, sample_weight=[1e10, 3e10, 1, 1, 1])
+    np.testing.assert_allclose(fit.coef, [5, 2])
+    assert fit.loss == pytest.approx(4e10 + 8, rel=1e-12)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_repeated_rows_reach_highs_once(rng, monkeypatch, weighted):
+    A = naive.hermite_features(1.0 * (rng.random((8000, 5)) < 0.2), 2)
+    y, weight = np.sign(A @ rng.standard_normal(21) + rng.logistic(size=8000)), rng.random(8000) if weighted else None
+    sizes = []
+    monkeypatch.setattr(regression, "simplex_fit", lambda *lp: sizes.append(len(lp[0])) or simplex.simplex_fit(*lp))
+    fit, threaded = (fp.l1_regression(A, y, sample_weight=weight, n_jobs=n_jobs) for n_jobs in (1, 3))
+    assert fit.loss == pytest.approx(naive.l1_loss(A, y, weight), rel=1e-9)
+    assert max(sizes) <= 2 * 2**5
+    np.testing.assert_array_equal(fit.coef, threaded.coef)

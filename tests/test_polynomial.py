@@ -4,6 +4,8 @@ import pytest
 
 import fastproper as fp
 from fastproper.runtime.team import Team
+from fastproper.stages.l1 import regression
+from fastproper.stages.polynomial import regress
 from fastproper.stages.rows import Rows
 from fastproper.stages.screen import HERMITE_REACH, gradient_moments
 from fastproper.stages.whitening import fit_whitening
@@ -84,3 +86,33 @@ def test_a_few_distinct_rows_repeated_many_times(rng, loss, n_samples):
     polynomial = fp.fit_polynomial(X, np.sign(X[:, 0]), 3, loss=loss)
     np.testing.assert_allclose(polynomial(X), np.sign(X[:, 0]), atol=1e-9)
     assert np.abs(polynomial.coef).max() < 100
+
+
+def tied_labels(kind, rng):
+    X = rng.standard_normal((6000, 5))
+    if kind == "mostly zero":
+        X *= rng.random(X.shape) < 0.05
+    elif kind != "gaussian":
+        first = int(kind == "mixed")
+        X[:, first:] = X[:, first:] > 1
+    return X, np.where(X @ rng.standard_normal(5) + 0.2 * rng.logistic(size=6000) > 0.3, 1.0, -1.0)
+
+
+@pytest.mark.parametrize("kind", ["gaussian", "0/1", "mostly zero", "mixed"])
+@pytest.mark.parametrize("seed", range(3))
+def test_bounded_work_is_exact_without_ties_and_near_with_them(kind, seed):
+    X, y = tied_labels(kind, np.random.default_rng(seed))
+    with Team() as team:
+        bounded, best = (np.abs(y - regress(X, y, None, 3, "l1", team, exact)(X)).mean() for exact in (False, True))
+    assert bounded == pytest.approx(best, abs=1e-9 if kind == "gaussian" else 0.01)
+
+
+def test_default_fit_gives_up_on_a_vertex_that_it_cannot_find(rng, monkeypatch):
+    X, y = tied_labels("gaussian", rng)
+    sizes = []
+    monkeypatch.setattr(regression, "simplex_fit", lambda *lp: sizes.append(len(lp[0])))
+    assert fp.HalfspaceClassifier(loss="l1").fit(X, y).score(X, y) > 0.85
+    assert 1 <= len(sizes) <= 4
+    assert max(sizes) < 300
+    with pytest.raises(RuntimeError, match="HiGHS"):
+        fp.PolynomialClassifier().fit(X, y)

@@ -12,6 +12,7 @@ from ..runtime.team import Team, block_rows
 from .factors import cholesky, gram, orthonormaliser, qr_factor
 from .hermite import HermiteBasis, check_basis, hermite_basis
 from .l1.regression import solve_l1
+from .l1.repeats import merge_repeats
 
 LOSSES = ("l1", "l2")
 # The normal equations keep eight digits up to this condition number; past it, QR takes over.
@@ -116,29 +117,36 @@ def fit_polynomial(
 
 
 def regress(
-    X: np.ndarray, y: np.ndarray, weight: np.ndarray | None, degree: int, loss: str, team: Team
+    X: np.ndarray, y: np.ndarray, weight: np.ndarray | None, degree: int, loss: str, team: Team, exact: bool = True
 ) -> HermitePolynomial:
-    """`fit_polynomial` on valid arrays, which every rank holds."""
+    """`fit_polynomial` on valid arrays, which every rank holds. Unless `exact`, "l1" does bounded work."""
     basis = hermite_basis(X.shape[1], degree)
     if np.log10(max(X.max(initial=1.0), -X.min(initial=0.0))) * degree > 140:
         raise ValueError(f"X is too large for degree {degree}: its features would overflow. Standardise it.")
-    solve = _least_deviations if loss == "l1" else _least_squares
-    return HermitePolynomial(team.share(solve(basis, X, y, weight, team.alone())), X.shape[1], degree)
+    if loss == "l1":
+        coef = _least_deviations(basis, X, y, weight, team.alone(), exact)
+    else:
+        coef = _least_squares(basis, X, y, weight, team.alone())
+    return HermitePolynomial(team.share(coef), X.shape[1], degree)
 
 
 def _least_deviations(
-    basis: HermiteBasis, X: np.ndarray, y: np.ndarray, weight: np.ndarray | None, team: Team
+    basis: HermiteBasis, X: np.ndarray, y: np.ndarray, weight: np.ndarray | None, team: Team, exact: bool
 ) -> np.ndarray:
+    X, y, weight = merge_repeats(X, y, weight, team)
     check_memory("The L1 regression", 20 * len(X) * basis.size, 'Lower the degree or use loss="l2".')
     features = np.empty((len(X), basis.size))
 
-    def fill(rows: slice) -> None:
-        basis.features(X[rows], features[rows])
-        if weight is not None:
-            features[rows] *= weight[rows, None]
+    def scaled(scale: np.ndarray) -> np.ndarray:
+        def fill(rows: slice) -> None:
+            basis.features(X[rows], features[rows])
+            if weight is not None:
+                features[rows] *= scale[rows, None]
 
-    team.map(fill, len(X), block_rows(basis.size))
-    return solve_l1(features, y if weight is None else y * weight, team).coef
+        team.map(fill, len(X), block_rows(basis.size))
+        return features
+
+    return solve_l1(scaled, y, np.ones(len(y)) if weight is None else weight, team, exact).coef
 
 
 def _least_squares(

@@ -64,13 +64,19 @@ def user_coordinates(whitening: Whitening, reach: float = np.inf) -> Coordinates
 
 
 def fit_polynomials(
-    rows: Rows, whitening: Whitening, degree: int | str, losses: tuple[str, ...], least_dim: int, balance: bool
+    rows: Rows,
+    whitening: Whitening,
+    degree: int | str,
+    losses: tuple[str, ...],
+    least_dim: int,
+    balance: bool,
+    exact: bool = True,
 ) -> tuple[np.ndarray, list[HermitePolynomial]]:
     """A frame of whitened directions, and the polynomial of each loss in it.
 
     An explicit degree fits in all dimensions. "auto" fits in the few that a screen picks, at least
     `least_dim`. With `balance` both classes weigh the same: otherwise a rare class makes the L1 optimum
-    a constant, which has no direction.
+    a constant, which has no direction. Unless `exact`, the L1 fit does bounded work and may stop near its optimum.
     """
     team, frame = rows.team, np.eye(whitening.rank)
     if isinstance(degree, str):
@@ -94,7 +100,7 @@ def fit_polynomials(
         if balance:
             side = (y > 0).astype(np.intp)
             weight = weight / np.bincount(side, weight)[side]
-        return frame, [regress(points, y, weight / weight.max(), degree, loss, team) for loss in losses]
+        return frame, [regress(points, y, weight / weight.max(), degree, loss, team, exact) for loss in losses]
 
 
 def reduce_dimension(
@@ -108,7 +114,8 @@ def reduce_dimension(
     labels: bool,
 ) -> list[Reduction]:
     """One reduction for each loss. `threshold` is for labels; for a real target it is a share of the variance."""
-    frame, polynomials = fit_polynomials(rows, whitening, degree, losses, max_dim, labels)
+    # Only the directions are used, so "auto" does not wait for the last digits.
+    frame, polynomials = fit_polynomials(rows, whitening, degree, losses, max_dim, labels, exact=degree != "auto")
     with rows.team.stage("influence"):
         scales = [1.0 if labels else float(each.coef[1:] @ each.coef[1:]) for each in polynomials]
         subspaces = [

@@ -15,6 +15,8 @@ _SHRINK = 0.25
 # A width this far below the mean residual is as good as zero.
 _LEAST_WIDTH = 1e-7
 _MAX_STAGES = 40
+# Untied rows are done by this stage; later ones only polish rows that fit exactly.
+_ROUGH_STAGES = 4
 # A residual beyond this many typical targets must not loosen the tolerances for the other rows.
 WILD = 1e3
 # A stage ends when residuals are off by about the square root of this, in widths.
@@ -22,12 +24,12 @@ _TOLERANCE = 1e-3
 
 
 def huber_fit(
-    A: np.ndarray, y: np.ndarray, lengths: np.ndarray, transform: np.ndarray, n_inside: int, team: Team
+    A: np.ndarray, y: np.ndarray, lengths: np.ndarray, transform: np.ndarray, n_inside: int, team: Team, exact: bool
 ) -> tuple[np.ndarray, np.ndarray, float]:
     """Coefficients, residuals and width of a Huber fit with at most `n_inside` rows within the width.
 
-    More remain if they fit exactly. Row i's own width is `lengths[i]` times the common one, and
-    `A @ transform` must have nearly orthonormal columns.
+    More remain if they fit exactly, or if the fit need not be `exact`. Row i's own width is `lengths[i]` times
+    the common one, and `A @ transform` must have nearly orthonormal columns.
     """
     n_samples, n_columns = A.shape
     tiles = Tiles(lambda rows: A[rows].T, (n_samples, n_columns), team)
@@ -36,9 +38,11 @@ def huber_fit(
     size = np.abs(y) / lengths
     width, inside = float(np.median(size[size > 0])), n_samples
     wild = WILD * width
-    for _ in range(_MAX_STAGES):
+    # A row of high leverage, such as many repeats in one, can draw the fit to it from farther off.
+    reach = _CLIP_WIDTHS * lengths * np.maximum(lengths, 1.0) ** 2
+    for _ in range(_MAX_STAGES if exact else _ROUGH_STAGES):
         # Each stage fits the last one's float64 residuals, so float32 never limits the accuracy.
-        target = tiled(np.clip(residual / width, -_CLIP_WIDTHS * lengths, _CLIP_WIDTHS * lengths))
+        target = tiled(np.clip(residual / width, -reach, reach))
 
         def objective(step: np.ndarray, target: np.ndarray = target) -> tuple[float, np.ndarray]:
             value, gradient = tiles.loss(HUBER, transform @ step, target, weight)
