@@ -15,7 +15,7 @@ import fastproper as fp
 from fastproper.datasets import LABEL_MODELS, TARGET_MODELS, make_classification, make_regression
 from fastproper.stages.activations import ACTIVATIONS
 
-from . import peers, tables
+from . import columns, peers, tables
 from .timing import print_header, print_row, seconds, shown
 
 SIZES = [(5000, 10), (100_000, 20), (200_000, 100)]
@@ -75,7 +75,25 @@ class RealTables:
 
     def track_mean_lead_over_logistic(self, learner, flipped):
         leads = tables.leads(os.environ["FASTPROPER_TABLES"], learner, flipped)
-        return np.median(np.mean(list(leads.values()), axis=0))
+        return np.mean(list(leads.values()))
+
+
+class Ranking:
+    params, param_names, unit, timeout = [tables.RARE_SHARES], ["rarer class"], "area", 1800
+
+    def setup(self, share):
+        if "FASTPROPER_TABLES" not in os.environ:
+            raise NotImplementedError
+
+    def track_mean_area_lead_over_logistic(self, share):
+        return np.mean(list(tables.area_leads(os.environ["FASTPROPER_TABLES"], share).values()))
+
+
+class FineStructure:
+    params, param_names, unit = [list(columns.KINDS), columns.SIZES], ["columns", "rows"], "points"
+
+    def track_worst_loss(self, kind, n_samples):
+        return columns.worst_loss(fp.HalfspaceClassifier(), kind, n_samples)
 
 
 class Neuron:

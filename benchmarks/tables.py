@@ -1,6 +1,7 @@
-"""Real tables: python -m benchmarks.tables {heldout,exact} FOLDER
+"""Real tables: python -m benchmarks.tables {heldout,ranking,exact} FOLDER
 
 FOLDER holds CSV files with a header, numeric columns, and labels -1 and +1 in the last column.
+`ranking` also takes .npz files that hold X and y.
 """
 
 import argparse
@@ -11,7 +12,8 @@ from pathlib import Path
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import StratifiedKFold
+from sklearn.model_selection import StratifiedKFold, cross_val_score
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import fastproper as fp
@@ -63,8 +65,50 @@ def print_heldout(folder):
     columns = [leads(folder, *case) for case in cases]
     print_header("table", *(learner + ", flipped" * flipped for learner, flipped in cases))
     for name in columns[0]:
-        print_row(name, *(f"{np.median(column[name]):+.1f}" for column in columns))
-    print_row("**mean**", *(f"**{np.median(np.mean(list(column.values()), axis=0)):+.2f}**" for column in columns))
+        print_row(name, *(f"{np.mean(column[name]):+.2f}" for column in columns))
+    print_row("**mean**", *(f"**{np.mean(list(column.values())):+.2f}**" for column in columns))
+
+
+RARE_SHARES = (None, 0.05, 0.01)
+# With fewer rows of the rare class, an area under the curve is mostly noise.
+_LEAST_RARE_ROWS = 25
+
+
+def thinned(X, y, share, seed):
+    """The table with its rarer class cut down to this share of the rows."""
+    rare = y == min(np.unique(y), key=lambda label: np.sum(y == label))
+    if share is None:
+        return X, y
+    dropped = np.random.default_rng(seed).permutation(np.flatnonzero(rare))[
+        round(share / (1 - share) * np.sum(~rare)) :
+    ]
+    return np.delete(X, dropped, axis=0), np.delete(y, dropped)
+
+
+def area_lead(X, y, share):
+    """5-fold area under the ROC curve less scaled logistic regression's, over three shuffles; NaN if too few rows."""
+    models, areas = (fp.HalfspaceClassifier(), make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))), []
+    for seed in range(3):
+        table, folds = thinned(X, y, share, seed), StratifiedKFold(5, shuffle=True, random_state=seed)
+        if np.unique(table[1], return_counts=True)[1].min() < _LEAST_RARE_ROWS:
+            return np.nan
+        areas.append([cross_val_score(model, *table, cv=folds, scoring="roc_auc").mean() for model in models])
+    return np.mean(areas, axis=0) @ [1, -1]
+
+
+def area_leads(folder, share):
+    arrays = {path.stem: np.load(path) for path in sorted(Path(folder).glob("*.npz"))}
+    tables = read_tables(folder) | {name: (each["X"], each["y"]) for name, each in arrays.items()}
+    leads = {name: area_lead(*table, share) for name, table in tables.items()}
+    return {name: lead for name, lead in leads.items() if not np.isnan(lead)}
+
+
+def print_ranking(folder):
+    print_header("rarer class", "tables", "mean", "worst", "best")
+    for share in RARE_SHARES:
+        leads = area_leads(folder, share)
+        ends = (f"{leads[name]:+.3f} ({name})" for name in (min(leads, key=leads.get), max(leads, key=leads.get)))
+        print_row(f"{share:.0%}" if share else "as it is", len(leads), f"{np.mean(list(leads.values())):+.4f}", *ends)
 
 
 def print_exact(folder):
@@ -79,8 +123,8 @@ def print_exact(folder):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("table", choices=("heldout", "exact"))
+    parser.add_argument("table", choices=("heldout", "ranking", "exact"))
     parser.add_argument("folder")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
-    {"heldout": print_heldout, "exact": print_exact}[options.table](options.folder)
+    globals()[f"print_{options.table}"](options.folder)

@@ -92,16 +92,17 @@ class HalfspaceClassifier(LinearClassifier):
         check_choice(self.refine, "refine", (True, False))
 
     def _learn(self, rows: Rows) -> None:
+        rows, test, training = split_test(rows)
         whitening = fit_whitening(rows)
-        test, training = split_test(rows)
         proper = learn_halfspace(training, whitening, self._settings(), N_STARTS if self.refine else 1)
         plane = validated = proper.planes[0]
-        self.width_ = None
+        self.width_, final = None, whitening
         if self.refine:
             refinement = refine(rows, training, whitening, proper.planes)
             plane, validated, self.width_ = refinement.plane, refinement.validated, refinement.width
-        self.error_estimate_ = None if test is None else estimate_error(test, *whitening.to_user(validated), self.delta)
+            final = refinement.whitening
+        self.error_estimate_ = None if test is None else estimate_error(test, *final.to_user(validated), self.delta)
         self.polynomial_, self.subspace_ = proper.reduction.in_user_units(whitening)
         self.degree_, self.n_components_ = self.polynomial_.degree, len(self.subspace_.influences)
         self.cover_size_ = proper.cover_size
-        self._set_halfspace(*whitening.to_user(plane), rows.team)
+        self._set_halfspace(*final.to_user(plane), rows.team)

@@ -68,8 +68,8 @@ class PTASClassifier(LinearClassifier):
         check_between(self.delta, "delta", 0, 1)
 
     def _learn(self, rows: Rows) -> None:
+        rows, test, training = split_test(rows)
         whitening = fit_whitening(rows)
-        test, training = split_test(rows)
         fit = learn_ptas(training, whitening, self.gamma, self.epsilon, self.delta)
         coef, intercept = whitening.to_user(fit.plane)
         self.initial_coef_, initial_intercept = whitening.to_user(fit.initial)

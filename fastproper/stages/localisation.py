@@ -34,6 +34,8 @@ _ENOUGH_ROWS, _FEWEST_ROWS = 10_000, 3000
 _BAND_REACH = 0.3
 # A plane this many standard deviations out has no Gaussian rows behind it.
 _NO_ROWS_BEYOND = 4.5
+# Nor does any row at all lie this far out, so the loss is flat.
+_CONSTANT_BEYOND = 1e4
 _SMALL_VALUES = 1 << 18
 _MAX_RESELECTIONS = 4
 
@@ -64,7 +66,7 @@ def localised_rows(rows: Rows, whitening: Whitening, plane: np.ndarray, sigma: f
     normal, stretch = plane[:-1], np.eye(len(plane))
     stretch[:-1, :-1] += (1 / sigma - 1) * np.outer(normal, normal)
     stretch[:-1, -1] = plane[-1] * (1 - sigma**2) / sigma * normal
-    return Rows.of(rows.X, rows.y, weight, rows.seed, rows.team), stretch
+    return rows.reweighted(weight), stretch
 
 
 class Patch:
@@ -120,6 +122,8 @@ class Patch:
         The penalty is minus the log density of the normal's direction, were the coefficients of the
         standardised columns Gaussian. It is bounded, so it steadies small tables and fades on large ones.
         """
+        if not start[:-1].any() or abs(start[-1]) > _CONSTANT_BEYOND:
+            return start
         weight, penalty = self._weight_of(part), self._penalty
         strength = (len(start) - 1) * min(_PRIOR_WIDTH / width, 1.0)
 
@@ -144,9 +148,11 @@ class Patch:
         # If a class is rare, a wide loss has no optimum here and slides off to the constant. A narrower one may.
         return start if self._team.share(abs(end[-1]) > max(_NO_ROWS_BEYOND, abs(start[-1]) + 1)) else end
 
-    def mistakes(self, part: Rows, plane: np.ndarray) -> float:
-        """The weight of the plane's mistakes on `part`, to within a width of 1e-4."""
-        return self._tiles.loss(GAUSSIAN, 1e4 * unit_plane(plane), self._y, self._weight_of(part))[0]
+    def scored(self, part: Rows, plane: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The plane's score of each row of `part` on any rank, and that row's label times its weight."""
+        signed = (self._weight_of(part) * self._y).ravel()[: len(self._weight)].astype(np.float64)
+        scores, signed = self._team.concatenate(self._tiles.margins(plane)[signed != 0], signed[signed != 0])
+        return scores, signed
 
     def _tolerance(self, plane: np.ndarray) -> float:
         return _TOLERANCE * len(plane) * self._thinning
@@ -156,7 +162,7 @@ class Localiser:
     """Descents on any part of `rows`. It holds `whole`, a quick `sample`, and the rows near the last plane."""
 
     def __init__(self, rows: Rows, whitening: Whitening) -> None:
-        self.rows, self.size, self._whitening = rows, whitening.rank + 1, whitening
+        self.rows, self.size, self.whitening = rows, whitening.rank + 1, whitening
         self._enough = self.size * np.clip(0.95 * KEPT_VALUES / self.size**2, _FEWEST_ROWS, _ENOUGH_ROWS)
         self.whole = self.sample = self._band = Patch(rows, whitening, self._enough)
         n_sample = _SAMPLE_ROWS + _SAMPLE_ROWS_PER_COORDINATE * self.size
@@ -181,7 +187,7 @@ class Localiser:
         for _ in range(_MAX_RESELECTIONS):
             if self._band.reach > 3 * reach or not self._band.covers(plane, width):
                 self._band = self.whole  # frees the old band first
-                self._band = Patch(self.rows, self._whitening, self._enough, plane, reach)
+                self._band = Patch(self.rows, self.whitening, self._enough, plane, reach)
             plane = self._band.localise(part, plane, width)
             if self._band.covers(plane, width):
                 break

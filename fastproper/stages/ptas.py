@@ -34,9 +34,9 @@ def _halvings(least: float) -> list[float]:
 def constant_factor(localiser: Localiser, folds: Folds, epsilon: float) -> Candidate:
     """The best on held-out rows of the minimisers of a sigmoid loss of width 1, 1/2, ..., epsilon."""
     (training,) = folds.training
-    best = folds.score([unit_plane(plane) for plane in localiser.logistic([training])])
+    best = folds.judge([unit_plane(plane) for plane in localiser.logistic([training])])
     for width in _halvings(max(epsilon, localiser.size / training.count)):
-        candidate = folds.score([localiser.localise(training, best.planes[0], width)])
+        candidate = folds.judge([localiser.localise(training, best.planes[0], width)])
         if candidate.error <= best.error:
             best = candidate
     return best
@@ -64,7 +64,7 @@ def learn_ptas(rows: Rows, whitening: Whitening, gamma: float, epsilon: float, d
             accuracy = max(gamma**2, epsilon / sigma, math.sqrt(_NOISE / near.count))
             settings = Settings(epsilon=min(max(accuracy, _FINEST), _COARSEST), delta=delta)
             plane = learn_halfspace(near, whitening.mapped(stretch), settings).planes[0]
-            candidate = folds.score([unit_plane(plane @ stretch)])
+            candidate = folds.judge([unit_plane(plane @ stretch)])
             if candidate.error < best.error:
                 best, best_sigma = candidate, sigma
     return PTASFit(best.planes[0], initial, best_sigma)

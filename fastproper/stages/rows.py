@@ -27,6 +27,14 @@ def take_rows(X: np.ndarray, index: np.ndarray) -> np.ndarray:
     return X.take(index, axis=0) if X.flags.c_contiguous else X[index]
 
 
+def row_keys(X: np.ndarray) -> np.ndarray:
+    """A 64-bit digest of each row's values."""
+    multipliers = np.random.default_rng(0).bit_generator.random_raw(X.shape[1]) | np.uint64(1)
+    bits = np.add(X, 0.0, dtype=np.float64, order="C").view(np.uint64)  # adding zero turns -0.0 into 0.0
+    mixed = (bits ^ (bits >> 32)) @ multipliers
+    return (mixed ^ (mixed >> 29)) * multipliers[0]
+
+
 @dataclass(frozen=True)
 class Sample:
     """Rows `index` of this rank's X. Weighted sums over a sample estimate those over its source."""
@@ -43,6 +51,10 @@ class Sample:
     def block(self, rows: slice) -> np.ndarray:
         """Some of the sample's rows of X."""
         return take_rows(self.X, self.index[rows])
+
+    def gathered(self) -> tuple[np.ndarray, ...]:
+        """X, y and the weights of the sample on every rank."""
+        return self.team.concatenate(self.block(slice(None)), self.y, self.weight.astype(np.float64))
 
 
 @dataclass(frozen=True)
@@ -86,6 +98,10 @@ class Rows:
             X, y, weight, team, seed, group, team.sum(deal, len(y), _DRAW_BLOCK), np.arange(_N_GROUPS), given_weight
         )
 
+    def reweighted(self, weight: np.ndarray) -> "Rows":
+        """The same rows with other weights, dealt to groups afresh."""
+        return Rows.of(self.X, self.y, weight, self.seed - self.team.rank, self.team)
+
     @functools.cached_property
     def count(self) -> int:
         """The number of rows that have any weight."""
@@ -109,13 +125,10 @@ class Rows:
 
     def fingerprint(self) -> int:
         """A 64-bit digest of every rank's rows that does not depend on how they are shared out."""
-        multipliers = np.random.default_rng(0).integers(2**63, size=self.X.shape[1] + 2, dtype=np.uint64) * 2 + 1
 
         def work(rows: slice) -> int:
             weight = np.ones(len(self.y[rows])) if self.given_weight is None else self.given_weight[rows]
-            bits = np.column_stack([self.X[rows], self.y[rows], weight]).astype(np.float64, order="C").view(np.uint64)
-            mixed = (bits ^ (bits >> 32)) @ multipliers
-            return int(((mixed ^ (mixed >> 29)) * multipliers[0]).sum())
+            return int(row_keys(np.column_stack([self.X[rows], self.y[rows], weight])).sum())
 
         return self.team.sum(work, len(self.X), block_rows(self.X.shape[1])) % 2**64
 

@@ -1,5 +1,6 @@
 """Rows stored by coordinate in float32 tiles, for many fast passes."""
 
+import functools
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -88,6 +89,15 @@ class Tiles:
         """coef . row for each of this rank's rows."""
         single = self.stored(coef).astype(np.float32)
         return np.concatenate(self._team.map(*self._blocks(lambda tiles, _: single @ tiles))).ravel()[: self.n_rows]
+
+    @functools.cached_property
+    def _last_coordinate(self) -> np.ndarray:
+        size = self.n_coordinates if self._rotation is None else len(self._rotation)
+        return np.maximum(self.scores(1.0 * (np.arange(size) == size - 1)), 1e-37, dtype=np.float64)
+
+    def margins(self, plane: np.ndarray) -> np.ndarray:
+        """For rows that are positive multiples of (z, 1), plane . (z, 1)."""
+        return self.scores(plane) / self._last_coordinate
 
     def loss(self, kind: int, coef: np.ndarray, target: np.ndarray, weight: np.ndarray) -> tuple[float, np.ndarray]:
         """The value and gradient of one of the losses of `loss_gradient`, summed over rows."""

@@ -1,12 +1,16 @@
 """Held-out rows: choosing among planes, and estimating the error of the one chosen."""
 
+import copy
 import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from ..runtime.team import block_rows
+from .copies import merge_copies
 from .errors import block_margins
 from .rows import Rows
 from .whitening import Whitening
@@ -23,15 +27,40 @@ _TEST_SHARE, _MAX_TEST_ROWS = 0.1, 100_000
 
 @dataclass(frozen=True)
 class Candidate:
-    """One way to fit: its plane on each fold's training rows, and its mistakes on the held-out rows."""
+    """One way to fit: its plane on each fold's training rows, and its mistakes on the held-out rows.
+
+    `width` is that of the loss that the planes minimise, or None if that is the logistic loss.
+    """
 
     planes: np.ndarray
     mistakes: np.ndarray
     error: float
+    width: float | None
+
+
+def best_of(candidates: Iterable[Candidate]) -> Candidate:
+    """The first with the least held-out error."""
+    return min(candidates, key=lambda candidate: candidate.error)
+
+
+def standard_errors(weight: np.ndarray, mistakes: np.ndarray, others: np.ndarray) -> float:
+    """By how many standard errors `mistakes` outweigh `others`, from the rows where they differ."""
+    differing = np.flatnonzero(mistakes != others)
+    change = np.where(mistakes[differing], weight[differing], -weight[differing])
+    return float(change.sum() / (math.sqrt(change @ change) or 1.0))
+
+
+def score_deficit(scores: np.ndarray, others: np.ndarray, signed_weight: np.ndarray) -> float:
+    """The same for two halfspaces' scores, given each row's label times its weight."""
+    positive = signed_weight > 0
+    return standard_errors(np.abs(signed_weight), (scores >= 0) != positive, (others >= 0) != positive)
 
 
 class Folds:
-    """Stratified folds: five for a small table, down to a single held-out part for a large one."""
+    """Stratified folds: five for a small table, down to a single held-out part for a large one.
+
+    Every rank holds `y`, `weight` and the scores of all held-out rows, so all decide alike.
+    """
 
     def __init__(self, rows: Rows, whitening: Whitening, n_folds: int | None = None) -> None:
         if n_folds is None:
@@ -41,24 +70,35 @@ class Folds:
         splits = [rows.split(k * share, (k + 1) * share) for k in range(n_folds)]
         # A fold that takes a whole class away has nothing to learn from.
         splits = [(held, rest) for held, rest in splits if held.count and rest.class_weights.all()] or [(rows, rows)]
-        self.training = [rest for _, rest in splits]
-        samples = [held.sample() for held, _ in splits]
-        self._held = [(whitening.tiles(sample), sample.y > 0) for sample in samples]
-        self._weight = np.concatenate([sample.weight for sample in samples]).astype(np.float64)
-        self.constant_error = float(np.sum([held.class_weights for held, _ in splits], axis=0).min())
         self.rows, self.team = rows, rows.team
+        self.training = [rest for _, rest in splits]
+        self._held = [held.sample() for held, _ in splits]
+        self._tiles = [whitening.tiles(sample) for sample in self._held]
+        self.y = self._joined([sample.y for sample in self._held])
+        self.weight = self._joined([sample.weight for sample in self._held]).astype(np.float64)
+        self.constant_error = float(np.bincount(self.y > 0, self.weight, 2).min())
 
-    def score(self, planes: list[np.ndarray]) -> Candidate:
-        """Judge each fold's plane on that fold's held-out rows."""
-        folds = zip(self._held, planes)
-        mistakes = np.concatenate([(tiles.scores(plane) >= 0) != positive for (tiles, positive), plane in folds])
-        return Candidate(np.array(planes), mistakes, self.team.total(float(self._weight.sum(where=mistakes))))
+    def _joined(self, each_fold: list[np.ndarray]) -> np.ndarray:
+        return self.team.concatenate(np.concatenate(each_fold))[0]
+
+    def under(self, whitening: Whitening) -> "Folds":
+        """The same folds, for planes in other coordinates."""
+        other = copy.copy(self)
+        other._tiles = [whitening.tiles(sample) for sample in self._held]
+        return other
+
+    def scores(self, planes: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
+        """Each held-out row's score under its own fold's plane."""
+        return self._joined([tiles.margins(plane) for tiles, plane in zip(self._tiles, planes)])
+
+    def judge(self, planes: Sequence[np.ndarray] | np.ndarray, width: float | None = None) -> Candidate:
+        """The candidate that has these planes."""
+        mistakes = (self.scores(planes) >= 0) != (self.y > 0)
+        return Candidate(np.array(planes), mistakes, float(self.weight @ mistakes), width)
 
     def deficit(self, candidate: Candidate, best: Candidate) -> float:
-        """By how many standard errors `candidate` is worse than `best`, from the rows where they differ."""
-        differing = self._weight[candidate.mistakes != best.mistakes]
-        spread = math.sqrt(self.team.total(float(differing @ differing)))
-        return (candidate.error - best.error) / spread if spread else 0.0
+        """By how many standard errors `candidate` is worse than `best`."""
+        return standard_errors(self.weight, candidate.mistakes, best.mistakes)
 
 
 @dataclass(frozen=True)
@@ -71,13 +111,22 @@ class ErrorEstimate:
     n_rows: int
 
 
-def split_test(rows: Rows) -> tuple[Rows | None, Rows]:
-    """Rows set aside for `estimate_error`, if any can be spared, and the rest."""
-    if rows.count >= _LEAST_ROWS_FOR_ESTIMATE:
+class Parts(NamedTuple):
+    """Every row, with copies merged; those set aside for `estimate_error`, if any can be spared; and the rest."""
+
+    every: Rows
+    test: Rows | None
+    training: Rows
+
+
+def split_test(given: Rows) -> Parts:
+    """Set aside rows that share no copy with the others."""
+    rows = merge_copies(given)
+    if given.count >= _LEAST_ROWS_FOR_ESTIMATE:
         test, rest = rows.split(0, min(_TEST_SHARE, _MAX_TEST_ROWS / rows.count))
-        if rest.class_weights.all():
-            return test, rest
-    return None, rows
+        if test.count and rest.class_weights.all():
+            return Parts(rows, test, rest)
+    return Parts(rows, None, rows)
 
 
 def estimate_error(test: Rows, coef: np.ndarray, intercept: np.ndarray, delta: float) -> ErrorEstimate:

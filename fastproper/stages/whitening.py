@@ -1,7 +1,9 @@
 """The affine map from the user's columns to uncorrelated coordinates of unit variance."""
 
 import dataclasses
+import functools
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,16 +12,13 @@ from ..limits import MAX_MATRIX_SIDE, check_limit
 from ..runtime.team import block_rows
 from .factors import gram
 from .rows import Rows, Sample
+from .spreads import FENCE, Spreads, bulk_spreads, precision
 from .tiles import Tiles
 
-# Medians and spreads need not be precise: they only decide which values are wild.
-_PILOT_ROWS = 1000
-# A value this many spreads from the median is wild. A Gaussian never gets there.
-_FENCE = 12.0
 # Float32 resolves directions down to this variance, relative to the columns'; below it, float64 is used.
 _FLOAT32_VARIANCE = 2e-4
-# Directions below this share of the largest variance are rounding error, and are dropped.
-_NULL_VARIANCE = 1e-13
+# A float64 Gram matrix resolves this share of the largest variance. Finer directions are measured on a sample.
+_GRAM_VARIANCE, _FINE_ROWS = 1e-12, 4000
 # Up to this many values, whitened rows are kept between passes (256 MB).
 KEPT_VALUES = 1 << 26
 # Beyond this many coordinates, rotating a row costs more than transposing it.
@@ -94,96 +93,103 @@ def standardised(X: np.ndarray, centre: np.ndarray, factor: np.ndarray, dtype: t
     out = np.empty((len(X), len(centre) + 1), dtype)
     block = np.ascontiguousarray(X, np.float32 if X.dtype == np.float32 else np.float64).view()
     block.flags.writeable = False  # one compiled signature for writable and read-only input
-    standardise(block, centre, factor, _FENCE, out)
+    standardise(block, centre, factor, FENCE, out)
     return out
 
 
-def centre_and_spread(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
-    """Each column's median, and the upper quartile of its non-zero distances from it."""
-    team = rows.team
-    (pilot,) = team.concatenate(np.array(rows.sample(_PILOT_ROWS).block(slice(None)), np.float64))
-    columns = np.ascontiguousarray(pilot.T)
-    columns.sort(axis=1)
-    centre = columns[:, len(pilot) // 2].copy()
-    distances = np.abs(columns - centre[:, None])
-    distances.sort(axis=1)
-    n_zero = (distances == 0).sum(axis=1)
-    quartile = np.minimum(n_zero + (len(pilot) - 1 - n_zero) * 3 // 4, len(pilot) - 1)
-    spread = distances[np.arange(len(centre)), quartile]
-    flat = np.flatnonzero(spread == 0)
-    if len(flat):  # a sparse column may vary only in rows that the pilot missed
+def fit_whitening(rows: Rows, spreads: Spreads | None = None) -> Whitening:
+    """Whiten by the principal axes of the weighted correlation matrix of all rows.
 
-        def farthest(block: slice) -> np.ndarray:
-            return np.abs(rows.X[block, flat] - centre[flat]).max(axis=0, initial=0.0)
-
-        spread[flat] = np.max(
-            team.gather(np.max(team.map(farthest, len(rows.X), block_rows(len(flat))), axis=0)), axis=0
-        )
-    # Differences in the last bits are rounding, not data.
-    spread[spread <= 4 * np.finfo(np.float64).eps * np.abs(centre)] = np.inf
-    return centre, np.maximum(spread, 1e-300)
-
-
-def fit_whitening(rows: Rows) -> Whitening:
-    """Whiten by the principal axes of the weighted correlation matrix of all rows."""
-    with rows.team.stage("whitening"):
-        return _whiten(rows)
-
-
-def _whiten(rows: Rows) -> Whitening:
-    team, n_features = rows.team, rows.X.shape[1]
+    `spreads` says which values are wild; by default, those far from the bulk of their column.
+    """
     what = "X has {} rows and at least as many columns, or the reverse"
-    check_limit(what, min(n_features, rows.count), MAX_MATRIX_SIDE, "Use fewer columns.")
-    centre, spread = centre_and_spread(rows)
-    factor = 1 / spread
-    total = rows.class_weights.sum()
-    wide = rows.count <= n_features
+    check_limit(what, min(rows.X.shape[1], rows.count), MAX_MATRIX_SIDE, "Use fewer columns.")
+    with rows.team.stage("whitening"):
+        spreads = spreads or bulk_spreads(rows)
+        axes = rows.team.share(_principal_axes(rows, spreads))
+        return rows.team.share(_whitening(spreads, _without_rounding(axes, rows, spreads)))
 
-    for dtype in (np.float64,) if wide else (np.float32, np.float64):
 
-        def load(block: slice, dtype: type[np.floating] = dtype) -> np.ndarray:
-            standard = standardised(rows.X[block], centre, factor, dtype)
-            if len(rows.weight):
-                standard *= np.sqrt(rows.weight[block, None]).astype(dtype)
-            return standard
+class _Axes(NamedTuple):
+    """Of `standardised` rows: the mean square of the last entry, each column's mean and standard deviation, and
+    the rising eigenvalues and the axes of the varying columns' correlations."""
 
-        if wide:
-            (standard,) = team.concatenate(load(slice(None)))
-            mass, mean, scale, variances, axes = team.interruptible(
-                len(standard), _axes_of_rows, standard / np.sqrt(total)
-            )
-        else:
-            moments = gram(load, (len(rows.X), n_features + 1), team) / total
-            mass, mean, scale, variances, axes = team.interruptible(n_features, _axes_of_moments, moments)
-        if team.share(variances.min(initial=1.0) > _FLOAT32_VARIANCE):
+    mass: float
+    mean: np.ndarray
+    scale: np.ndarray
+    variances: np.ndarray
+    directions: np.ndarray
+
+
+def _principal_axes(rows: Rows, spreads: Spreads) -> _Axes:
+    team, n_features, total = rows.team, rows.X.shape[1], rows.class_weights.sum()
+
+    def load(dtype: type[np.floating], block: slice) -> np.ndarray:
+        standard = standardised(rows.X[block], spreads.centre, spreads.factor, dtype)
+        if len(rows.weight):
+            standard *= np.sqrt(rows.weight[block, None]).astype(dtype)
+        return standard
+
+    if rows.count <= n_features:
+        (standard,) = team.concatenate(load(np.float64, slice(None)))
+        return team.interruptible(len(standard), _axes_of_rows, standard / np.sqrt(total))
+    for dtype in (np.float32, np.float64):
+        moments = gram(functools.partial(load, dtype), (len(rows.X), n_features + 1), team) / total
+        axes = team.interruptible(n_features, _axes_of_moments, moments)
+        if team.share(axes.variances.min(initial=1.0) > _FLOAT32_VARIANCE):
             break
+    return axes
 
-    kept = np.flatnonzero(variances > _NULL_VARIANCE * variances.max(initial=0.0))[::-1]
-    if len(kept) == 0:  # every column is constant: one coordinate that is always zero spares a special case
-        return Whitening(centre, factor, np.outer([0, 1], np.append(0 * centre, 1)), np.ones(1), np.float32, centre)
-    rotation = np.zeros((len(kept) + 1, n_features + 1))
-    rotation[:-1, np.flatnonzero(scale)] = (axes[:, kept] / np.sqrt(variances[kept])).T / scale[scale > 0]
-    rotation[:-1, -1] = -rotation[:-1, :-1] @ mean
-    rotation[-1, -1] = 1 / np.sqrt(mass)
-    if variances[kept].min() > _FLOAT32_VARIANCE:
-        dtype = np.float32
-    return team.share(
-        Whitening(centre, factor, rotation, variances[kept], dtype, centre + mean * np.where(factor > 0, spread, 0.0))
+
+def _without_rounding(axes: _Axes, rows: Rows, spreads: Spreads) -> _Axes:
+    """The axes along which rows differ by more than their rounding, such as the end of a task less its start."""
+    fine = axes.variances <= _GRAM_VARIANCE * axes.variances.max(initial=0.0)
+    if not fine.any():
+        return axes
+    sample, varying = rows.sample(_FINE_ROWS), axes.scale > 0
+    (X,) = rows.team.concatenate(sample.block(slice(None)))
+    standard = standardised(X, spreads.centre, spreads.factor, np.float64)
+    scaled = (standard[:, :-1] - np.outer(standard[:, -1], axes.mean))[:, varying] / axes.scale[varying]
+    along = scaled @ axes.directions[:, fine]
+    # The Gram matrix's own errors leave a trace of the other axes, and of the mean, in these.
+    others = np.column_stack([scaled @ axes.directions[:, ~fine] / np.sqrt(axes.variances[~fine]), standard[:, -1]])
+    along -= others @ np.linalg.lstsq(others.T @ others, others.T @ along)[0]
+    _, singular, turn = np.linalg.svd(along / np.sqrt(len(along)), full_matrices=False)
+    directions = axes.directions[:, fine] @ turn[::-1].T
+    sizes = np.abs(X * standard[:, -1:]).mean(axis=0) * spreads.factor
+    rounding = (precision(X) * sizes)[varying] / axes.scale[varying] + 100 * np.finfo(np.float64).eps
+    real = singular[::-1] > 4 * rounding @ np.abs(directions)
+    return axes._replace(
+        variances=np.append(singular[::-1][real] ** 2, axes.variances[~fine]),
+        directions=np.column_stack([directions[:, real], axes.directions[:, ~fine]]),
     )
 
 
-def _axes_of_moments(moments: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Mass, mean, column scales, and the rising eigenvalues and axes of the varying columns' correlations."""
+def _whitening(spreads: Spreads, axes: _Axes) -> Whitening:
+    centre, factor = spreads.centre, spreads.factor
+    if len(axes.variances) == 0:  # every column is constant: one coordinate that is always zero spares a special case
+        return Whitening(centre, factor, np.outer([0, 1], np.append(0 * centre, 1)), np.ones(1), np.float32, centre)
+    variances, varying = axes.variances[::-1].copy(), axes.scale > 0
+    rotation = np.zeros((len(variances) + 1, len(centre) + 1))
+    rotation[:-1, np.flatnonzero(varying)] = (axes.directions[:, ::-1] / np.sqrt(variances)).T / axes.scale[varying]
+    rotation[:-1, -1] = -rotation[:-1, :-1] @ axes.mean
+    rotation[-1, -1] = 1 / np.sqrt(axes.mass)
+    dtype = np.float32 if variances.min() > _FLOAT32_VARIANCE else np.float64
+    mean = centre + np.divide(axes.mean, factor, out=np.zeros(len(centre)), where=factor > 0)
+    return Whitening(centre, factor, rotation, variances, dtype, mean)
+
+
+def _axes_of_moments(moments: np.ndarray) -> _Axes:
     mass = moments[-1, -1]
     mean = moments[-1, :-1] / mass
     covariance = moments[:-1, :-1] - mass * np.outer(mean, mean)
     scale = np.sqrt(np.maximum(covariance.diagonal(), 0.0))
     varying = scale > 0
     correlation = covariance[np.ix_(varying, varying)] / np.outer(scale[varying], scale[varying])
-    return mass, mean, scale, *np.linalg.eigh(correlation)
+    return _Axes(mass, mean, scale, *np.linalg.eigh(correlation))
 
 
-def _axes_of_rows(standard: np.ndarray) -> tuple[np.ndarray, ...]:
+def _axes_of_rows(standard: np.ndarray) -> _Axes:
     """The same from the rows themselves, when they are fewer than the columns."""
     ones = standard[:, -1]
     mass = ones @ ones
@@ -191,4 +197,10 @@ def _axes_of_rows(standard: np.ndarray) -> tuple[np.ndarray, ...]:
     centred = standard[:, :-1] - np.outer(ones, mean)
     scale = np.linalg.norm(centred, axis=0)
     axes, singular, _ = np.linalg.svd((centred[:, scale > 0] / scale[scale > 0]).T, full_matrices=False)
-    return mass, mean, scale, singular[::-1] ** 2, axes[:, ::-1]
+    return _Axes(mass, mean, scale, singular[::-1] ** 2, axes[:, ::-1])
+
+
+def centre_and_spread(rows: Rows) -> Spreads:  # TEMP
+    from .spreads import distinct_spreads
+
+    return distinct_spreads(rows)

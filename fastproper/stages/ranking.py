@@ -1,0 +1,64 @@
+"""Scores that rank. Counting mistakes heeds one threshold, and leaves the order of distant rows to chance.
+
+So where the logistic fit ranks better, the plane is turned towards it for as long as that costs next to no mistakes.
+"""
+
+import numpy as np
+
+from .errors import best_threshold
+from .localisation import Patch, unit_plane
+from .rows import Rows
+from .validation import Folds, standard_errors
+from .vote import HOPELESS
+
+_SHARES = (0.25, 0.5, 0.75, 1.0)
+# A plane whose area under the ROC curve is this near the logistic fit's ranks well enough.
+_AREA_SLACK = 0.005
+# The error that a unit of area is worth; twice this, where the rows leave the loss in doubt.
+_PRICE = 0.1
+
+
+def area_under_curve(scores: np.ndarray, signed_weight: np.ndarray) -> float:
+    """The chance that a positive row outscores a negative one."""
+    ordered = signed_weight[np.argsort(scores)]
+    positive, negative = np.maximum(ordered, 0), np.maximum(-ordered, 0)
+    return float(positive @ np.cumsum(negative) / (positive.sum() * negative.sum() or 1.0))
+
+
+def ranking_gains(folds: Folds, planes: list[np.ndarray], logistic: np.ndarray) -> dict[float, float]:
+    """The held-out area that is gained by turning each share of the way, until the planes rank well enough."""
+    scores, logistic_scores = folds.scores(planes), folds.scores([unit_plane(plane) for plane in logistic])
+    signed = folds.y * folds.weight
+    first = area = area_under_curve(scores, signed)
+    wanted, gains = area_under_curve(logistic_scores, signed) - _AREA_SLACK, {}
+    for share in _SHARES:
+        if area >= wanted:
+            break
+        area = area_under_curve((1 - share) * scores + share * logistic_scores, signed)
+        gains[share] = area - first
+    return gains
+
+
+def turned(patch: Patch, part: Rows, plane: np.ndarray, logistic: np.ndarray, gains: dict[float, float]) -> np.ndarray:
+    """`plane`, turned by the largest share whose gain is worth its mistakes on `part`."""
+    if not gains:
+        return plane
+    logistic = unit_plane(logistic)
+    (scores, signed), (logistic_scores, _) = patch.scored(part, plane), patch.scored(part, logistic)
+    weight = np.abs(signed) / np.abs(signed).sum()
+    before = (scores >= 0) != (signed > 0)
+
+    def is_worth(gain: float, new_scores: np.ndarray) -> bool:
+        after = (new_scores >= 0) != (signed > 0)
+        price = _PRICE if standard_errors(weight, after, before) > HOPELESS else 2 * _PRICE
+        return bool(weight @ after - weight @ before <= price * gain)
+
+    for share, gain in reversed(gains.items()):
+        mixed, mixed_scores = (1 - share) * plane + share * logistic, (1 - share) * scores + share * logistic_scores
+        if is_worth(gain, mixed_scores):
+            return unit_plane(mixed)
+        # A swept threshold fits noise, so it is only the second choice.
+        threshold = best_threshold(mixed_scores, signed)[0]
+        if is_worth(gain, mixed_scores - threshold):
+            return unit_plane(np.append(mixed[:-1], mixed[-1] - threshold))
+    return plane

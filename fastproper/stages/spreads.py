@@ -1,0 +1,110 @@
+"""Each column's centre and spread, which decide what counts as a wild value.
+
+A column of real values beside a fill value has no one right spread, so there are three.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..runtime.team import block_rows
+from .rows import Rows
+
+# A value this many spreads from the centre is wild. A Gaussian never gets there.
+FENCE = 12.0
+# Spreads need not be precise: whitening then measures all rows.
+_PILOT_ROWS = 1000
+# Fewer values than this can lie close together by chance.
+_LEAST_SPAN = 30
+
+
+class Spreads(NamedTuple):
+    """A constant column's spread is infinite."""
+
+    centre: np.ndarray
+    spread: np.ndarray
+
+    @property
+    def factor(self) -> np.ndarray:
+        """What a centred value is multiplied by."""
+        return 1 / self.spread
+
+
+def precision(X: np.ndarray) -> np.ndarray:
+    """Each column's relative rounding error: float32's if it holds fractions that are all float32 numbers."""
+    with np.errstate(over="ignore"):
+        single = (X.astype(np.float32) == X).all(axis=0) & (X % 1 != 0).any(axis=0)
+    return np.where(single, np.finfo(np.float32).eps, np.finfo(np.float64).eps)
+
+
+def bulk_spreads(rows: Rows) -> Spreads:
+    """The median, and the upper quartile of non-zero distances from it. Up to a quarter of a column can be wild."""
+    return _finish(rows, *_median_and_quartile(_sorted_columns(pilot(rows))))
+
+
+def distinct_spreads(rows: Rows) -> Spreads:
+    """The same over a column's distinct values, so that a fill value is wild however common it is."""
+    return _finish(rows, *_median_and_quartile(_distinct(_sorted_columns(pilot(rows)))))
+
+
+def full_spreads(rows: Rows) -> Spreads:
+    """The median, and a spread at which no value of the pilot rows is wild."""
+    columns = _sorted_columns(pilot(rows))
+    centre = columns[:, columns.shape[1] // 2].copy()
+    return _finish(rows, centre, np.maximum(columns[:, -1] - centre, centre - columns[:, 0]) / 4)
+
+
+def crowding(X: np.ndarray) -> float:
+    """The greatest density of a tenth of any column's distinct values, over a Gaussian's of the same variance."""
+    columns = _sorted_columns(X)
+    columns = columns[columns[:, 0] < columns[:, -1]]
+    columns = (columns - columns[:, :1]) / (columns[:, -1:] - columns[:, :1])
+    deviations, distinct = columns.std(axis=1), _distinct(columns)
+    counts = (distinct == distinct).sum(axis=1)
+    spans, most = np.minimum(np.maximum(counts // 10, _LEAST_SPAN), counts // 2), 0.0
+    for span in np.unique(spans):
+        these = spans == span
+        narrowest = np.nanmin(distinct[these, span:] - distinct[these, :-span], axis=1) + 1e-300
+        most = max(most, (span / counts[these] * deviations[these] / narrowest).max())
+    return math.sqrt(2 * math.pi) * most
+
+
+def pilot(rows: Rows) -> np.ndarray:
+    """A small sample of X's rows, from every rank."""
+    return rows.sample(_PILOT_ROWS).gathered()[0]
+
+
+def _sorted_columns(X: np.ndarray) -> np.ndarray:
+    columns = np.array(X.T, np.float64, order="C")
+    columns.sort(axis=1)
+    return columns
+
+
+def _distinct(columns: np.ndarray) -> np.ndarray:
+    """Sorted rows with their repeats moved to the end, as NaNs."""
+    return np.sort(np.where(np.diff(columns, prepend=-np.inf) > 0, columns, np.nan), axis=1)
+
+
+def _median_and_quartile(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of sorted rows that may end in NaNs, which do not count."""
+    every, counts = np.arange(len(columns)), (columns == columns).sum(axis=1)
+    centre = columns[every, counts // 2]
+    distances = np.abs(columns - centre[:, None])
+    distances.sort(axis=1)
+    n_zero = (distances == 0).sum(axis=1)
+    return centre, distances[every, np.minimum(n_zero + (counts - 1 - n_zero) * 3 // 4, counts - 1)]
+
+
+def _finish(rows: Rows, centre: np.ndarray, spread: np.ndarray) -> Spreads:
+    team, flat = rows.team, np.flatnonzero(spread == 0)
+    if len(flat):  # a sparse column may vary only in rows that the pilot missed
+
+        def farthest(block: slice) -> np.ndarray:
+            return np.abs(rows.X[block, flat] - centre[flat]).max(axis=0, initial=0.0)
+
+        mine = np.max(team.map(farthest, len(rows.X), block_rows(len(flat))), axis=0)
+        spread[flat] = np.max(team.gather(mine), axis=0)
+    # Differences in the last bits are rounding, not data.
+    spread[spread <= 4 * np.finfo(np.float64).eps * np.abs(centre)] = np.inf
+    return Spreads(centre, np.maximum(spread, 1e-300))
