@@ -29,9 +29,9 @@ def take_rows(X: np.ndarray, index: np.ndarray) -> np.ndarray:
 
 def row_keys(X: np.ndarray) -> np.ndarray:
     """A 64-bit digest of each row's values."""
-    multipliers = np.random.default_rng(0).bit_generator.random_raw(X.shape[1]) | np.uint64(1)
+    multipliers = np.asarray(np.random.PCG64(0).random_raw(X.shape[1]) | 1)
     bits = np.add(X, 0.0, dtype=np.float64, order="C").view(np.uint64)  # adding zero turns -0.0 into 0.0
-    mixed = (bits ^ (bits >> 32)) @ multipliers
+    mixed = np.asarray((bits ^ (bits >> 32)) @ multipliers)
     return (mixed ^ (mixed >> 29)) * multipliers[0]
 
 
