@@ -80,3 +80,26 @@ def fewest_mistakes(X, y, weights=None):
     """The least weight of mistakes by a halfspace with no row on its plane, in exact integer arithmetic."""
     rows = [[int(label) * int(value) for value in (*row, 1)] for row, label in zip(X, y)]
     return _fewest_nonpositive(rows, [1] * len(rows) if weights is None else list(weights))
+
+
+def _fewest_by_walls(rows):
+    """Every open cell has a wall, on which the rows parallel to one row vanish. Rows are (vector, weight)."""
+    best = math.inf if rows else 0
+    for wall, _ in rows:
+        j = next(j for j, value in enumerate(wall) if value)
+        flat = [
+            ([a * abs(wall[j]) - b * row[j] * (1 if wall[j] > 0 else -1) for a, b in zip(row, wall)], w)
+            for row, w in rows
+        ]
+        tied = [(row[j], w) for (row, w), (rest, _) in zip(rows, flat) if not any(rest)]
+        wrong = min(sum(w for value, w in tied if side * value < 0) for side in (1, -1))
+        if len(tied) == len(rows):
+            return wrong
+        best = min(best, wrong + _fewest_by_walls([(rest, w) for rest, w in flat if any(rest)]))
+    return best
+
+
+def fewest_mistakes_at_any_scale(X, y, weights=None):
+    """`fewest_mistakes` for whole numbers of any size, on a dozen rows. No step uses floating point."""
+    rows = [[int(label) * int(value) for value in (*row, 1)] for row, label in zip(X, y)]
+    return _fewest_by_walls(list(zip(rows, [1] * len(rows) if weights is None else weights)))

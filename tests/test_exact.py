@@ -5,7 +5,8 @@ import pytest
 import fastproper as fp
 from fastproper.runtime.team import Team
 from fastproper.stages.exact import frontier, pruned
-from fastproper.stages.exact.arrangement import arrange
+from fastproper.stages.exact.arrangement import arrange, merge_duplicates
+from fastproper.stages.exact.charts import fit_chart, plain_scales
 
 
 def small_problem(seed):
@@ -37,16 +38,16 @@ def test_agrees_with_brute_force(seed):
 @pytest.mark.parametrize("seed", range(300, 400))
 def test_boxes_alone_find_the_optimum_and_never_overstate(seed):
     X, y, weight, _ = small_problem(seed)
+    names, net, unavoidable = merge_duplicates(X, y * (1.0 if weight is None else weight))
+    expected = naive.fewest_mistakes(X, y, weight) - unavoidable
     with Team() as team:
-        table = arrange(X.astype(float), y * (1.0 if weight is None else weight), team)
-    expected = naive.fewest_mistakes(X, y, weight) - table.unavoidable
-    incumbent = frontier.Incumbent(np.inf, np.zeros(len(table.arrangement.Z)))
-    with Team() as team:
-        boxes = frontier.Frontier(table.arrangement, 1e-9, 3, team)
+        arrangement = arrange(X, names, net, fit_chart(X, *plain_scales(X), team), team)
+        incumbent = frontier.Incumbent(np.inf, np.zeros(len(arrangement.Z)))
+        boxes = frontier.Frontier(arrangement, 0.0, 3, team)
         while not boxes.finished:
             incumbent = boxes.advance(5000, incumbent)
             assert boxes.lower_bound <= expected
-    assert boxes.lower_bound == incumbent.mistakes == table.arrangement.mistakes(incumbent.plane) == expected
+    assert boxes.lower_bound == incumbent.mistakes == arrangement.mistakes(incumbent.plane) == expected
 
 
 def test_a_full_arena_changes_nothing(monkeypatch):

@@ -7,10 +7,13 @@ import numpy as np
 from ..checks import check_between
 from ..limits import check_memory
 from ..stages.errors import margins
-from ..stages.exact.frontier import rounding_slack
+from ..stages.exact.rounding import rounding_slack
 from ..stages.exact.search import search_exact
 from ..stages.rows import Rows
 from .base import LinearClassifier
+
+# A proof stands only if the rounding of its sums is below this share of the lightest row.
+_MAX_SLACK = 0.01
 
 
 class ExactHalfspaceClassifier(LinearClassifier):
@@ -34,7 +37,8 @@ class ExactHalfspaceClassifier(LinearClassifier):
     n_errors_ : int, or float with weights
         The mistakes that `predict` makes on the training rows.
     lower_bound_ : int, or float with weights
-        No halfspace that clears every row by 1e-9 standard deviations makes fewer.
+        No halfspace makes fewer, except by parting rows that are tied to within the rounding of X's type.
+        Whole numbers are exact.
     is_optimal_ : bool
         Whether the two are equal.
 
@@ -70,13 +74,15 @@ class ExactHalfspaceClassifier(LinearClassifier):
         X, signed = rows.X, rows.y.astype(np.float64)
         if weight is not None:
             X, signed = X[weight > 0], (signed * weight)[weight > 0]
-        X, signed = team.concatenate(np.asarray(X, np.float64), signed)
+        X, signed = team.concatenate(np.asarray(X), signed)
         fit = search_exact(X, signed, float(self.time_limit), team.share(rows.seed), team)
         self._set_halfspace(fit.coef, fit.intercept, team)
 
         wrong = (margins(rows.X, self.coef_[0], self.intercept_[0], team) >= 0) != (rows.y > 0)
         n_errors = team.total(float(wrong.sum() if weight is None else weight[wrong].sum()))
-        self.is_optimal_ = bool(n_errors <= fit.lower_bound + 4 * rounding_slack(np.abs(signed)))
+        slack = rounding_slack(np.abs(signed)) * fit.lower_bound
+        bound = fit.lower_bound - slack
+        is_resolved = slack <= _MAX_SLACK * np.abs(signed).min()
+        self.is_optimal_ = bool(is_resolved and n_errors <= fit.lower_bound + slack)
         self.n_errors_ = round(n_errors) if weight is None else n_errors
-        bound = round(fit.lower_bound) if weight is None else fit.lower_bound
-        self.lower_bound_ = self.n_errors_ if self.is_optimal_ else bound
+        self.lower_bound_ = self.n_errors_ if self.is_optimal_ else round(bound) if weight is None else float(bound)

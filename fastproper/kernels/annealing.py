@@ -44,13 +44,20 @@ def orthonormalise(basis: np.ndarray, row: int, least: float) -> bool:
 
 @simd_kernel
 def walk(
-    Z: np.ndarray, weight: np.ndarray, plane: np.ndarray, temperature: float, n_steps: int, seed: int, best: np.ndarray
+    Z: np.ndarray,
+    weight: np.ndarray,
+    tie: float,
+    plane: np.ndarray,
+    temperature: float,
+    n_steps: int,
+    seed: int,
+    best: np.ndarray,
 ) -> None:
     """Move the unit `plane` by `n_steps` line searches, leaving in `best` the point of fewest mistakes.
 
     Z holds one coordinate in each row. Each line keeps the margins of a random number of the nearest rows
     fixed, so that it runs along the thin cells where the best planes lie. A cell on the line is chosen with
-    probability proportional to exp(-mistakes / temperature).
+    probability proportional to exp(-mistakes / temperature). A margin below `tie` is a mistake.
     """
     np.random.seed(seed)  # noqa: NPY002  (Numba's generator for this thread)
     size, n_rows = Z.shape
@@ -63,7 +70,7 @@ def walk(
     for _ in range(n_steps):
         mistakes = 0.0
         for i in range(n_rows):
-            mistakes += weight[i] if margins[i] < 2 * LEAST_MARGIN else 0.0
+            mistakes += weight[i] if margins[i] < 2 * LEAST_MARGIN + tie else 0.0
         if mistakes < least:
             least = mistakes
             for j in range(size):
@@ -116,7 +123,7 @@ def walk(
         for p in range(count + 1):
             level += change[p]
             gap = crossing[p + 1] - crossing[p]
-            if gap > 1e3 * LEAST_MARGIN and level - 6 * temperature < lowest:
+            if gap > 1e3 * LEAST_MARGIN + 4 * tie and level - 6 * temperature < lowest:
                 noisy = level + temperature * math.log(-math.log(np.random.random()))  # noqa: NPY002
                 if noisy < lowest:
                     lowest, move = noisy, crossing[p] + gap / 2

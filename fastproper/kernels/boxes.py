@@ -1,7 +1,7 @@
 """Depth-first branch and bound over boxes of planes.
 
-Row z is right under plane p when p.z > 0, and wrong unless p.z reaches its clearance.
- A box is (centre, half-widths, weight of rows wrong throughout it).
+Row z is right under plane p when p.z is above its doubt, and wrong when p.z is below minus its error.
+A box is (centre, half-widths, weight of rows wrong throughout it).
 Each box on the stack owns a span of the arena: its undecided rows, with their least and greatest margins.
 """
 
@@ -14,6 +14,10 @@ from .annealing import LEAST_MARGIN, orthonormalise
 ROUNDING = 2e-13
 # A row's remainder below this makes it look dependent on others; the caller then checks soundly.
 _DEPENDENT = 1e-9
+# So does one below this many times the rows' doubt and error, which elimination magnifies.
+_DEPENDENT_BLURS = 30
+# Splitting decides no more once a box is this much narrower than its rows' doubt and error.
+_FINEST_SPLIT = 16
 # Visiting a box costs as much as this many rows.
 _BOX_WORK = 12
 
@@ -24,13 +28,13 @@ CUTOFF, BEST, SLACK, LEAST = range(4)
 
 
 @inline
-def _is_degenerate(Z: np.ndarray, index: np.ndarray, start: int, count: int, basis: np.ndarray) -> bool:
+def _is_degenerate(Z: np.ndarray, index: np.ndarray, start: int, count: int, least: float, basis: np.ndarray) -> bool:
     """Whether these rows are dependent and yet do not span: ties that no splitting can decide."""
     size, rank = len(Z), 0
     for p in range(start, start + count):
         for j in range(size):
             basis[rank, j] = Z[j, index[p]]
-        rank += orthonormalise(basis, rank, _DEPENDENT)
+        rank += orthonormalise(basis, rank, least)
         if rank == size:
             return False
     return rank < count
@@ -40,7 +44,8 @@ def _is_degenerate(Z: np.ndarray, index: np.ndarray, start: int, count: int, bas
 def explore(
     Z: np.ndarray,
     weight: np.ndarray,
-    clearance: np.ndarray,
+    error: np.ndarray,
+    doubt: np.ndarray,
     boxes: np.ndarray,
     spans: np.ndarray,
     top: int,
@@ -67,7 +72,7 @@ def explore(
                 for j in range(size):
                     margin += boxes[k, j] * Z[j, i]
                     radius += boxes[k, size + j] * abs(Z[j, i])
-                low, high = margin - radius, margin + radius - clearance[i]
+                low, high = margin - radius - doubt[i], margin + radius + error[i]
                 index[count], ends[count, 0], ends[count, 1] = i, low, high
                 wrong += weight[i] * (high < -ROUNDING)
                 count += (high >= -ROUNDING) & (low <= ROUNDING)
@@ -79,7 +84,8 @@ def explore(
         if wrong < bounds[CUTOFF] and (count <= size or bounds[SLACK] >= weight[0]):
             mistakes = wrong
             for p in range(start, start + count):
-                mistakes += weight[index[p]] * (ends[p, 0] + ends[p, 1] <= 12 * LEAST_MARGIN)
+                row = index[p]
+                mistakes += weight[row] * (ends[p, 0] + ends[p, 1] <= 12 * LEAST_MARGIN + doubt[row] + error[row])
             if mistakes < bounds[BEST]:
                 bounds[BEST], bounds[CUTOFF] = mistakes, min(bounds[CUTOFF], mistakes - bounds[SLACK])
                 for j in range(size):
@@ -95,7 +101,15 @@ def explore(
             continue
         if spans[k, IDLE_SPLITS] >= 2:
             spans[k, IDLE_SPLITS] = 2 - size
-            if _is_degenerate(Z, index, start, count, basis):
+            sharpest, bluntest = np.inf, 0.0
+            for p in range(start, start + count):
+                blur = doubt[index[p]] + error[index[p]]
+                sharpest, bluntest = min(sharpest, blur), max(bluntest, blur)
+            if _FINEST_SPLIT * half < sharpest:
+                bounds[LEAST] = min(bounds[LEAST], wrong)
+                top -= 1
+                continue
+            if _is_degenerate(Z, index, start, count, max(_DEPENDENT, _DEPENDENT_BLURS * bluntest), basis):
                 return top, work, True
         if start + 2 * count >= len(index):  # the arena is full: every box lists its rows again when reached
             for b in range(top):

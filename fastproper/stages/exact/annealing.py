@@ -14,6 +14,8 @@ _FIRST_STEPS, _MAX_STEPS = 10, 3000
 # Only this many rows, the nearest to the plane, take part in a walk.
 _WALK_ROWS = 3000
 _STEP_WORK = 1000
+# A walk avoids cells as thin as a typical tie, but never those above this share of the usual gap between rows.
+_MAX_TIE = 0.02
 
 
 class Chain:
@@ -24,6 +26,9 @@ class Chain:
         self._temperatures: list[float] = []
         self._stage_steps, self._steps_left = _FIRST_STEPS, 0
         self._plane: np.ndarray | None = None
+        self._tie = (
+            float(min(np.mean(arrangement.doubt), _MAX_TIE / len(arrangement.doubt))) if arrangement.doubt.size else 0.0
+        )
 
     def run(self, work: int, incumbent: Incumbent) -> Incumbent:
         """Walk for about as long as branch and bound takes to visit `work` rows."""
@@ -41,7 +46,7 @@ class Chain:
                 near_Z, near_weight = Z.take(near, axis=1), weight[near]
             n_steps = min(self._steps_left, work // step_work + 2)
             best, temperature = np.empty(size), self._temperatures[-1] * near_weight.mean()
-            walk(near_Z, near_weight, self._plane, temperature, n_steps, int(rng.integers(2**31)), best)
+            walk(near_Z, near_weight, self._tie, self._plane, temperature, n_steps, int(rng.integers(2**31)), best)
             incumbent = best_of(incumbent, Incumbent(self._arrangement.mistakes(best), best))
             self._steps_left -= n_steps
             work -= (n_steps + 5) * step_work + n_rows * (3 + size // 2)

@@ -7,43 +7,53 @@ import scipy.optimize
 
 from ...kernels.annealing import LEAST_MARGIN
 from ...runtime.team import Team, block_rows
-from ..factors import column_norms, qr_factor
-from ..rows import Rows
-from ..whitening import centre_and_spread, standardised
+from ..whitening import standardised
+from .charts import Chart, fit_chart, plain_scales
+from .rounding import EPS, TIE_ROUNDINGS, conversion_error, is_rank_at_most, rounding
 
-# Bounds cover every halfspace that clears each row by this much, in standardised units.
-MARGIN = 1e-9
-# Whitening stretches no direction further than this, or it would magnify rounding into structure.
-_MAX_STRETCH = 1e3
 # The widest margin is sought among this many rows at a time.
 _SUPPORT_ROWS = 500
+# `standardised` cuts off values that would overflow, and so bends the rows that it shrinks this much.
+_LEAST_SHRINK = 1e-290
 
 
 @dataclass(frozen=True)
 class Arrangement:
-    """Z holds one coordinate in each row. A unit plane that the bounds cover has |p.z| >= `clearance`."""
+    """Rows `names` of X in a chart. Z holds one coordinate in each row.
 
+    For a plane p with no entry beyond 1, a row is wrong if p.z < -`error`, and clear of any tie if p.z > `doubt`.
+    """
+
+    X: np.ndarray
+    names: np.ndarray
+    chart: Chart
     Z: np.ndarray
     weight: np.ndarray
-    clearance: np.ndarray
-    # Each row's number in the whole table.
-    names: np.ndarray
+    # What each row was divided by, with its label's sign.
+    length: np.ndarray
+    error: np.ndarray
+    doubt: np.ndarray
+
+    def right(self, plane: np.ndarray) -> np.ndarray:
+        """Which rows are on their own side by more than a tie."""
+        margins, norm = plane @ self.Z, np.linalg.norm(plane)
+        right = margins > LEAST_MARGIN * norm
+        near = np.flatnonzero(right & (margins <= self.doubt * norm))
+        if len(near):
+            standard, noise, arithmetic = _blurred(self.X[self.names[near]], self.chart)
+            widths = (noise + arithmetic) @ np.abs(plane @ self.chart.rotation)
+            right[near] = margins[near] * np.abs(self.length[near] * standard[:, -1]) > widths
+        return np.asarray(right)
 
     def mistakes(self, plane: np.ndarray) -> float:
         """The weight of rows that are wrong, or right only by a tie."""
-        return float(self.weight @ (plane @ self.Z <= LEAST_MARGIN * np.linalg.norm(plane)))
+        return float(self.weight @ ~self.right(plane))
 
-    def restricted(self, rows: np.ndarray) -> "Arrangement | None":
-        """These rows within their own span; None if they span everything."""
-        Z, clearance = self.Z[:, rows], self.clearance[rows]
-        axes, singular, _ = np.linalg.svd(Z, full_matrices=False)
-        for rank in range(max(1, int((singular > 1e-6).sum())), min(len(Z), len(rows) + 1)):
-            inside = axes[:, :rank].T @ Z
-            # Flattening a row onto the span moves its margins by no more than its distance from it.
-            moved = np.linalg.norm(Z - axes[:, :rank] @ inside, axis=0)
-            if (moved < clearance / 2).all():
-                return Arrangement(inside, self.weight[rows], clearance - moved, self.names[rows])
-        return None
+    def restricted(self, rows: np.ndarray, team: Team) -> "Arrangement":
+        """These rows in a chart of their own, which has fewer coordinates if they are tied."""
+        X = self.X[self.names[rows]]
+        chart = fit_chart(X, *plain_scales(X), team)
+        return arrange(self.X, self.names[rows], np.copysign(self.weight[rows], self.length[rows]), chart, team)
 
     def widened(self, plane: np.ndarray, every_row: bool = False) -> np.ndarray:
         """The plane of widest margin on the rows that `plane` gets right, or on every row.
@@ -53,7 +63,7 @@ class Arrangement:
         margins = plane @ self.Z
         # A much heavier row gets up to four times the room: its like costs more to get wrong.
         room = np.clip((self.weight / self.weight.max(initial=0.0)) ** 0.1, 0.25, 1.0)
-        wide = self._separator((margins > LEAST_MARGIN) | every_row, room, margins)
+        wide = self._separator(self.right(plane) | every_row, room, margins)
         return plane if wide is None or self.mistakes(wide) > self.mistakes(plane) else wide
 
     def _separator(self, wanted: np.ndarray, room: np.ndarray, guess: np.ndarray) -> np.ndarray | None:
@@ -79,92 +89,70 @@ class Arrangement:
         return None if plane is None else plane / np.linalg.norm(plane)
 
 
-@dataclass(frozen=True)
-class Table:
-    """The arrangement of a user's distinct rows, in the coordinates (x - centre) @ projection.
-
-    `unavoidable` is the weight lost to duplicates with opposite labels.
-    """
-
-    arrangement: Arrangement
-    unavoidable: float
-    centre: np.ndarray
-    projection: np.ndarray
-    inverse: np.ndarray
-
-    def to_user(self, plane: np.ndarray) -> tuple[np.ndarray, float]:
-        """A plane's coefficients and intercept in the user's units."""
-        coef = self.projection @ plane[:-1]
-        return coef, float(plane[-1] - coef @ self.centre)
-
-    def from_user(self, coef: np.ndarray, intercept: float | np.ndarray) -> np.ndarray:
-        """The plane of a halfspace in the user's units."""
-        return np.append(self.inverse @ coef, intercept + coef @ self.centre)
-
-
-def _merge_duplicates(X: np.ndarray, keys: np.ndarray, signed_weight: np.ndarray) -> tuple[np.ndarray, float]:
-    """Each row's net signed weight, with duplicates' gathered in one of them, and the weight that cancelled.
-
-    Equal rows must have equal keys.
-    """
+def merge_duplicates(X: np.ndarray, signed_weight: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+    """The distinct rows' numbers and net signed weights, and the weight lost to duplicates with opposite labels."""
+    keys = np.zeros(len(X), np.uint64)
+    for column in X.T:
+        keys += (column.astype(np.float64) + 0.0).view(np.uint64)
+        keys ^= keys >> np.uint64(32)
+        keys *= np.uint64(0x9E3779B97F4A7C15)
     order = np.argsort(keys)
     repeats = np.flatnonzero(np.diff(keys[order]) == 0) + 1
     repeats = repeats[(X[order[repeats]] == X[order[repeats - 1]]).all(axis=1)]
     if len(repeats) == 0:
-        return signed_weight, 0.0
+        return np.arange(len(X)), signed_weight, 0.0
     firsts = np.delete(np.arange(len(X)), repeats)
     positive, negative = (np.add.reduceat(np.maximum(side * signed_weight[order], 0), firsts) for side in (1, -1))
     net = np.zeros(len(X))
     net[order[firsts]] = positive - negative
-    return net, float(np.minimum(positive, negative).sum())
+    return np.flatnonzero(net), net[net != 0], float(np.minimum(positive, negative).sum())
 
 
-def arrange(X: np.ndarray, signed_weight: np.ndarray, team: Team) -> Table:
-    """Merge duplicate rows, drop directions in which no row varies, and whiten. Every rank holds all the rows."""
-    local, (n_samples, n_features) = team.alone(), X.shape
-    centre, spread = centre_and_spread(Rows.of(X, signed_weight > 0, None, 0, local))
-    block, generic = block_rows(n_features), np.sin(np.arange(1, n_features + 2))
+def _blurred(X: np.ndarray, chart: Chart) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Standardised rows, each entry's share of the input's rounding, and a bound on its error through the rotation."""
+    standard = standardised(X, chart.centre, chart.factor, np.float64)
+    noise, arithmetic = np.zeros(standard.shape), (X.shape[1] + 5) * EPS / 2 * np.abs(standard)
+    scale = standard[:, -1:] * chart.factor
+    noise[:, :-1] = rounding(X) * scale
+    arithmetic[:, :-1] += conversion_error(X) * scale
+    return standard, noise, arithmetic
 
-    def load(rows: slice | np.ndarray) -> np.ndarray:
-        return standardised(X[rows], centre, 1 / spread, np.float64)
 
-    keys = np.concatenate(local.map(lambda rows: np.einsum("ij,j->i", load(rows), generic), n_samples, block))
-    net, unavoidable = _merge_duplicates(X, keys, signed_weight)
+def arrange(X: np.ndarray, names: np.ndarray, signed_weight: np.ndarray, chart: Chart, team: Team) -> Arrangement:
+    """Rows `names` of X in any chart at all. With `covers_every_halfspace`, this is what makes a bound sound.
 
-    # Wild rows are shrunk, so these deviations are at most the standard ones, and margins here at least as large.
-    factor = qr_factor(load, (n_samples, n_features + 1), local) / np.sqrt(n_samples)
-    ones = factor[:, -1]
-    shift = ones @ factor[:, :-1] / (ones @ ones)
-    centred = factor[:, :-1] - np.outer(ones, shift)
-    deviation = column_norms(centred)
-    per_deviation = np.divide(1, deviation, out=np.zeros(n_features), where=deviation > 0)
-    _, singular, axes = np.linalg.svd(centred * per_deviation, full_matrices=False)
-    rotation = np.column_stack([axes * per_deviation, -(axes * per_deviation) @ shift])
-
-    def reach(rows: slice) -> np.ndarray:
-        standard = load(rows)
-        return np.abs(standard @ rotation[~kept].T / standard[:, -1:]).max(axis=0)
-
-    kept = singular > MARGIN
-    if not kept.all():
-        kept[~kept] = np.max(local.map(reach, n_samples, block), axis=0) > MARGIN / (4 * np.sqrt(len(axes)))
-    scale = np.maximum(singular[kept], 1 / _MAX_STRETCH)
-    rotation = np.vstack([rotation[kept] / scale[:, None], np.eye(n_features + 1)[-1:]])
-
-    distinct = np.flatnonzero(net)
-    Z, clearance = np.empty((len(rotation), len(distinct))), np.empty(len(distinct))
+    The chart's numbers are taken as exact, so each row is a positive multiple of its exact image, within `error`.
+    """
+    size, width = chart.rotation.shape
+    Z, (length, error, doubt) = np.empty((size, len(names))), np.empty((3, len(names)))
+    stretch = np.abs(chart.rotation).sum(axis=0)
+    # Where the chart drops a direction, the bound is for rows that were moved within a tie to lose it.
+    moves = TIE_ROUNDINGS if size < width else 0
 
     def fill(some: slice) -> None:
-        rows = rotation @ load(distinct[some]).T
-        norms = np.sqrt(np.einsum("ij,ij->j", rows, rows))
-        np.multiply(rows, np.sign(net[distinct[some]]) / norms, out=Z[:, some])
-        # A standardised unit normal is no longer than `stretch` here. Either the plane's offset is within twice
-        # that times the row's length, or the margin is huge. Half of MARGIN is left for rounding and dropped axes.
-        lengths, stretch = np.minimum(norms / rows[-1], 1e100), scale.max(initial=1.0)
-        clearance[some] = MARGIN / 2 / (stretch * (1 + 2 * lengths) * lengths)
+        standard, noise, arithmetic = _blurred(X[names[some]], chart)
+        rows = chart.rotation @ standard.T
+        norms = np.hypot(np.sqrt(np.einsum("ij,ij->j", rows[:-1], rows[:-1])), rows[-1])
+        signed = np.copysign(norms, signed_weight[some])
+        np.divide(rows, signed, out=Z[:, some])
+        tie, slip = noise @ stretch / norms, arithmetic @ stretch / norms
+        length[some] = signed / np.maximum(standard[:, -1], _LEAST_SHRINK)
+        error[some], doubt[some] = slip + moves * tie + (standard[:, -1] < _LEAST_SHRINK) * 2 * size, slip + tie
 
-    local.map(fill, len(distinct), block)
-    arrangement = Arrangement(Z, np.abs(net[distinct]), clearance, np.arange(len(distinct)))
-    unit = np.where(np.isfinite(spread), spread, 0.0)
-    inverse = axes[kept] * scale[:, None] * (deviation * unit)
-    return team.share(Table(arrangement, unavoidable, centre + shift * unit, (rotation[:-1, :-1] / spread).T, inverse))
+    team.map(fill, len(names), block_rows(width))
+    return Arrangement(X, names, chart, Z, np.abs(signed_weight), length, error, doubt)
+
+
+def covers_every_halfspace(X: np.ndarray, chart: Chart) -> bool:
+    """Whether each halfspace that is clear of ties parts these rows as some plane of the chart does.
+
+    It does if the chart is invertible, or if its images have as high a rank as the rows themselves.
+    """
+    size, width = chart.rotation.shape
+    if size == width:
+        rotation = chart.rotation / np.abs(chart.rotation).max(axis=0)
+        return bool(np.linalg.matrix_rank(rotation / np.abs(rotation).max(axis=1, keepdims=True)) == size)
+    standard, noise, arithmetic = _blurred(X, chart)
+    singular = np.linalg.svd(standard @ chart.rotation.T, compute_uv=False)
+    slip = np.linalg.norm((TIE_ROUNDINGS * noise + arithmetic) @ np.abs(chart.rotation).T)
+    return len(X) >= size and singular[-1] > 2 * slip and is_rank_at_most(size, X, standard, noise)

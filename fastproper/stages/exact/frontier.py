@@ -6,16 +6,19 @@ from typing import Any
 
 import numpy as np
 
+from ...kernels.annealing import LEAST_MARGIN
 from ...kernels.boxes import BEST, COUNT, CUTOFF, LEAST, SLACK, START, explore
 from ...runtime.checkpoint import State
 from ...runtime.team import Team
-from .arrangement import Arrangement
+from .arrangement import Arrangement, covers_every_halfspace
 
 # A coordinate is halved at most this often before its box is narrower than rounding error.
 _MAX_HALVINGS = 44
 _ARENA_ROWS_PER_ROW, _MAX_ARENA_ROWS = 48, 1 << 23
 # In rows visited: what one return to Python costs, and the first allowance for a degenerate box.
 _SETTLE_WORK, _FIRST_ALLOWANCE = 20_000, 1 << 20
+# Rows that are close but not tied may be most of the table, so they get one long try.
+_CLUSTER_ALLOWANCE = 1 << 24
 _MAX_REMEMBERED_ROWS = 1 << 22
 
 
@@ -32,11 +35,6 @@ def best_of(*incumbents: Incumbent) -> Incumbent:
     return min(incumbents, key=lambda incumbent: incumbent.mistakes)
 
 
-def rounding_slack(weight: np.ndarray) -> float:
-    """How far two float64 sums of the same weights can differ."""
-    return 1e-13 * float(weight.sum())
-
-
 def cube_faces(size: int) -> np.ndarray:
     """Boxes that hold a positive multiple of every plane."""
     centres = np.vstack([np.eye(size), -np.eye(size)])
@@ -45,22 +43,26 @@ def cube_faces(size: int) -> np.ndarray:
 
 @dataclass(frozen=True)
 class _Tie:
-    """For a set of tied rows: a bound on their mistakes, margins that attain it, and the work last allowed."""
+    """For a set of tied rows: a bound on their mistakes, margins that attain it, and the work last allowed.
+
+    `is_final` says that more work would not raise the bound.
+    """
 
     least: float
     sides: np.ndarray | None
     allowance: int
+    is_final: bool
 
 
-_UNSEEN = _Tie(0.0, None, _FIRST_ALLOWANCE // 2)
+_UNSEEN = _Tie(0.0, None, _FIRST_ALLOWANCE // 2, False)
 Ties = dict[bytes, _Tie]
 
 
 class _Worker:
     """One depth-first stack. Its memory is the depth times the dimension, plus a fixed arena."""
 
-    def __init__(self, arrangement: Arrangement, slack: float, boxes: np.ndarray, ties: Ties) -> None:
-        self._arrangement, self._ties = arrangement, ties
+    def __init__(self, arrangement: Arrangement, slack: float, boxes: np.ndarray, ties: Ties, team: Team) -> None:
+        self._arrangement, self._ties, self._team = arrangement, ties, team
         size, n_rows = arrangement.Z.shape
         arena = max(2 * n_rows + 1, min(_ARENA_ROWS_PER_ROW * n_rows, _MAX_ARENA_ROWS))
         self._index, self._ends = np.empty(arena, np.uint32), np.empty((arena, 2))
@@ -86,7 +88,7 @@ class _Worker:
         bounds, left = self.bounds, work
         bounds[BEST], bounds[CUTOFF] = incumbent.mistakes, min(cutoff, incumbent.mistakes - bounds[SLACK])
         self._plane[:] = incumbent.plane
-        rows = self._arrangement.Z, self._arrangement.weight, self._arrangement.clearance
+        rows = self._arrangement.Z, self._arrangement.weight, self._arrangement.error, self._arrangement.doubt
         while self._top and left > 0:
             self._top, left, degenerate = explore(
                 *rows, self._boxes, self._spans, self._top, self._index, self._ends, bounds, self._plane, left
@@ -96,41 +98,70 @@ class _Worker:
         return Incumbent(float(bounds[BEST]), self._plane.copy()), work - left
 
     def _settle(self, most_work: int) -> int:
-        """Close the top box if its tied rows, searched in their own span, must add enough mistakes."""
+        """Close the top box if its tied rows must add enough mistakes, or if no split would tell more about them."""
         box, span, bounds = self._boxes[self._top - 1], self._spans[self._top - 1], self.bounds
-        rows = self._index[span[START] : span[START] + span[COUNT]]
+        rows, size = self._index[span[START] : span[START] + span[COUNT]], len(self._plane)
         key, needed, spent = self._arrangement.names[rows].tobytes(), bounds[CUTOFF] - box[-1], _SETTLE_WORK
         tie = self._ties.get(key, _UNSEEN)
-        if tie.least < needed and tie.sides is None and (flat := self._arrangement.restricted(rows)) is not None:
-            allowance = min(2 * tie.allowance, max(most_work, _FIRST_ALLOWANCE))
-            worker = _Worker(flat, 0.0, cube_faces(len(flat.Z)), self._ties)
-            found, work = worker.run(allowance, Incumbent(needed, np.zeros(len(flat.Z))), needed)
+        if tie.least < needed and not tie.is_final:
+            tie, work = self._search_tie(rows, needed, min(2 * tie.allowance, max(most_work, _FIRST_ALLOWANCE)))
             spent += 4 * _SETTLE_WORK + work
-            solved = found.plane.any() and len(worker.open_boxes) == 0
-            sides = flat.widened(found.plane) @ flat.Z if solved else None
-            tie = _Tie(min(worker.bounds[LEAST], worker.least_open), sides, allowance)
             if len(self._ties) * len(rows) > _MAX_REMEMBERED_ROWS:
                 self._ties.clear()
             self._ties[key] = tie
-        if tie.least < needed and tie.sides is not None:
-            self._step_off(box[: len(self._plane)], rows, tie.sides)
-        if tie.least >= bounds[CUTOFF] - box[-1]:
+        is_stuck = False
+        if tie.least < needed and tie.is_final:
+            through = self._through(box[:size], rows)
+            wrong = ~self._arrangement.right(through)
+            wrong[rows] = False
+            # Such a plane is as good as the box's bound, which no split can then raise.
+            is_stuck = np.abs(through).max() > 0.5 and self._arrangement.weight @ wrong <= box[-1] * (1 + 1e-12)
+            if tie.sides is not None:
+                self._step_off(through, rows, tie.sides)
+        if is_stuck or tie.least >= bounds[CUTOFF] - box[-1]:
             bounds[LEAST] = min(bounds[LEAST], box[-1] + tie.least)
             self._top -= 1
         return spent
 
-    def _step_off(self, centre: np.ndarray, rows: np.ndarray, sides: np.ndarray) -> None:
-        """Try the plane that passes through the tied rows, tilted just enough to put them on these sides."""
+    def _search_tie(self, rows: np.ndarray, needed: float, allowance: int) -> tuple[_Tie, int]:
+        """Search these rows alone, up to `needed` mistakes. Also returns the work spent."""
+        whole = self._arrangement
+        if len(rows) == len(whole.weight):
+            return _Tie(0.0, None, allowance, True), 0
+        part = whole.restricted(rows, self._team)
+        size = len(part.Z)
+        is_cluster = size == len(whole.Z)
+        worker = _Worker(part, 0.0, cube_faces(size), self._ties, self._team)
+        found, work = worker.run(
+            _CLUSTER_ALLOWANCE if is_cluster else allowance, Incumbent(needed, np.zeros(size)), needed
+        )
+        least = min(worker.bounds[LEAST], worker.least_open)
+        if least > 0 and not covers_every_halfspace(part.X[part.names], part.chart):
+            least = 0.0
+        is_final = least < needed and (is_cluster or len(worker.open_boxes) == 0)
+        sides = None
+        if is_final and found.plane.any():
+            sides = part.widened(found.plane) @ part.Z * (part.length / whole.length[rows])
+        return _Tie(least, sides, allowance, is_final), work
+
+    def _through(self, centre: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """The nearest plane that passes through these rows, as far as this chart can tell."""
+        tied = self._arrangement.Z[:, rows].T
+        blur = max(10 * LEAST_MARGIN, (self._arrangement.doubt[rows] + self._arrangement.error[rows]).max())
+        return np.asarray(centre - np.linalg.lstsq(tied, tied @ centre, min(blur, 0.5))[0])
+
+    def _step_off(self, through: np.ndarray, rows: np.ndarray, sides: np.ndarray) -> None:
+        """Try the plane `through` the tied rows, tilted just enough to put them on these sides."""
         Z, bounds = self._arrangement.Z, self.bounds
-        across, direction = np.linalg.lstsq(Z[:, rows].T, np.column_stack([centre @ Z[:, rows], sides]), 1e-9)[0].T
-        through = centre - across
+        direction = np.linalg.lstsq(Z[:, rows].T, sides / (np.abs(sides).max() or 1.0), LEAST_MARGIN)[0]
         room = np.abs(through @ Z) / np.maximum(np.abs(direction @ Z), 1e-300)
         room[rows] = 1.0
-        plane = through + room.min() / 2 * direction
-        mistakes = self._arrangement.mistakes(plane)
-        if mistakes < bounds[BEST]:
-            bounds[BEST], bounds[CUTOFF] = mistakes, min(bounds[CUTOFF], mistakes - bounds[SLACK])
-            self._plane[:] = plane
+        # Where the rows are close but not tied, `direction` itself lies in the thin cell between them.
+        for plane in (through + room.min() / 2 * direction, direction):
+            mistakes = self._arrangement.mistakes(plane)
+            if mistakes < bounds[BEST]:
+                bounds[BEST], bounds[CUTOFF] = mistakes, min(bounds[CUTOFF], mistakes - bounds[SLACK])
+                self._plane[:] = plane
 
 
 class Frontier:
@@ -151,7 +182,9 @@ class Frontier:
     ) -> None:
         self.cutoff, self.work_done, self._team = cutoff, 0, team
         faces = cube_faces(len(arrangement.Z))
-        self._workers = [_Worker(arrangement, slack, faces[:0], {} if ties is None else ties) for _ in range(n_workers)]
+        self._workers = [
+            _Worker(arrangement, slack, faces[:0], {} if ties is None else ties, team.alone()) for _ in range(n_workers)
+        ]
         self._deal(faces, np.inf)
 
     def _deal(self, boxes: np.ndarray, least_closed: float) -> None:

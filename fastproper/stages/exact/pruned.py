@@ -8,7 +8,8 @@ from ...runtime.checkpoint import resumable
 from ...runtime.team import Team
 from ..cover import plan_cover
 from ..search import Halfspace, best_halfspaces, exact_halfspace
-from .arrangement import Arrangement, arrange
+from .arrangement import Arrangement, arrange, merge_duplicates
+from .charts import choose_scales, fit_chart
 from .frontier import Frontier, Incumbent
 
 # Enumerating this many pairs of a direction and a row takes about 40 ms; below it nothing is faster.
@@ -62,14 +63,17 @@ def search_subspace(
         coarse *= 1.25
     rivals = best_halfspaces(points, signed_weight, coarse, count, team)
 
-    table = arrange(points, signed_weight, team)
-    plane = table.from_user(rivals[0].coef, rivals[0].intercept)
-    start = team.share(Incumbent(table.arrangement.mistakes(plane), plane))
+    local = team.alone()
+    names, net, _ = merge_duplicates(points, signed_weight)
+    chart = fit_chart(points, *choose_scales(points, signed_weight > 0, local)[0], local)
+    arrangement = team.share(arrange(points, names, net, chart, local))
+    plane = arrangement.chart.from_user(rivals[0].coef, rivals[0].intercept)
+    start = team.share(Incumbent(arrangement.mistakes(plane), plane))
     slack = _SLACK * epsilon * np.abs(signed_weight).sum()
-    incumbent = _prune(table.arrangement, start, slack, pairs(epsilon) / _PAIRS_PER_VISIT, team)
+    incumbent = _prune(arrangement, start, slack, pairs(epsilon) / _PAIRS_PER_VISIT, team)
     if incumbent is None:
         return best_halfspaces(points, signed_weight, epsilon, count, team)
-    coef = table.to_user(incumbent.plane)[0]
+    coef = arrangement.chart.to_user(incumbent.plane)[0]
     if not coef.any():
         return rivals
     return [exact_halfspace(points, signed_weight, coef / np.linalg.norm(coef)), *rivals[1:]]

@@ -1,6 +1,7 @@
 """The anytime search: short rounds of annealing, proof and lower bounds, until they meet or time is up."""
 
 import contextlib
+import dataclasses
 import functools
 import time
 from dataclasses import dataclass
@@ -9,14 +10,17 @@ import numpy as np
 
 from ...runtime.checkpoint import Resumable, State, resumable
 from ...runtime.team import DeadlineError, Team
+from ..errors import margins
 from ..factors import gram
 from ..proper import Settings, learn_halfspace
 from ..refinement import N_STARTS, refine
 from ..rows import Rows
 from ..whitening import fit_whitening
 from .annealing import Chain
-from .arrangement import Arrangement, arrange
-from .frontier import Frontier, Incumbent, Ties, best_of, rounding_slack
+from .arrangement import Arrangement, arrange, covers_every_halfspace, merge_duplicates
+from .charts import Scales, choose_scales, fit_chart
+from .frontier import Frontier, Incumbent, Ties, best_of
+from .rounding import rounding_slack
 
 # Rounds lengthen with the search, up to this; it bounds the delay after the time limit or a signal.
 _ROUND_SECONDS = 0.05
@@ -37,10 +41,11 @@ _MAX_SEPARATOR_WORK = 3e8
 
 @dataclass(frozen=True)
 class ExactFit:
-    """A halfspace in the user's units, and a lower bound on the weight of any halfspace's mistakes."""
+    """A halfspace in the user's units, the weight of its mistakes, and a lower bound on any halfspace's."""
 
     coef: np.ndarray
     intercept: float
+    mistakes: float
     lower_bound: float
 
 
@@ -61,13 +66,15 @@ class _Search:
     """`proof` prunes at the incumbent, and bounds little until it ends. `ladder` prunes at a lower cutoff,
     and raises the bound to it each time it finishes."""
 
-    def __init__(self, X: np.ndarray, signed_weight: np.ndarray, seed: int, team: Team) -> None:
-        self.table, self.team = arrange(X, signed_weight, team), team
-        self.arrangement = self.table.arrangement
+    def __init__(self, X: np.ndarray, signed_weight: np.ndarray, scales: Scales, seed: int, team: Team) -> None:
+        self.team, local = team, team.alone()
+        names, net, self.unavoidable = merge_duplicates(X, signed_weight)
+        self.arrangement = team.share(arrange(X, names, net, fit_chart(X, *scales, local), local))
         self.default_learner = functools.partial(_default_learner, X, signed_weight, seed + team.rank)
         Z, weight = self.arrangement.Z, self.arrangement.weight
         self.slack = rounding_slack(weight)
-        products = gram(lambda rows: (Z[:, rows] * np.sqrt(weight[rows])).T, Z.shape[::-1], team.alone())
+        self.is_sound = team.share(len(Z) <= _MAX_BOX_SIZE and covers_every_halfspace(X, self.arrangement.chart))
+        products = gram(lambda rows: (Z[:, rows] * np.sqrt(weight[rows])).T, Z.shape[::-1], local)
         constant = np.eye(len(Z))[-1]
         planes = np.linalg.lstsq(products, Z @ weight)[0], constant, -constant
         self.incumbent = team.share(best_of(*(Incumbent(self.arrangement.mistakes(plane), plane) for plane in planes)))
@@ -78,11 +85,11 @@ class _Search:
         self.lower_bound, self._rung, self._last_work = 0.0, 0.0, 0
 
     def _frontier(self, cutoff: float) -> Frontier:
-        return Frontier(self.arrangement, self.slack, self.team.threads, self.team, cutoff, self._ties)
+        return Frontier(self.arrangement, 0.0, self.team.threads, self.team, cutoff, self._ties)
 
     @property
     def is_over(self) -> bool:
-        proved = self.lower_bound >= self.incumbent.mistakes - self.slack
+        proved = self.lower_bound >= self.incumbent.mistakes * (1 - self.slack)
         return proved or (self.proof is not None and self.proof.finished)
 
     def state(self) -> State:
@@ -111,7 +118,7 @@ class _Search:
             found = Incumbent(self.arrangement.mistakes(plane), plane)
         if found.mistakes > 0:
             with contextlib.suppress(DeadlineError):
-                plane = self.table.from_user(*self.default_learner(self.team.alone(seconds)))
+                plane = self.arrangement.chart.from_user(*self.default_learner(self.team.alone(seconds)))
                 found = best_of(found, Incumbent(self.arrangement.mistakes(plane), plane))
         self.incumbent = best_of(*self.team.gather(found))
 
@@ -175,31 +182,49 @@ def _compile() -> None:
     """Run every kernel once, so that a time limit is not spent compiling."""
     rng = np.random.default_rng(0)
     with Team(1) as team:
-        search = _Search(rng.standard_normal((80, 4)), rng.choice([-1.0, 1.0], 80), 0, team)
+        X, signs = rng.standard_normal((80, 4)), rng.choice([-1.0, 1.0], 80)
+        search = _Search(X, signs, choose_scales(X, signs, team)[0], 0, team)
         search.default_learner(team)
         search.anneal(1)
         search.prove(1)
+
+
+def _halfspace(search: _Search, seconds: float) -> tuple[np.ndarray, float]:
+    """The incumbent in the user's units, with as wide a margin as there is time to find."""
+    arrangement, plane = search.arrangement, search.incumbent.plane
+    plane = (arrangement.widened(plane) if _can_widen(arrangement, seconds) else plane).copy()
+    # Rows whose duplicates cancel are not in the arrangement. A slight shift keeps them off the plane too.
+    plane[-1] += np.abs(plane @ arrangement.Z).min(initial=1.0) / 3e3
+    return search.team.share(arrangement.chart.to_user(plane))
 
 
 def search_exact(X: np.ndarray, signed_weight: np.ndarray, time_limit: float, seed: int, team: Team) -> ExactFit:
     """Minimise the weight of mistakes on rows that every rank holds. Ctrl-C keeps the best found."""
     with team.stage("compile"):
         _compile()
-    start = time.perf_counter()
+    deadline, local, weight = time.perf_counter() + time_limit, team.alone(), np.abs(signed_weight)
+    best, interrupted = ExactFit(np.zeros(X.shape[1]), 0.0, np.inf, 0.0), False
     with team.stage("search"):
-        search = _Search(X, signed_weight, seed, team)
-        table = search.table
-        # Widening the margin and counting the mistakes take a fraction of the time that arranging the rows did.
-        reserve = min((time.perf_counter() - start) / 3, time_limit / 20)
-        try:
-            with resumable(team, table.arrangement.Z) as run:
-                _run(search, start + time_limit - reserve, run)
-        except KeyboardInterrupt:
-            if team.comm is not None:  # ranks are interrupted at different points, and cannot agree on a result
-                raise
-        best = search.incumbent
-        plane = table.arrangement.widened(best.plane) if _can_widen(table.arrangement, time_limit) else best.plane
-        # Rows whose duplicates cancel are not in the arrangement. A slight shift keeps them off the plane too.
-        plane = plane.copy()
-        plane[-1] += np.abs(plane @ table.arrangement.Z).min(initial=1.0) / 3e3
-    return ExactFit(*table.to_user(plane), table.unavoidable + min(search.lower_bound, best.mistakes))
+        waiting = team.share(choose_scales(X, signed_weight > 0, local))
+        while waiting:
+            start = time.perf_counter()
+            seconds = (deadline - start) / len(waiting)
+            search = _Search(X, signed_weight, waiting.pop(0), seed, team)
+            # Widening the margin and counting the mistakes take a fraction of the time that arranging the rows did.
+            reserve = min((time.perf_counter() - start) / 3, time_limit / 20)
+            try:
+                with resumable(team, search.arrangement.Z) as run:
+                    _run(search, start + seconds - reserve, run)
+            except KeyboardInterrupt:
+                if team.comm is not None:  # ranks are interrupted at different points, and cannot agree on a result
+                    raise
+                interrupted = True
+            coef, intercept = _halfspace(search, time_limit)
+            mistakes = float(weight @ ((margins(X, coef, intercept, local) >= 0) != (signed_weight > 0)))
+            bound = search.unavoidable + search.is_sound * min(search.lower_bound, search.incumbent.mistakes)
+            found = min(best, ExactFit(coef, intercept, mistakes, 0.0), key=lambda fit: fit.mistakes)
+            best = dataclasses.replace(found, lower_bound=max(bound, best.lower_bound))
+            is_proved = best.lower_bound >= best.mistakes * (1 - search.slack)
+            if team.share(is_proved or interrupted or time.perf_counter() > deadline):
+                break
+    return best

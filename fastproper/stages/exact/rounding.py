@@ -1,0 +1,127 @@
+"""What a value's type leaves uncertain, and proofs that rows are dependent to within that."""
+
+import numpy as np
+import scipy.linalg
+
+EPS = float(np.finfo(np.float64).eps)
+# A tie may be off by this many times `rounding`: a decimal that was scaled and shifted has been rounded thrice.
+TIE_ROUNDINGS = 4
+# Exact arithmetic cannot be interrupted, so no proof is tried beyond this many products.
+_MAX_EXACT_WORK = 3e7
+# A value is preferred to a less precise one by at most this factor, or float64's own noise would be chosen.
+_MAX_PREFERENCE = 1e3
+
+
+def rounding(X: np.ndarray) -> np.ndarray:
+    """Each value's size times the precision of its type. Whole numbers are exact."""
+    if X.dtype.kind != "f":
+        return np.zeros(X.shape)
+    return np.multiply(np.abs(X), float(np.finfo(X.dtype).eps), dtype=np.float64) * (np.rint(X) != X)
+
+
+def conversion_error(X: np.ndarray) -> np.ndarray | float:
+    """A bound on how far each value moves when it becomes a float64."""
+    if X.dtype.itemsize < 8 or X.dtype == np.float64:
+        return 0.0
+    size = np.abs(X.astype(np.float64))
+    return EPS / 2 * size * ((size >= 2**53) | (X.dtype.kind == "f"))
+
+
+def rounding_slack(weight: np.ndarray) -> float:
+    """By what share of themselves two float64 sums of the same weights can differ. Whole numbers add up exactly."""
+    is_exact = weight.sum() < 2**53 and not rounding(weight).any()
+    return 0.0 if is_exact else 4 * EPS * len(weight) ** 0.5
+
+
+def _whole_numbers(X: np.ndarray) -> tuple[np.ndarray, int]:
+    """The rows (x, 1) times a power of two, as Python's integers, and that power."""
+    if X.dtype.kind != "f":
+        return np.column_stack([X.astype(object), np.ones(len(X), object)]), 1
+    ratios = [value.as_integer_ratio() for value in X.ravel().tolist()]
+    unit = max(denominator for _, denominator in ratios)
+    whole = np.array([numerator * (unit // denominator) for numerator, denominator in ratios], object)
+    return np.column_stack([whole.reshape(X.shape), np.full(len(X), unit, object)]), unit
+
+
+def _null_vector(rows: np.ndarray) -> np.ndarray:
+    """Whole v with rows @ v = 0, by fraction-free elimination. v[0] is zero unless the other columns have full rank."""
+    rows, last = rows.copy(), 1
+    for k in range(len(rows)):
+        best = k + np.abs(rows[k:, k + 1]).argmax()
+        pivot = rows[best].copy()
+        if pivot[k + 1] == 0:
+            return 0 * pivot
+        rows[best] = rows[k]
+        rows = (rows * pivot[k + 1] - np.outer(rows[:, k + 1], pivot)) // last
+        rows[k], last = pivot, pivot[k + 1]
+    return np.append(np.array([last], object), -rows[:, 0])
+
+
+def _pivots(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """R and the column order of a pivoted QR factorisation."""
+    triangle, order = scipy.linalg.qr(matrix, mode="r", pivoting=True, check_finite=False)
+    return triangle, order
+
+
+def _relations(standard: np.ndarray, noise: np.ndarray, rank: int) -> list[tuple[np.ndarray, np.ndarray]]:
+    """For each column beyond `rank`: it and the columns that it seems to depend on, and precise rows that show how."""
+    lengths, column_noise = np.linalg.norm(standard, axis=0) + 1e-300, np.linalg.norm(noise, axis=0)
+    preference = 1 / np.maximum(lengths, _MAX_PREFERENCE * column_noise)
+    preference[-1] *= _MAX_PREFERENCE  # the constant comes first
+    triangle, order = _pivots(standard * preference)
+    inverse, kept = np.linalg.pinv(triangle[:rank, :rank] / preference[order[:rank]]), order[:rank]
+    own_parts, relations = 1 / np.linalg.norm(inverse, axis=1), []
+    for place, column in enumerate(order[rank:], rank):
+        sizes = np.abs(inverse @ triangle[:rank, place]) / preference[column]
+        floor = column_noise[column] + sizes @ (column_noise + 16 * EPS * lengths)[kept]
+        matters = sizes * own_parts > floor
+        matters[0] = False
+        columns = np.append(column, kept[matters])
+        row_noise = noise[:, column] + noise[:, kept[matters]] @ sizes[matters]
+        row_noise += row_noise.max() / _MAX_PREFERENCE or 1.0
+        rows = _pivots(standard[:, [*columns[1:], -1]].T * (row_noise.max() / row_noise))[1][: len(columns)]
+        relations.append((columns, rows))
+    return relations
+
+
+def _is_small_whole_rank(X: np.ndarray, rank: int) -> bool:
+    """A quick proof for small whole numbers: a minor that is less than 1 is 0."""
+    if np.abs(X, dtype=np.float64).max() >= 2**31 or rounding(X).any():
+        return False
+    singular = np.linalg.svd(np.subtract(X, X[0], dtype=np.float64), compute_uv=False)
+    return bool(np.log(singular[:rank] + EPS * X.size * (singular[0] + 1)).sum() < 0)
+
+
+def is_rank_at_most(rank: int, X: np.ndarray, standard: np.ndarray, noise: np.ndarray) -> bool:
+    """Whether the rows (x, 1) provably have no more than this rank once each value is moved within a tie.
+
+    `standard` holds those rows in well-scaled units, and `noise` their rounding in the same. Both only guide the
+    choice of relations among the columns, whose residuals are then computed exactly.
+    """
+    if len(X) <= rank or _is_small_whole_rank(X, rank):
+        return True
+    if X.size * rank > _MAX_EXACT_WORK:
+        return False
+    relations = _relations(standard, noise, rank)
+    slopes, residuals = np.zeros((len(relations), X.shape[1])), np.empty((len(X), len(relations)))
+    for k, (columns, rows) in enumerate(relations):
+        whole, unit = _whole_numbers(X[:, columns])
+        vector = _null_vector(whole[rows])
+        if vector[0] == 0:
+            return False
+        largest = np.abs(vector[:-1]).max()
+        slopes[k, columns], residuals[:, k] = vector[:-1] / largest, whole @ vector / (largest * unit)
+
+    # Most rows are mended by moving only the dependent columns. The rest take the shortest move of all their values.
+    room, dependent = TIE_ROUNDINGS * rounding(X), [columns[0] for columns, _ in relations]
+    hard = (np.abs(residuals) > room[:, dependent] * np.abs(slopes[:, dependent].diagonal())).any(axis=1)
+    if not hard.any():
+        return True
+    effects, wanted = room[hard, None] * slopes, residuals[hard, :, None]
+    reach = np.abs(effects).sum(axis=2, keepdims=True)
+    if (np.abs(wanted) > reach).any():
+        return False
+    reach[reach == 0] = 1.0
+    effects, wanted = effects / reach, wanted / reach
+    moves = np.linalg.pinv(effects) @ wanted
+    return bool(np.abs(moves).max() <= 1 and np.allclose(effects @ moves, wanted, rtol=0, atol=1e-12))
