@@ -26,9 +26,7 @@ class Chain:
         self._temperatures: list[float] = []
         self._stage_steps, self._steps_left = _FIRST_STEPS, 0
         self._plane: np.ndarray | None = None
-        self._tie = (
-            float(min(np.mean(arrangement.doubt), _MAX_TIE / len(arrangement.doubt))) if arrangement.doubt.size else 0.0
-        )
+        self._tie = float(min(arrangement.doubt.sum(), _MAX_TIE)) / max(len(arrangement.doubt), 1)
 
     def run(self, work: int, incumbent: Incumbent) -> Incumbent:
         """Walk for about as long as branch and bound takes to visit `work` rows."""

@@ -1,5 +1,6 @@
 """Labelled rows as unit vectors z, such that plane p gets a row right exactly when p.z > 0."""
 
+import dataclasses
 from dataclasses import dataclass
 
 import numpy as np
@@ -49,11 +50,27 @@ class Arrangement:
         """The weight of rows that are wrong, or right only by a tie."""
         return float(self.weight @ ~self.right(plane))
 
-    def restricted(self, rows: np.ndarray, team: Team) -> "Arrangement":
-        """These rows in a chart of their own, which has fewer coordinates if they are tied."""
-        X = self.X[self.names[rows]]
-        chart = fit_chart(X, *plain_scales(X), team)
+    def flattened(self, rows: np.ndarray, team: Team) -> "Arrangement | None":
+        """These rows within their own span; None unless they provably lie in a smaller one."""
+        axes, singular, _ = np.linalg.svd(self.Z[:, rows], full_matrices=False)
+        axes = axes.T[singular > LEAST_MARGIN + np.linalg.norm(self.doubt[rows] + self.error[rows])]
+        chart = dataclasses.replace(self.chart, rotation=axes @ self.chart.rotation, inverse=axes @ self.chart.inverse)
+        if not 0 < len(axes) < len(self.Z) or not covers_every_halfspace(self.X[self.names[rows]], chart):
+            return None
         return arrange(self.X, self.names[rows], np.copysign(self.weight[rows], self.length[rows]), chart, team)
+
+    def magnified(self, rows: np.ndarray, anchor: tuple[int, bool] | None, team: Team) -> "Arrangement":
+        """These rows in a chart fitted to them alone.
+
+        An `anchor` is another row, and whether it must be right or wrong. It comes last, and outweighs the rest.
+        """
+        names, signed_weight = self.names[rows], np.copysign(self.weight[rows], self.length[rows])
+        chart = fit_chart(self.X[names], *plain_scales(self.X[names]), team)
+        if anchor is not None and len(chart.rotation) == len(self.Z):
+            row, is_right = anchor
+            heavy = np.copysign(self.weight[rows].sum(), self.length[row] if is_right else -self.length[row])
+            names, signed_weight = np.append(names, self.names[row]), np.append(signed_weight, heavy)
+        return arrange(self.X, names, signed_weight, chart, team)
 
     def widened(self, plane: np.ndarray, every_row: bool = False) -> np.ndarray:
         """The plane of widest margin on the rows that `plane` gets right, or on every row.

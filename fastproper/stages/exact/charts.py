@@ -29,7 +29,7 @@ Scales = tuple[np.ndarray, np.ndarray]
 
 @dataclass(frozen=True)
 class Chart:
-    """Maps a row x to rotation @ ((x - centre) * factor, 1). The last coordinate stays 1."""
+    """Maps a row x to rotation @ ((x - centre) * factor, 1)."""
 
     centre: np.ndarray
     factor: np.ndarray
@@ -98,7 +98,7 @@ def choose_scales(X: np.ndarray, signs: np.ndarray, team: Team) -> list[Scales]:
 
 
 def fit_chart(X: np.ndarray, centre: np.ndarray, spread: np.ndarray, team: Team) -> Chart:
-    """Whiten, and drop the directions in which rows differ only by rounding."""
+    """Whiten, and drop the directions in which rows differ only by rounding. The last coordinate stays 1."""
     n_samples, n_features = X.shape
     factor = 1 / np.where(spread > 0, np.maximum(spread, 1e-300), np.maximum(np.abs(centre), 1.0))
 

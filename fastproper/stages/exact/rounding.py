@@ -1,7 +1,11 @@
 """What a value's type leaves uncertain, and proofs that rows are dependent to within that."""
 
+import functools
+
 import numpy as np
 import scipy.linalg
+
+from ..factors import column_norms
 
 EPS = float(np.finfo(np.float64).eps)
 # A tie may be off by this many times `rounding`: a decimal that was scaled and shifted has been rounded thrice.
@@ -10,6 +14,8 @@ TIE_ROUNDINGS = 4
 _MAX_EXACT_WORK = 3e7
 # A value is preferred to a less precise one by at most this factor, or float64's own noise would be chosen.
 _MAX_PREFERENCE = 1e3
+
+_pivoted_qr = functools.partial(scipy.linalg.qr, mode="r", pivoting=True, check_finite=False)
 
 
 def rounding(X: np.ndarray) -> np.ndarray:
@@ -57,29 +63,21 @@ def _null_vector(rows: np.ndarray) -> np.ndarray:
     return np.append(np.array([last], object), -rows[:, 0])
 
 
-def _pivots(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """R and the column order of a pivoted QR factorisation."""
-    triangle, order = scipy.linalg.qr(matrix, mode="r", pivoting=True, check_finite=False)
-    return triangle, order
-
-
 def _relations(standard: np.ndarray, noise: np.ndarray, rank: int) -> list[tuple[np.ndarray, np.ndarray]]:
     """For each column beyond `rank`: it and the columns that it seems to depend on, and precise rows that show how."""
-    lengths, column_noise = np.linalg.norm(standard, axis=0) + 1e-300, np.linalg.norm(noise, axis=0)
-    preference = 1 / np.maximum(lengths, _MAX_PREFERENCE * column_noise)
-    preference[-1] *= _MAX_PREFERENCE  # the constant comes first
-    triangle, order = _pivots(standard * preference)
-    inverse, kept = np.linalg.pinv(triangle[:rank, :rank] / preference[order[:rank]]), order[:rank]
-    own_parts, relations = 1 / np.linalg.norm(inverse, axis=1), []
+    scale = np.maximum(column_norms(standard), _MAX_PREFERENCE * column_norms(noise)) + 1e-300
+    standard, noise = standard / scale, noise / scale
+    column_noise = column_norms(noise) + 16 * EPS
+    triangle, order = _pivoted_qr(np.column_stack([standard[:, :-1], 2 * standard[:, -1]]))  # the constant comes first
+    inverse, kept, relations = np.linalg.pinv(triangle[:rank, :rank]), order[:rank], []
     for place, column in enumerate(order[rank:], rank):
-        sizes = np.abs(inverse @ triangle[:rank, place]) / preference[column]
-        floor = column_noise[column] + sizes @ (column_noise + 16 * EPS * lengths)[kept]
-        matters = sizes * own_parts > floor
+        sizes = np.abs(inverse @ triangle[:rank, place])
+        matters = sizes > (column_noise[column] + sizes @ column_noise[kept]) * np.linalg.norm(inverse, axis=1)
         matters[0] = False
         columns = np.append(column, kept[matters])
         row_noise = noise[:, column] + noise[:, kept[matters]] @ sizes[matters]
         row_noise += row_noise.max() / _MAX_PREFERENCE or 1.0
-        rows = _pivots(standard[:, [*columns[1:], -1]].T * (row_noise.max() / row_noise))[1][: len(columns)]
+        rows = _pivoted_qr(standard[:, [*columns[1:], -1]].T * (row_noise.max() / row_noise))[1][: len(columns)]
         relations.append((columns, rows))
     return relations
 

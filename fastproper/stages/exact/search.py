@@ -25,6 +25,8 @@ from .rounding import rounding_slack
 # Rounds lengthen with the search, up to this; it bounds the delay after the time limit or a signal.
 _ROUND_SECONDS = 0.05
 _FIRST_WORK = 150_000
+# A round that ends early says nothing of the next one's speed, so its work cannot grow without limit.
+_MAX_WORK = 1 << 25
 # Easy proofs end before this; a longer search is worth the default learner's start.
 _STRONG_START_SECONDS = 0.02
 # Shares of time. Once the bound is past _WITHIN_REACH of the incumbent, a proof is likely to finish.
@@ -171,7 +173,7 @@ def _run(search: _Search, deadline: float, run: Resumable) -> None:
             owed[other] += share * took
         owed[kind] -= took
         wanted = min(_ROUND_SECONDS, (now + took - start) / 2, left / 4 + 1e-3)
-        work[kind] = max(amount * min(wanted / took, 2.0), 1000.0)
+        work[kind] = min(max(amount * min(wanted / took, 2.0), 1000.0), _MAX_WORK)
         team.report(max((now - start) / (deadline - start), 1e-3))
         run.offer(search.state)
     run.offer(search.state, last=True)
@@ -210,6 +212,7 @@ def search_exact(X: np.ndarray, signed_weight: np.ndarray, time_limit: float, se
             start = time.perf_counter()
             seconds = (deadline - start) / len(waiting)
             search = _Search(X, signed_weight, waiting.pop(0), seed, team)
+            search.lower_bound = max(best.lower_bound - search.unavoidable, 0.0)
             # Widening the margin and counting the mistakes take a fraction of the time that arranging the rows did.
             reserve = min((time.perf_counter() - start) / 3, time_limit / 20)
             try:
