@@ -14,8 +14,7 @@ from processes import ENVIRONMENT, finish, python, start
 
 import fastproper as fp
 from fastproper.runtime import checkpoint
-from fastproper.stages import search
-from fastproper.stages.exact import pruned
+from fastproper.stages import cover_search, subspace_search
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 needs_mpi = pytest.mark.skipif(
@@ -145,9 +144,9 @@ def test_requeue_example_resumes_in_a_new_job_after_sigterm_and_sigkill(tmp_path
 
 @pytest.mark.parametrize("method", ["enumeration", "boxes"])
 def test_cover_search_resumes_to_the_same_model(tmp_path, monkeypatch, method):
-    monkeypatch.setattr(search, "_ROUND_TASKS", 16)
-    monkeypatch.setattr(pruned, "_ROUNDS_PER_LEG", 1)
-    monkeypatch.setattr(pruned, "_CHEAP_PAIRS", 1e30 if method == "enumeration" else 1e6)
+    monkeypatch.setattr(cover_search, "_ROUND_TASKS", 16)
+    monkeypatch.setattr(subspace_search, "_ROUNDS_PER_LEG", 1)
+    monkeypatch.setattr(subspace_search, "_CHEAP_PAIRS", 1e30 if method == "enumeration" else 1e6)
     problem, events = fp.datasets.make_classification("wedge", 20_000, 5), []
 
     def terminate_midway(stage, done):

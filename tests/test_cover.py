@@ -6,7 +6,7 @@ import pytest
 from scipy.spatial import ConvexHull, KDTree
 
 import fastproper as fp
-from fastproper.stages.errors import best_threshold
+from fastproper.solvers.threshold import best_threshold
 
 
 @pytest.mark.parametrize(("dim", "epsilon"), [(2, 0.01), (2, 0.7), (3, 0.05), (3, 0.3), (3, 0.9), (4, 0.25), (5, 0.55)])

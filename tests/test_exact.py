@@ -5,9 +5,10 @@ from sklearn.datasets import load_iris
 
 import fastproper as fp
 from fastproper.runtime.team import Team
-from fastproper.stages.exact import frontier, pruned
-from fastproper.stages.exact.arrangement import arrange, covers_every_halfspace, merge_duplicates
-from fastproper.stages.exact.charts import Chart, fit_chart, plain_scales
+from fastproper.solvers.exact import frontier
+from fastproper.solvers.exact.arrangement import arrange, covers_every_halfspace, merge_duplicates
+from fastproper.solvers.exact.charts import Chart, fit_chart, plain_scales
+from fastproper.stages import subspace_search
 
 
 def small_problem(seed):
@@ -231,9 +232,9 @@ def test_separable_in_many_dimensions(rng):
 
 def test_pruned_subspace_search_is_near_exact_and_ignores_threads(monkeypatch):
     problem, found = fp.datasets.make_classification("wedge", 3000, 4), []
-    monkeypatch.setattr(pruned, "_CHEAP_PAIRS", 1e6)
+    monkeypatch.setattr(subspace_search, "_CHEAP_PAIRS", 1e6)
     for n_jobs in (1, 2):
         with Team(n_jobs) as team:
-            found.append(pruned.search_subspace(problem.X, problem.y * 1.0, 0.01, 1, team)[0])
+            found.append(subspace_search.search_subspace(problem.X, problem.y * 1.0, 0.01, 1, team)[0])
     np.testing.assert_array_equal(found[0].coef, found[1].coef)
     assert found[0].n_errors <= fp.ExactHalfspaceClassifier(60).fit(problem.X, problem.y).n_errors_ + 0.0025 * 3000

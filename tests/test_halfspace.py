@@ -7,15 +7,15 @@ from sklearn.datasets import load_breast_cancer
 from sklearn.model_selection import cross_val_score
 
 import fastproper as fp
+from fastproper.data import whitening
+from fastproper.data.rows import Rows
+from fastproper.data.tiles import Tiles, tiled
 from fastproper.datasets import LABEL_MODELS, make_classification
-from fastproper.estimators import halfspace
 from fastproper.kernels import losses
+from fastproper.learners import default
 from fastproper.runtime.team import Team
-from fastproper.stages import whitening
+from fastproper.stages.error_estimate import estimate_error
 from fastproper.stages.localisation import localised_rows
-from fastproper.stages.rows import Rows
-from fastproper.stages.tiles import Tiles, tiled
-from fastproper.stages.validation import estimate_error
 
 
 def excess(problem, model):
@@ -119,7 +119,7 @@ def test_interval_covers_the_error_of_the_model_before_its_refit(weighted, monke
         true_errors.append(problem.error(coef, intercept))
         return estimate_error(test, coef, intercept, delta)
 
-    monkeypatch.setattr(halfspace, "estimate_error", recording)
+    monkeypatch.setattr(default, "estimate_error", recording)
     true_errors, estimates = [], []
     for seed in range(100):
         problem = make_classification("massart", 1500, 6, random_state=seed)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import fastproper as fp
-from fastproper.stages.l1 import regression, simplex
+from fastproper.solvers.l1 import regression, simplex
 
 
 def problem(kind, n, rng):

@@ -3,12 +3,12 @@ import numpy as np
 import pytest
 
 import fastproper as fp
+from fastproper.data.rows import Rows
+from fastproper.data.whitening import fit_whitening
 from fastproper.runtime.team import Team
-from fastproper.stages.l1 import regression
+from fastproper.solvers.l1 import regression
 from fastproper.stages.polynomial import regress
-from fastproper.stages.rows import Rows
 from fastproper.stages.screen import HERMITE_REACH, gradient_moments
-from fastproper.stages.whitening import fit_whitening
 
 
 @pytest.mark.parametrize("loss", ["l1", "l2"])

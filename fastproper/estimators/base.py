@@ -12,11 +12,11 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 
+from ..data.margins import margins
+from ..data.rows import Rows
 from ..runtime.team import Team
-from ..stages.errors import margins
 from ..stages.influence import Subspace
 from ..stages.polynomial import Coordinates, HermitePolynomial
-from ..stages.rows import Rows
 from .inputs import (
     attach_checkpoint,
     class_weighted,

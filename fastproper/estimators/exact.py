@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from ..checks import check_between
+from ..data.margins import margins
+from ..data.rows import Rows
+from ..learners.exact import search_exact
 from ..limits import check_memory
-from ..stages.errors import margins
-from ..stages.exact.rounding import rounding_slack
-from ..stages.exact.search import search_exact
-from ..stages.rows import Rows
+from ..solvers.exact.rounding import rounding_slack
 from .base import LinearClassifier
 
 # A proof stands only if the rounding of its sums is below this share of the lightest row.

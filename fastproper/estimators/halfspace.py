@@ -3,11 +3,9 @@
 from typing import Any
 
 from ..checks import check_choice
-from ..stages.proper import Settings, learn_halfspace
-from ..stages.refinement import N_STARTS, refine
-from ..stages.rows import Rows
-from ..stages.validation import estimate_error, split_test
-from ..stages.whitening import fit_whitening
+from ..data.rows import Rows
+from ..learners.algorithm1 import Settings
+from ..learners.default import learn_default
 from .base import LinearClassifier
 
 
@@ -92,17 +90,8 @@ class HalfspaceClassifier(LinearClassifier):
         check_choice(self.refine, "refine", (True, False))
 
     def _learn(self, rows: Rows) -> None:
-        rows, test, training = split_test(rows)
-        whitening = fit_whitening(rows)
-        proper = learn_halfspace(training, whitening, self._settings(), N_STARTS if self.refine else 1)
-        plane = validated = proper.planes[0]
-        self.width_, final = None, whitening
-        if self.refine:
-            refinement = refine(rows, training, whitening, proper.planes)
-            plane, validated, self.width_ = refinement.plane, refinement.validated, refinement.width
-            final = refinement.whitening
-        self.error_estimate_ = None if test is None else estimate_error(test, *final.to_user(validated), self.delta)
-        self.polynomial_, self.subspace_ = proper.reduction.in_user_units(whitening)
-        self.degree_, self.n_components_ = self.polynomial_.degree, len(self.subspace_.influences)
-        self.cover_size_ = proper.cover_size
-        self._set_halfspace(*final.to_user(plane), rows.team)
+        fit = learn_default(rows, self._settings(), self.refine)
+        self.polynomial_, self.subspace_, self.cover_size_ = fit.polynomial, fit.subspace, fit.cover_size
+        self.degree_, self.n_components_ = fit.polynomial.degree, len(fit.subspace.influences)
+        self.width_, self.error_estimate_ = fit.width, fit.estimate
+        self._set_halfspace(fit.coef, fit.intercept, rows.team)

@@ -22,9 +22,9 @@ from ..checks import (
     refuse_nonfinite,
     refuse_zero_weight,
 )
+from ..data.rows import Rows
 from ..runtime.checkpoint import Checkpoint
 from ..runtime.team import Team
-from ..stages.rows import Rows
 
 _LABEL_BLOCK = 1 << 18
 _RESUME_MAY_CHANGE = ("n_jobs", "verbose", "time_limit")

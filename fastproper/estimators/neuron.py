@@ -8,13 +8,13 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
 from ..checks import check_choice
+from ..data.margins import margins
+from ..data.rows import Rows
+from ..data.whitening import fit_whitening
+from ..learners.algorithm1 import Settings
+from ..learners.neuron import learn_neuron
 from ..runtime.team import Team
 from ..stages.activations import ACTIVATIONS
-from ..stages.errors import margins
-from ..stages.neuron import learn_neuron
-from ..stages.proper import Settings
-from ..stages.rows import Rows
-from ..stages.whitening import fit_whitening
 from .base import Learner
 from .inputs import prediction_matrix, regression_rows
 

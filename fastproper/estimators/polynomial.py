@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from ..checks import check_integer
+from ..data.rows import Rows
+from ..data.whitening import fit_whitening
 from ..runtime.team import Team
-from ..stages.errors import best_threshold
+from ..solvers.threshold import best_threshold
 from ..stages.influence import influence_subspace
 from ..stages.reduction import fit_polynomials, user_polynomial
-from ..stages.rows import Rows
-from ..stages.whitening import fit_whitening
 from .base import BinaryClassifier
 
 # The threshold is sorted out of at most this many rows.

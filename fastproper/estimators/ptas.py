@@ -3,10 +3,10 @@
 from typing import Any
 
 from ..checks import check_between
-from ..stages.ptas import learn_ptas
-from ..stages.rows import Rows
-from ..stages.validation import estimate_error, split_test
-from ..stages.whitening import fit_whitening
+from ..data.rows import Rows
+from ..data.whitening import fit_whitening
+from ..learners.ptas import learn_ptas
+from ..stages.error_estimate import estimate_error, split_test
 from .base import LinearClassifier
 
 

@@ -8,12 +8,12 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, OneToOn
 from sklearn.utils import Tags
 
 from ..checks import check_choice, check_finite, check_integer
+from ..data.whitening import fit_whitening
 from ..runtime.team import Team, block_rows
 from ..stages.hermite import check_basis, hermite_basis, hermite_features
 from ..stages.influence import Subspace
 from ..stages.polynomial import LOSSES, Coordinates
 from ..stages.reduction import reduce_dimension, user_coordinates
-from ..stages.whitening import fit_whitening
 from .base import drafting
 from .inputs import prediction_matrix, regression_rows, target_column, training_matrix
 

@@ -17,9 +17,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from .. import __version__
 from ..runtime.atomic import check_writable, replacing
+from ..stages.error_estimate import ErrorEstimate
 from ..stages.influence import Subspace
 from ..stages.polynomial import Coordinates, HermitePolynomial
-from ..stages.validation import ErrorEstimate
 
 FORMAT, FORMAT_VERSION = "fastproper model", 2
 

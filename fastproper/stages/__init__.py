@@ -1,1 +1,1 @@
-"""The steps of the algorithms: NumPy arrays in, small frozen results out."""
+"""The steps that learners chain together."""

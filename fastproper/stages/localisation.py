@@ -10,13 +10,13 @@ import math
 import numpy as np
 from scipy import special
 
+from ..data.margins import block_margins
+from ..data.rows import Rows
+from ..data.tiles import tiled
+from ..data.whitening import KEPT_VALUES, Whitening
 from ..kernels.losses import GAUSSIAN, LOGISTIC
 from ..runtime.team import block_rows
-from .descent import minimise
-from .errors import block_margins
-from .rows import Rows
-from .tiles import tiled
-from .whitening import KEPT_VALUES, Whitening
+from ..solvers.lbfgs import minimise
 
 # In widths: rows this near the plane are selected, and they serve until it has moved by the difference.
 _SELECTED_WIDTHS, _NEEDED_WIDTHS = 5.0, 3.0

@@ -7,12 +7,13 @@ import scipy.linalg
 from numpy.typing import ArrayLike
 
 from ..checks import as_matrix, as_usable_weights, as_vector, check_choice, check_finite, refuse_nonfinite
+from ..data.moments import gram, qr_factor
 from ..limits import MAX_MATRIX_SIDE, check_limit, check_memory
 from ..runtime.team import Team, block_rows
-from .factors import cholesky, gram, orthonormaliser, qr_factor
+from ..solvers.factorisations import cholesky, orthonormaliser
+from ..solvers.l1.regression import solve_l1
+from ..solvers.l1.repeats import merge_repeats
 from .hermite import HermiteBasis, check_basis, hermite_basis
-from .l1.regression import solve_l1
-from .l1.repeats import merge_repeats
 
 LOSSES = ("l1", "l2")
 # The normal equations keep eight digits up to this condition number; past it, QR takes over.

@@ -65,7 +65,7 @@ def race(localiser: Localiser, folds: Folds, entered: list[Entry]) -> list[Path]
                 continue
             if not path:
                 paths.append(path)
-            path.append(folds.judge([first, *descents], width))
+            path.append(folds.judge([first, *descents], float(width)))
             running.append(path)
     return paths
 
@@ -85,7 +85,7 @@ def finish(localiser: Localiser, folds: Folds, raced: Path) -> Path:
     path: Path = []
     for width in widths:
         starts = zip(folds.training, (path or [first])[-1].planes)
-        path.append(done.get(width) or folds.judge([localiser.localise(*each, width) for each in starts], width))
+        path.append(done.get(width) or folds.judge([localiser.localise(*each, width) for each in starts], float(width)))
         folds.team.report(len(path) / (len(widths) + 1))
         if width <= raced[-1].width and folds.deficit(path[-1], best_of(path)) > HOPELESS:
             break

@@ -5,9 +5,9 @@ So where the logistic fit ranks better, the plane is turned towards it for as lo
 
 import numpy as np
 
-from .errors import best_threshold
+from ..data.rows import Rows
+from ..solvers.threshold import best_threshold
 from .localisation import Patch, unit_plane
-from .rows import Rows
 from .validation import Folds, standard_errors
 from .vote import HOPELESS
 

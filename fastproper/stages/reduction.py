@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..data.rows import Rows
+from ..data.whitening import Whitening
 from .hermite import basis_size
 from .influence import Subspace, influence_subspace
 from .polynomial import Coordinates, HermitePolynomial, check_regression, regress
-from .rows import Rows
 from .screen import HERMITE_REACH, screen
-from .whitening import Whitening
 
 # Degree 3 is the lowest that sees labels with no mean and no variance signal.
 _AUTO_DEGREE = 3

@@ -3,10 +3,10 @@
 import numpy as np
 import scipy.linalg
 
+from ..data.rows import Rows, Sample
+from ..data.whitening import Whitening
 from ..runtime.team import block_rows
 from .hermite import basis_size, hermite_basis
-from .rows import Rows, Sample
-from .whitening import Whitening
 
 # Hermite features see coordinates cut off here, so that heavy tails do not swamp high degrees.
 HERMITE_REACH = 4.5

@@ -1,28 +1,20 @@
-"""Held-out rows: choosing among planes, and estimating the error of the one chosen."""
+"""Held-out rows, on which candidates are compared."""
 
 import copy
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
-from ..runtime.team import block_rows
-from .copies import merge_copies
-from .errors import block_margins
-from .rows import Rows
-from .whitening import Whitening
+from ..data.rows import Rows
+from ..data.whitening import Whitening
 
 _N_FOLDS = 5
 # One fold is enough once it has this many rows; more are run while they fit the budget of values.
 _ENOUGH_ROWS = 10_000
 _FOLD_BUDGET = 4e6
 _MAX_ROWS = 200_000
-# Below this many rows, none can be spared for an error estimate.
-_LEAST_ROWS_FOR_ESTIMATE = 1000
-_TEST_SHARE, _MAX_TEST_ROWS = 0.1, 100_000
 
 
 @dataclass(frozen=True)
@@ -99,54 +91,3 @@ class Folds:
     def deficit(self, candidate: Candidate, best: Candidate) -> float:
         """By how many standard errors `candidate` is worse than `best`."""
         return standard_errors(self.weight, candidate.mistakes, best.mistakes)
-
-
-@dataclass(frozen=True)
-class ErrorEstimate:
-    """The weighted error on `n_rows` unseen rows, with an interval that misses with probability delta."""
-
-    error: float
-    low: float
-    high: float
-    n_rows: int
-
-
-class Parts(NamedTuple):
-    """Every row, with copies merged; those set aside for `estimate_error`, if any can be spared; and the rest."""
-
-    every: Rows
-    test: Rows | None
-    training: Rows
-
-
-def split_test(given: Rows) -> Parts:
-    """Set aside rows that share no copy with the others."""
-    rows = merge_copies(given)
-    if given.count >= _LEAST_ROWS_FOR_ESTIMATE:
-        test, rest = rows.split(0, min(_TEST_SHARE, _MAX_TEST_ROWS / rows.count))
-        if test.count and rest.class_weights.all():
-            return Parts(rows, test, rest)
-    return Parts(rows, None, rows)
-
-
-def estimate_error(test: Rows, coef: np.ndarray, intercept: np.ndarray, delta: float) -> ErrorEstimate:
-    """The error of a halfspace in the user's units, with Clopper and Pearson's interval.
-
-    Unequal weights shrink the number of rows to the one that explains the estimate's variance.
-    """
-    sample = test.sample()
-
-    def work(rows: slice) -> np.ndarray:
-        wrong = (block_margins(sample.block(rows), coef, intercept) >= 0) != (sample.y[rows] > 0)
-        weight = sample.weight[rows].astype(np.float64)
-        return np.array([weight.sum(), weight @ weight, weight @ wrong, weight**2 @ wrong])
-
-    total, squares, wrong, wrong_squares = test.team.sum(work, len(sample), block_rows(len(coef)))
-    error, size = min(wrong / total, 1.0), total**2 / squares
-    variance = (wrong_squares * (1 - error) ** 2 + (squares - wrong_squares) * error**2) / total**2
-    if 0 < error < 1:
-        size = min(size, error * (1 - error) / variance)
-    misses, hits = error * size, (1 - error) * size
-    low = special.betaincinv(misses, hits + 1, delta / 2) if misses else 0.0
-    high = special.betaincinv(misses + 1, hits, 1 - delta / 2) if hits else 1.0
-    return ErrorEstimate(float(error), float(low), float(high), test.count)

@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 import scipy.stats
 
-from .errors import block_margins
+from ..data.margins import block_margins
+from ..data.rows import Rows
+from ..data.spreads import Spreads, crowding, distinct_spreads, full_spreads, pilot
+from ..data.whitening import Whitening, fit_whitening
 from .localisation import Patch, unit_plane
-from .rows import Rows
-from .spreads import Spreads, crowding, distinct_spreads, full_spreads, pilot
 from .validation import score_deficit
-from .whitening import Whitening, fit_whitening
 
 # Times the density of a Gaussian: where any direction, or the logistic score, is this crowded, there is a clump.
 _CROWDED, _CROWDED_SCORE = 8.0, 2.0

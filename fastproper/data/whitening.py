@@ -10,7 +10,7 @@ import numpy as np
 from ..kernels.rows import standardise
 from ..limits import MAX_MATRIX_SIDE, check_limit
 from ..runtime.team import block_rows
-from .factors import gram
+from .moments import gram
 from .rows import Rows, Sample
 from .spreads import FENCE, Spreads, bulk_spreads, precision
 from .tiles import Tiles
@@ -198,9 +198,3 @@ def _axes_of_rows(standard: np.ndarray) -> _Axes:
     scale = np.linalg.norm(centred, axis=0)
     axes, singular, _ = np.linalg.svd((centred[:, scale > 0] / scale[scale > 0]).T, full_matrices=False)
     return _Axes(mass, mean, scale, singular[::-1] ** 2, axes[:, ::-1])
-
-
-def centre_and_spread(rows: Rows) -> Spreads:  # TEMP
-    from .spreads import distinct_spreads
-
-    return distinct_spreads(rows)

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..checks import check_between, check_choice, check_integer
-from .cover import plan_cover, sphere_cover
-from .exact.pruned import search_subspace
-from .polynomial import LOSSES
-from .reduction import Reduction, reduce_dimension
-from .rows import Rows
-from .whitening import Whitening
+from ..data.rows import Rows
+from ..data.whitening import Whitening
+from ..stages.cover import plan_cover, sphere_cover
+from ..stages.polynomial import LOSSES
+from ..stages.reduction import Reduction, reduce_dimension
+from ..stages.subspace_search import search_subspace
 
 # Cover points times rows grows twentyfold with each further dimension.
 _AUTO_COMPONENTS = 3
@@ -48,7 +48,7 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class ProperFit:
+class Algorithm1Fit:
     """Whitened planes (w, b) by rising held-out error, and the reduction that gave the first."""
 
     planes: np.ndarray
@@ -62,7 +62,7 @@ def selection_rows(dim: int, epsilon: float, delta: float) -> int:
     return math.ceil((math.log(2 * n_candidates) - math.log(delta)) / (2 * epsilon**2))
 
 
-def learn_halfspace(rows: Rows, whitening: Whitening, settings: Settings, n_planes: int = 1) -> ProperFit:
+def learn_halfspace(rows: Rows, whitening: Whitening, settings: Settings, n_planes: int = 1) -> Algorithm1Fit:
     """The best halfspace in the polynomial's subspace, then up to `n_planes - 1` rivals for each loss."""
     team, epsilon = rows.team, settings.epsilon
     max_dim = settings.cover_dim(whitening.rank)
@@ -86,4 +86,4 @@ def learn_halfspace(rows: Rows, whitening: Whitening, settings: Settings, n_plan
             for best in search_subspace(points, y * weight, epsilon, n_planes, team):
                 found.append((best.n_errors, np.append(basis @ best.coef, best.intercept), reduction))
     found.sort(key=lambda candidate: candidate[0])
-    return team.share(ProperFit(np.array([plane for _, plane, _ in found]), found[0][2], cover_size))
+    return team.share(Algorithm1Fit(np.array([plane for _, plane, _ in found]), found[0][2], cover_size))

@@ -8,19 +8,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...runtime.checkpoint import Resumable, State, resumable
-from ...runtime.team import DeadlineError, Team
-from ..errors import margins
-from ..factors import gram
-from ..proper import Settings, learn_halfspace
-from ..refinement import N_STARTS, refine
-from ..rows import Rows
-from ..whitening import fit_whitening
-from .annealing import Chain
-from .arrangement import Arrangement, arrange, covers_every_halfspace, merge_duplicates
-from .charts import Scales, choose_scales, fit_chart
-from .frontier import Frontier, Incumbent, Ties, best_of
-from .rounding import rounding_slack
+from ..data.margins import margins
+from ..data.moments import gram
+from ..data.rows import Rows
+from ..runtime.checkpoint import Resumable, State, resumable
+from ..runtime.team import DeadlineError, Team
+from ..solvers.exact.annealing import Chain
+from ..solvers.exact.arrangement import Arrangement, arrange, covers_every_halfspace, merge_duplicates
+from ..solvers.exact.charts import Scales, choose_scales, fit_chart
+from ..solvers.exact.frontier import Frontier, Incumbent, Ties, best_of
+from ..solvers.exact.rounding import rounding_slack
+from .algorithm1 import Settings
+from .default import learn_default
 
 # Rounds lengthen with the search, up to this; it bounds the delay after the time limit or a signal.
 _ROUND_SECONDS = 0.05
@@ -58,10 +57,8 @@ def _can_widen(arrangement: Arrangement, seconds: float) -> bool:
 
 def _default_learner(X: np.ndarray, signed_weight: np.ndarray, seed: int, team: Team) -> tuple[np.ndarray, np.ndarray]:
     """`HalfspaceClassifier`'s coefficients and intercept."""
-    rows = Rows.of(X, np.sign(signed_weight), np.abs(signed_weight), seed, team)
-    whitening = fit_whitening(rows)
-    starts = learn_halfspace(rows, whitening, Settings(), N_STARTS).planes
-    return whitening.to_user(refine(rows, rows, whitening, starts).plane)
+    fit = learn_default(Rows.of(X, np.sign(signed_weight), np.abs(signed_weight), seed, team), Settings())
+    return fit.coef, fit.intercept
 
 
 class _Search:

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from ...runtime.checkpoint import resumable
-from ...runtime.team import Team
-from ..cover import plan_cover
-from ..search import Halfspace, best_halfspaces, exact_halfspace
-from .arrangement import Arrangement, arrange, merge_duplicates
-from .charts import choose_scales, fit_chart
-from .frontier import Frontier, Incumbent
+from ..runtime.checkpoint import resumable
+from ..runtime.team import Team
+from ..solvers.exact.arrangement import Arrangement, arrange, merge_duplicates
+from ..solvers.exact.charts import choose_scales, fit_chart
+from ..solvers.exact.frontier import Frontier, Incumbent
+from .cover import plan_cover
+from .cover_search import Halfspace, best_halfspaces, exact_halfspace
 
 # Enumerating this many pairs of a direction and a row takes about 40 ms; below it nothing is faster.
 _CHEAP_PAIRS = 6e7

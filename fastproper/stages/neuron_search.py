@@ -1,32 +1,22 @@
-"""Algorithm 3: Algorithm 1's subspace and cover, scored by the square loss of one neuron."""
+"""The square loss of one neuron: over a cover, and by descent."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from ..data.rows import Rows
+from ..data.tiles import tiled
+from ..data.whitening import Whitening
+from ..solvers.lbfgs import minimise
 from .activations import Activation
 from .cover import sphere_cover
-from .descent import minimise
-from .proper import COVER_REACH, Settings
-from .reduction import Reduction, reduce_dimension
-from .rows import Rows
-from .search import distinct_directions, sweep_cover, threshold_bins
-from .tiles import tiled
-from .whitening import Whitening
+from .cover_search import distinct_directions, sweep_cover, threshold_bins
 
 # Inner scales tried when the activation is not homogeneous, from nearly linear to nearly a step.
 _GAINS = np.array([0.25, 0.5, 1.0, 2.0, 4.0, 8.0])
 # Kinks are sought within this many standard deviations, in steps no finer than this.
 _MAX_OFFSET, _LEAST_STEP = 4.0, 0.02
-_N_STARTS = 6
-_COVER_ROWS = 20_000
-_SAMPLE_ROWS, _SAMPLE_ROWS_PER_COORDINATE = 10_000, 100
-# Beyond this many rows, sampling raises the loss by about 0.02%.
-_ENOUGH_ROWS, _ENOUGH_ROWS_PER_COORDINATE = 1_000_000, 5000
-# As shares of the target's variance: when a descent ends, on the sample and on all rows.
-_ROUGH, _FINE = 1e-6, 1e-11
-# An optimum goes on to all rows if its loss on the sample is within this factor of the best.
-_CONTENDER = 1.1
+N_NEURONS = 6
 
 
 @dataclass(frozen=True)
@@ -61,10 +51,10 @@ def best_neurons(
     ranked = sweep_cover(points, np.array([weight, weight * y]), cover, step, n_bins, score, rows.team)
     directions, setting = cover[ranked[:, 1].astype(np.int64)], ranked[:, 2].astype(np.int64)
     planes = gain[setting, None] * np.column_stack([directions, offset[setting]])
-    return planes[distinct_directions(directions, _N_STARTS)]
+    return planes[distinct_directions(directions, N_NEURONS)]
 
 
-class _SquareLoss:
+class SquareLoss:
     """The loss of a plane at its best scale, on about `count` rows.
 
     A row with a wild value counts less, by the square of the factor that `Whitening` shrinks it by.
@@ -119,34 +109,3 @@ class _SquareLoss:
         return self.evaluate(
             minimise(self._objective, start, guess, tolerance, self._team, max_steps=300, max_move=length)
         )
-
-
-def learn_neuron(
-    rows: Rows, whitening: Whitening, activation: Activation, settings: Settings, refine: bool
-) -> tuple[Neuron, Reduction]:
-    """The best neuron over the cover; with `refine`, the best of its rivals after a descent in all dimensions."""
-    team, epsilon = rows.team, settings.epsilon
-    max_dim = settings.cover_dim(whitening.rank)
-    (reduction,) = reduce_dimension(
-        rows, whitening, settings.degree, ("l2",), threshold=settings.least_influence, max_dim=max_dim, labels=False
-    )
-    with team.stage("cover"):
-        frame = whitening.onto(reduction.search_basis)
-        points, y, weight = frame.gather(rows.sample(max(_COVER_ROWS, 20 / epsilon**2)), COVER_REACH)
-        planes = best_neurons(points, y, weight, activation, epsilon, rows)
-        starts = team.share(np.column_stack([planes[:, :-1] @ reduction.search_basis.T, planes[:, -1]]))
-    with team.stage("polish"):
-        whole = _SquareLoss(
-            rows, whitening, activation, max(_ENOUGH_ROWS, _ENOUGH_ROWS_PER_COORDINATE * whitening.rank)
-        )
-        if not refine:
-            return whole.evaluate(starts[0]), reduction
-        n_sample = _SAMPLE_ROWS + _SAMPLE_ROWS_PER_COORDINATE * whitening.rank
-        sample = whole if rows.count < 2 * n_sample else _SquareLoss(rows, whitening, activation, n_sample)
-        rough = sorted((sample.polish(start, _ROUGH) for start in starts), key=lambda neuron: neuron.loss)
-        normals = np.array([neuron.plane / np.linalg.norm(neuron.plane) for neuron in rough])
-        contenders = [rough[k] for k in team.share(distinct_directions(normals, _N_STARTS))]
-        polished = [
-            whole.polish(each.plane, _FINE) for each in contenders if each.loss <= _CONTENDER * abs(rough[0].loss)
-        ]
-        return min(polished, key=lambda neuron: neuron.loss), reduction

@@ -12,8 +12,8 @@ from ..kernels.histograms import GROUP, fill_histograms
 from ..limits import MAX_THRESHOLDS, check_limit
 from ..runtime.checkpoint import resumable
 from ..runtime.team import Team
+from ..solvers.threshold import best_threshold
 from .cover import SphereCover, sphere_cover
-from .errors import best_threshold
 
 # From histograms (direction, channel, bin): the least loss of each direction and of its opposite, shaped
 # (direction, 2), and which of the score's own settings (a threshold, say) attains it.

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from ...data.tiles import Tiles, tiled
 from ...kernels.losses import HUBER
 from ...runtime.team import Team
-from ..descent import minimise
-from ..factors import residuals
-from ..tiles import Tiles, tiled
+from ..factorisations import residuals
+from ..lbfgs import minimise
 
 # Beyond this many widths only a residual's sign matters, and its size would drown float32 sums.
 _CLIP_WIDTHS = 64.0

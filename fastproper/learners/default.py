@@ -1,17 +1,21 @@
-"""Localisation from several starts, with held-out rows choosing the start and weighing the widths."""
+"""The default learner: Algorithm 1 and a logistic fit give starts, which race; then the widths that tie vote."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from .localisation import Localiser
-from .race import entries, race, winner
-from .ranking import ranking_gains, turned
-from .rows import Rows
-from .validation import Candidate, Folds, best_of
-from .vote import HOPELESS, consensus, vote
-from .whitening import Whitening
-from .zoom import has_clump, zoom
+from ..data.rows import Rows
+from ..data.whitening import Whitening, fit_whitening
+from ..stages.error_estimate import ErrorEstimate, estimate_error, split_test
+from ..stages.influence import Subspace
+from ..stages.localisation import Localiser
+from ..stages.polynomial import HermitePolynomial
+from ..stages.race import entries, race, winner
+from ..stages.ranking import ranking_gains, turned
+from ..stages.validation import Candidate, Folds, best_of
+from ..stages.vote import HOPELESS, consensus, vote
+from ..stages.zoom import has_clump, zoom
+from .algorithm1 import Settings, learn_halfspace
 
 # Well-separated starts that each cover contributes.
 N_STARTS = 3
@@ -28,6 +32,34 @@ class Refinement:
     validated: np.ndarray
     whitening: Whitening
     width: float | None
+
+
+@dataclass(frozen=True)
+class DefaultFit:
+    """A classifier and Algorithm 1's results, in the user's units."""
+
+    coef: np.ndarray
+    intercept: np.ndarray
+    width: float | None
+    estimate: ErrorEstimate | None
+    polynomial: HermitePolynomial
+    subspace: Subspace
+    cover_size: int
+
+
+def learn_default(rows: Rows, settings: Settings, refined: bool = True) -> DefaultFit:
+    """Algorithm 1; then, if `refined`, localisation from its best halfspaces."""
+    every, test, training = split_test(rows)
+    whitening = fit_whitening(every)
+    first = learn_halfspace(training, whitening, settings, N_STARTS if refined else 1)
+    final = Refinement(first.planes[0], first.planes[0], whitening, None)
+    if refined:
+        final = refine(every, training, whitening, first.planes)
+    estimate = None if test is None else estimate_error(test, *final.whitening.to_user(final.validated), settings.delta)
+    polynomial, subspace = first.reduction.in_user_units(whitening)
+    return DefaultFit(
+        *final.whitening.to_user(final.plane), final.width, estimate, polynomial, subspace, first.cover_size
+    )
 
 
 @dataclass(frozen=True)

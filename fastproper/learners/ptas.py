@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .localisation import Localiser, localised_rows, unit_plane
-from .proper import Settings, learn_halfspace
-from .rows import Rows
-from .validation import Candidate, Folds
-from .whitening import Whitening
+from ..data.rows import Rows
+from ..data.whitening import Whitening
+from ..stages.localisation import Localiser, localised_rows, unit_plane
+from ..stages.validation import Candidate, Folds
+from .algorithm1 import Settings, learn_halfspace
 
 # Algorithm 1 learns nothing from fewer rows than this for each coordinate.
 _LEAST_ROWS_PER_COORDINATE = 10

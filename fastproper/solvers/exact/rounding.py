@@ -5,7 +5,7 @@ import functools
 import numpy as np
 import scipy.linalg
 
-from ..factors import column_norms
+from ...data.moments import column_norms
 
 EPS = float(np.finfo(np.float64).eps)
 # A tie may be off by this many times `rounding`: a decimal that was scaled and shifted has been rounded thrice.

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...data.moments import column_norms, qr_factor
+from ...data.rows import Rows
+from ...data.spreads import distinct_spreads
+from ...data.whitening import standardised
 from ...runtime.team import Team, block_rows
-from ..factors import column_norms, qr_factor
-from ..rows import Rows
-from ..whitening import centre_and_spread, standardised
 from .rounding import EPS, TIE_ROUNDINGS, conversion_error, rounding
 
 _PILOT_ROWS = 2000
@@ -79,7 +80,7 @@ def choose_scales(X: np.ndarray, signs: np.ndarray, team: Team) -> list[Scales]:
 
     No one scale serves such a column. A halfspace may tell the cluster from the rest, or cut through it.
     """
-    centre, spread = centre_and_spread(Rows.of(X, signs, None, 0, team))
+    centre, spread = distinct_spreads(Rows.of(X, signs, None, 0, team))
     pilot = np.array(X[:: 1 + len(X) // _PILOT_ROWS], np.float64)
     spread[np.isinf(spread)] = _half_range(np.asarray(X[:, np.isinf(spread)], np.float64))
     fine = {}

@@ -9,9 +9,10 @@ import scipy.linalg
 from numpy.typing import ArrayLike
 
 from ...checks import as_matrix, as_usable_weights, as_vector, check_finite
+from ...data.moments import column_norms, gram, qr_factor
 from ...limits import MAX_MATRIX_SIDE, check_limit
 from ...runtime.team import Team, block_rows
-from ..factors import cholesky, column_norms, gram, orthonormaliser, qr_factor, residuals, row_lengths
+from ..factorisations import cholesky, orthonormaliser, residuals, row_lengths
 from .huber import WILD, huber_fit
 from .newton import Interior, newton_fit
 from .repeats import merge_repeats

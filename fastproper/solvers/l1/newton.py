@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.linalg
 
+from ...data.moments import gram
 from ...runtime.team import Team
-from ..factors import gram, row_lengths
+from ..factorisations import row_lengths
 
 _MAX_STEPS = 60
 # The smoothing falls by this factor after each full step.

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.optimize
 
+from ...data.whitening import standardised
 from ...kernels.annealing import LEAST_MARGIN
 from ...runtime.team import Team, block_rows
-from ..whitening import standardised
 from .charts import Chart, fit_chart, plain_scales
 from .rounding import EPS, TIE_ROUNDINGS, conversion_error, is_rank_at_most, rounding
 

@@ -1,4 +1,4 @@
-"""Margins and mistakes of halfspaces."""
+"""The mistakes of many halfspaces at once."""
 
 import threading
 
@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from ..checks import as_matrix, as_numbers, as_signs, as_vector, refuse_nonfinite
 from ..kernels.counts import count_clear, count_settled, fold_rows
-from ..runtime.team import Team, block_rows
+from ..runtime.team import Team
 
 # Up to this many columns the fused kernel beats a BLAS product; each width compiles once.
 _NARROW_FEATURES = 12
@@ -17,49 +17,6 @@ _NARROW_TILE_VALUES = 7168
 _TASK_PAIRS = 1 << 21
 _TASK_PLANES = 16384
 _WIDE_TILE_ROWS = 512
-
-
-def block_margins(X: np.ndarray, coef: np.ndarray, intercept: float | np.ndarray) -> np.ndarray:
-    """X @ coef + intercept for one block of rows, in float64."""
-    with np.errstate(invalid="ignore", over="ignore"):
-        margins = np.asarray(X, dtype=np.float64) @ coef
-        margins += intercept
-    return margins
-
-
-def margins(X: np.ndarray, coef: np.ndarray, intercept: float, team: Team) -> np.ndarray:
-    """X @ coef + intercept in float64, a block at a time. Raises ValueError if X is not finite."""
-    out = np.empty(len(X))
-
-    def work(rows: slice) -> None:
-        out[rows] = block_margins(X[rows], coef, intercept)
-        if not np.isfinite(out[rows]).all():
-            refuse_nonfinite(X[rows], "X", rows.start)
-
-    team.map(work, len(X), 2 * block_rows(X.shape[1]))
-    return out
-
-
-def best_threshold(scores: np.ndarray, signed_weight: np.ndarray) -> tuple[float, float]:
-    """The t for which sign(score - t) has the least weight of mistakes, and that weight.
-
-    `signed_weight` is each row's label times its weight. The threshold is the middle of the widest
-    of the best gaps between scores, or lies outside them all if a constant is best.
-    """
-    order = np.argsort(scores)
-    edges = np.empty(len(scores) + 2)
-    scores.take(order, out=edges[1:-1], mode="clip")
-    outside = 1.0 + abs(edges[1]) + abs(edges[-2])
-    edges[0], edges[-1] = edges[1] - outside, edges[-2] + outside
-    # Calling the k lowest scores negative adds their signed weight to the mistakes of "all positive".
-    added = np.zeros(len(scores) + 1)
-    np.cumsum(signed_weight.take(order), out=added[1:])
-    gaps = np.diff(edges)
-    # Scores that differ only by rounding cannot be told apart when they are computed again.
-    added[gaps <= 1e-13 * np.abs(edges[1:])] = np.inf
-    tied = np.flatnonzero(added == added.min())
-    best = tied[gaps[tied].argmax()]
-    return float(edges[best] + gaps[best] / 2), float(added[best] - np.minimum(signed_weight, 0).sum())
 
 
 def _aligned_tile(n_coordinates: int, n_rows: int) -> np.ndarray:

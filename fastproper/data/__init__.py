@@ -1,0 +1,1 @@
+"""Rows, their splits, their coordinates, and their storage for many passes."""

@@ -1,0 +1,1 @@
+"""Whole algorithms, as chains of stages."""

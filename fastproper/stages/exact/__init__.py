@@ -1,1 +1,0 @@
-"""Fewest training mistakes: annealing for the answer, branch and bound for the proof."""
