@@ -142,11 +142,13 @@ def test_a_threshold_is_found_beside_fill_values(rng, fill, share, n_filled):
     assert (model.n_errors_, model.is_optimal_) == (0, True)
 
 
+@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("cut", [0.2, 0.5, 0.8])
-def test_noisy_labels_are_proved_whatever_the_size_of_the_fill(rng, cut):
+def test_noisy_labels_are_proved_whatever_the_size_of_the_fill(cut, seed):
+    rng = np.random.default_rng(seed)
     X, filled = rng.random((300, 2)), rng.random((300, 2)) < [0.3, 0]
     y = (X.mean(axis=1) > cut) ^ (rng.random(300) < 0.15)
-    models = [fp.ExactHalfspaceClassifier(60).fit(np.where(filled, fill, X), y) for fill in (1e6, 1e20, 3.4e38)]
+    models = [fp.ExactHalfspaceClassifier(60).fit(np.where(filled, fill, X), y) for fill in (1e6, 1e9, 1e20, 3.4e38)]
     assert {(model.n_errors_, model.is_optimal_) for model in models} == {(models[0].n_errors_, True)}
 
 

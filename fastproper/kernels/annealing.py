@@ -11,6 +11,8 @@ LEAST_MARGIN = 1e-11
 # Crossings that a line search aims to look at, and the most that it sorts.
 _CROSSINGS, _MAX_CROSSINGS = 40, 128
 _MAX_PINNED = 48
+# No cell is chosen between crossings this close.
+_TOGETHER = 1e3 * LEAST_MARGIN
 
 
 @inline
@@ -102,9 +104,14 @@ def walk(
             times[i] = -margins[i] / slopes[i]
 
         # Insertion sort of the crossings within the window, which then adapts to hold about _CROSSINGS.
-        count, crossing[0] = 0, -window
+        count, p, crossing[0] = 0, 0, -window
         for i in range(n_rows):
             if abs(times[i]) < window:
+                step = -weight[i] if slopes[i] > 0 else weight[i]
+                # Rows with a fill value cross together. Counted one by one, they would be a wall.
+                if p > 0 and abs(times[i] - crossing[p]) < _TOGETHER:
+                    change[p] += step
+                    continue
                 count += 1
                 if count > _MAX_CROSSINGS:
                     break
@@ -112,7 +119,7 @@ def walk(
                 while crossing[p - 1] > times[i]:
                     crossing[p], change[p] = crossing[p - 1], change[p - 1]
                     p -= 1
-                crossing[p], change[p] = times[i], -weight[i] if slopes[i] > 0 else weight[i]
+                crossing[p], change[p] = times[i], step
         if count > _MAX_CROSSINGS:
             window *= 0.6
             continue
@@ -123,7 +130,7 @@ def walk(
         for p in range(count + 1):
             level += change[p]
             gap = crossing[p + 1] - crossing[p]
-            if gap > 1e3 * LEAST_MARGIN + 4 * tie and level - 6 * temperature < lowest:
+            if gap > _TOGETHER + 4 * tie and level - 6 * temperature < lowest:
                 noisy = level + temperature * math.log(-math.log(np.random.random()))  # noqa: NPY002
                 if noisy < lowest:
                     lowest, move = noisy, crossing[p] + gap / 2

@@ -34,6 +34,8 @@ _SHARES_FAR = {"anneal": 0.75, "prove": 0.1, "bound": 0.15}
 _SHARES_NEAR = {"anneal": 0.1, "prove": 0.8, "bound": 0.1}
 _SHARES_FIRST = {"anneal": 0.2, "prove": 0.65, "bound": 0.15}
 _FIRST_SECONDS = 0.5
+# A row whose constant coordinate is below this holds a fill value. Such rows would pin the least-squares start.
+_FAR_ROW = 1e-3
 # With more coordinates than this no box ever decides a row in practice.
 _MAX_BOX_SIZE = 32
 # A widest-margin problem cannot be interrupted, so it is skipped beyond this many multiply-adds.
@@ -73,10 +75,13 @@ class _Search:
         Z, weight = self.arrangement.Z, self.arrangement.weight
         self.slack = rounding_slack(weight)
         self.is_sound = team.share(len(Z) <= _MAX_BOX_SIZE and covers_every_halfspace(X, self.arrangement.chart))
-        products = gram(lambda rows: (Z[:, rows] * np.sqrt(weight[rows])).T, Z.shape[::-1], local)
+        pull = weight * (np.abs(Z[-1]) > _FAR_ROW)
+        products = gram(lambda rows: (Z[:, rows] * np.sqrt(pull[rows])).T, Z.shape[::-1], local)
         constant = np.eye(len(Z))[-1]
-        planes = np.linalg.lstsq(products, Z @ weight)[0], constant, -constant
-        self.incumbent = team.share(best_of(*(Incumbent(self.arrangement.mistakes(plane), plane) for plane in planes)))
+        planes = np.linalg.lstsq(products, Z @ pull)[0], constant, -constant
+        self.incumbent = team.share(
+            best_of(*(Incumbent(self.arrangement.mistakes(plane), plane) for plane in planes if plane.any()))
+        )
         self.chains = [Chain(self.arrangement, [seed, team.rank, k]) for k in range(team.threads)]
         self._ties: Ties = {}
         self.proof = self._frontier(np.inf) if len(Z) <= _MAX_BOX_SIZE else None
@@ -191,7 +196,9 @@ def _compile() -> None:
 def _halfspace(search: _Search, seconds: float) -> tuple[np.ndarray, float]:
     """The incumbent in the user's units, with as wide a margin as there is time to find."""
     arrangement, plane = search.arrangement, search.incumbent.plane
-    plane = (arrangement.widened(plane) if _can_widen(arrangement, seconds) else plane).copy()
+    # A box may be right by less than the margins that widening keeps.
+    is_clear = arrangement.mistakes(plane) <= search.incumbent.mistakes * (1 + search.slack)
+    plane = (arrangement.widened(plane) if is_clear and _can_widen(arrangement, seconds) else plane).copy()
     # Rows whose duplicates cancel are not in the arrangement. A slight shift keeps them off the plane too.
     plane[-1] += np.abs(plane @ arrangement.Z).min(initial=1.0) / 3e3
     return search.team.share(arrangement.chart.to_user(plane))
