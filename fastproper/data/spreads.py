@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..kernels.rows import standardise
 from ..runtime.team import block_rows
 from .rows import Rows
 
@@ -29,13 +30,6 @@ class Spreads(NamedTuple):
     def factor(self) -> np.ndarray:
         """What a centred value is multiplied by."""
         return 1 / self.spread
-
-
-def precision(X: np.ndarray) -> np.ndarray:
-    """Each column's relative rounding error: float32's if it holds fractions that are all float32 numbers."""
-    with np.errstate(over="ignore"):
-        single = (X.astype(np.float32) == X).all(axis=0) & (X % 1 != 0).any(axis=0)
-    return np.where(single, np.finfo(np.float32).eps, np.finfo(np.float64).eps)
 
 
 def bulk_spreads(rows: Rows) -> Spreads:
@@ -108,3 +102,12 @@ def _finish(rows: Rows, centre: np.ndarray, spread: np.ndarray) -> Spreads:
     # Differences in the last bits are rounding, not data.
     spread[spread <= 4 * np.finfo(np.float64).eps * np.abs(centre)] = np.inf
     return Spreads(centre, np.maximum(spread, 1e-300))
+
+
+def standardised(X: np.ndarray, centre: np.ndarray, factor: np.ndarray, dtype: type[np.floating]) -> np.ndarray:
+    """Rows ((x - centre) * factor, 1), each shrunk as a whole if it holds a wild value."""
+    out = np.empty((len(X), len(centre) + 1), dtype)
+    block = np.ascontiguousarray(X, np.float32 if X.dtype == np.float32 else np.float64).view()
+    block.flags.writeable = False  # one compiled signature for writable and read-only input
+    standardise(block, centre, factor, FENCE, out)
+    return out

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.optimize
 
-from ...data.whitening import standardised
+from ...data.spreads import standardised
 from ...kernels.annealing import LEAST_MARGIN
 from ...runtime.team import Team, block_rows
 from .charts import Chart, fit_chart, plain_scales

@@ -7,8 +7,7 @@ import numpy as np
 
 from ...data.moments import column_norms, qr_factor
 from ...data.rows import Rows
-from ...data.spreads import distinct_spreads
-from ...data.whitening import standardised
+from ...data.spreads import distinct_spreads, standardised
 from ...runtime.team import Team, block_rows
 from .rounding import EPS, TIE_ROUNDINGS, conversion_error, rounding
 
