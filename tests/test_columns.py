@@ -64,7 +64,7 @@ def test_rounding_is_not_a_direction(rng, dtype, offset):
     parts = (offset + rng.standard_normal((3000, 3))).astype(dtype)
     X = np.column_stack([parts, parts.sum(axis=1), np.eye(4)[rng.integers(4, size=3000)]])
     with Team() as team:
-        assert fit_whitening(Rows.of(X, np.sign(parts[:, 0] - offset), None, 0, team)).rank == 6
+        assert fit_whitening(Rows.of(X, parts[:, 0] > offset, None, 0, team)).rank == 6
 
 
 def test_crowding_is_relative_to_a_gaussian(rng):
@@ -89,7 +89,8 @@ def test_area_under_curve(rng):
 def test_scores_rank_where_the_constant_makes_fewest_mistakes(seed):
     rng = np.random.default_rng(seed)
     X = np.column_stack([rng.exponential(size=(40_000, 4)), rng.random((40_000, 8)) < 0.2])
-    y = rng.random(40_000) < 0.3 * special.expit(X @ rng.normal(0, 0.6, 12) - 4)
+    score = X @ rng.standard_normal(12)
+    y = rng.random(40_000) < 0.3 * special.expit(1.2 * (score - score.mean()) / score.std() - 3.5)
     ours, logistic = (
         roc_auc_score(y[20_000:], model.fit(X[:20_000], y[:20_000]).decision_function(X[20_000:]))
         for model in (fp.HalfspaceClassifier(), LogisticRegression())
@@ -111,7 +112,7 @@ def test_copies_do_not_narrow_the_interval(estimator):
 
 def merged_weights(X, y):
     with Team() as team:
-        rows = merge_copies(Rows.of(X, np.where(y, 1, -1), None, 0, team))
+        rows = merge_copies(Rows.of(X, y, None, 0, team))
         sample = rows.sample()
     return np.bincount(sample.index, sample.weight / sample.weight.min(), len(X))
 

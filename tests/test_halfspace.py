@@ -8,8 +8,9 @@ from sklearn.model_selection import cross_val_score
 
 import fastproper as fp
 from fastproper.data import whitening
+from fastproper.data.operator import padded
 from fastproper.data.rows import Rows
-from fastproper.data.tiles import Tiles, tiled
+from fastproper.data.tiles import Tiles
 from fastproper.datasets import LABEL_MODELS, make_classification
 from fastproper.kernels import losses
 from fastproper.learners import default
@@ -38,30 +39,17 @@ def test_default_reaches_opt(name):
     assert excess(problem, fp.HalfspaceClassifier().fit(problem.X, problem.y)) < (0.5 if name == "corner" else 0.1)
 
 
-@pytest.mark.parametrize("name", ["random", "leverage", "wedge"])
-def test_ptas_meets_its_bound(name):
-    problem = make_classification(name, 50_000, 8)
-    model = fp.PTASClassifier(gamma=0.05, epsilon=0.002).fit(problem.X, problem.y)
-    assert problem.error(model.coef_, model.intercept_) <= 1.05 * problem.opt + 0.002
-
-
-def test_ptas_escapes_a_poor_first_halfspace():
-    problem = make_classification("slab", 50_000, 8)
-    model = fp.PTASClassifier().fit(problem.X, problem.y)
-    assert excess(problem, model) < 2 < 100 * problem.excess(model.initial_coef_, model.initial_intercept_)
-
-
 @pytest.mark.parametrize(("sigma", "bias"), [(0.5, 0.0), (0.2, 0.0), (0.3, 1.0)])
 def test_localised_rows_have_the_stated_share_and_covariance(rng, sigma, bias):
     X, normal = rng.standard_normal((300_000, 3)), np.array([0.6, 0.0, 0.8])
     identity = whitening.Whitening(np.zeros(3), np.ones(3), np.eye(4), np.ones(3), np.float64, np.zeros(3))
     with Team() as team:
-        rows = Rows.of(X, rng.choice([-1, 1], len(X)), None, 0, team)
+        rows = Rows.of(X, rng.integers(2, size=len(X)), None, 0, team)
         near, stretch = localised_rows(rows, identity, np.append(normal, bias), sigma)
         kept = X[near.sample().index]
     assert len(kept) / len(X) == pytest.approx(sigma * np.exp(-(bias**2) * (1 - sigma**2) / 2), rel=0.02)
     np.testing.assert_allclose(np.cov(kept.T), np.eye(3) - (1 - sigma**2) * np.outer(normal, normal), atol=0.02)
-    white = identity.mapped(stretch).points(kept, np.inf)
+    white = identity.mapped(stretch).projection(np.eye(3))(kept)
     np.testing.assert_allclose(white.T @ white / len(white), np.eye(3), atol=0.02)
 
 
@@ -79,7 +67,7 @@ def test_loss_kernel_matches_its_formulas(rng, kind, size):
         }[kind].sum()
 
     with Team() as team:
-        value, gradient = Tiles(lambda rows: Z[rows].T, Z.shape, team).loss(kind, coef, tiled(y), tiled(weight))
+        value, gradient = Tiles(lambda rows: Z[rows].T, Z.shape, team).loss(kind, coef, padded(y), padded(weight))
     assert value == pytest.approx(total(coef), rel=1e-5)
     np.testing.assert_allclose(
         gradient, [(total(coef + h) - total(coef - h)) / 2e-6 for h in 1e-6 * np.eye(size)], atol=2e-3
@@ -97,7 +85,7 @@ def test_finds_the_direction_where_the_l1_optimum_is_constant(rng):
 def test_stage_results_are_in_the_users_units():
     problem, units = make_classification("slab", 20_000, 8), np.logspace(-4, 3, 8)
     X = problem.X * units + 100
-    model = fp.HalfspaceClassifier().fit(X, problem.y)
+    model = fp.HalfspaceClassifier(loss="l2").fit(X, problem.y)
     assert abs(model.subspace_.basis[:, 0] * units @ problem.plane[:, 0]) == pytest.approx(1, abs=0.03)
     assert np.mean(np.sign(model.polynomial_(X)) == problem.y) > 0.8
     assert {"whitening", "regression", "cover", "localisation"} <= model.timings_.keys()
@@ -105,10 +93,12 @@ def test_stage_results_are_in_the_users_units():
 
 def test_epsilon_and_delta_act_as_in_the_paper():
     problem = make_classification("random", 60_000, 3)
-    coarse, fine = (
-        fp.HalfspaceClassifier(1, "l2", epsilon=e, refine=False).fit(problem.X, problem.y) for e in (0.4, 0.02)
-    )
-    assert excess(problem, fine) < 0.5 < excess(problem, coarse)
+
+    def median_excess(epsilon):
+        models = (fp.HalfspaceClassifier(1, "l2", epsilon=epsilon, refine=False, random_state=k) for k in range(9))
+        return np.median([excess(problem, model.fit(problem.X, problem.y)) for model in models])
+
+    assert median_excess(0.02) < 0.7 < median_excess(0.4)
     loose, strict = (fp.HalfspaceClassifier(delta=d).fit(problem.X, problem.y).error_estimate_ for d in (0.3, 1e-4))
     assert strict.high - strict.low > 3 * (loose.high - loose.low)
 

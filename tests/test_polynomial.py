@@ -61,10 +61,10 @@ def test_subspace_threshold_cap_and_remainder(rng):
 def test_screen_moments_are_hermite_sums(rng, degree):
     X, target = rng.standard_normal((700, 3)), rng.standard_normal(700) / 700
     with Team() as team:
-        rows = Rows.of(X, np.sign(target), None, 0, team)
+        rows = Rows.of(X, target > 0, None, 0, team)
         whitening = fit_whitening(rows)
         moments = gradient_moments(rows.sample(), target, whitening, degree)
-    coef = target @ naive.hermite_features(whitening.points(X, HERMITE_REACH), degree)
+    coef = target @ naive.hermite_features(whitening.projection(np.eye(3), HERMITE_REACH)(X), degree)
     np.testing.assert_allclose(moments, fp.HermitePolynomial(coef, 3, degree).gradient_coef(), atol=1e-5)
 
 

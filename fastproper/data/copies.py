@@ -27,20 +27,20 @@ def merge_copies(rows: Rows) -> Rows:
     distinct, first, counts = np.unique(probe_keys, return_index=True, return_counts=True)
     if len(distinct) < _LEAST_DISTINCT or counts.max() == 1:
         return rows
-    X, weight = team.concatenate(probe.block(slice(None)), probe.weight)
+    X, _, weight = probe.gathered()
     likely = _log_chances(X, weight, first) + math.log(rows.count) > math.log(_UNLIKELY)
     if likely[counts > 1].mean() > 0.5:
         return rows
 
-    mine = np.flatnonzero(rows.weight) if len(rows.weight) else np.arange(len(rows.y))
+    mine = np.flatnonzero(rows.weight) if len(rows.weight) else np.arange(len(rows.codes))
     weight = rows.weight[mine] if len(rows.weight) else np.ones(len(mine))
-    keys, y, weight = team.concatenate(_keys(rows.X, mine, team), rows.y[mine], weight)
+    keys, codes, weight = team.concatenate(_keys(rows.X, mine, team), rows.codes[mine], weight)
     every, first, which = np.unique(keys, return_index=True, return_inverse=True)
     # Copies share their label, so rows that disagree only coincide.
-    coincide = np.isin(every, distinct[likely]) | (np.bincount(which, y != y[first][which]) > 0)
+    coincide = np.isin(every, distinct[likely]) | (np.bincount(which, codes != codes[first][which]) > 0)
     origin = np.where(coincide[which], np.arange(len(keys)), first[which])
     start = sum(team.gather(len(mine))[: team.rank])
-    merged = np.zeros(len(rows.y))
+    merged = np.zeros(len(rows.codes))
     merged[mine] = np.bincount(origin, weight, len(keys))[start : start + len(mine)]
     return rows.reweighted(merged)
 

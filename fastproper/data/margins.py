@@ -25,3 +25,8 @@ def margins(X: np.ndarray, coef: np.ndarray, intercept: float, team: Team) -> np
 
     team.map(work, len(X), 2 * block_rows(X.shape[1]))
     return out
+
+
+def predicted_codes(scores: np.ndarray) -> np.ndarray:
+    """Each row's class: that of its highest score, or for one score whether that is zero or more."""
+    return (scores >= 0).view(np.uint8) if scores.ndim == 1 else scores.argmax(axis=1)

@@ -37,24 +37,38 @@ def row_keys(X: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Sample:
-    """Rows `index` of this rank's X. Weighted sums over a sample estimate those over its source."""
+    """Rows `index` of this rank's part of `source`. Weighted sums over a sample estimate those over its source."""
 
-    X: np.ndarray
+    source: "Rows"
     index: np.ndarray
-    y: np.ndarray
     weight: np.ndarray
-    team: Team
 
     def __len__(self) -> int:
         return len(self.index)
 
+    @property
+    def team(self) -> Team:
+        """The source's team."""
+        return self.source.team
+
+    @functools.cached_property
+    def codes(self) -> np.ndarray:
+        """Each row's class."""
+        return self.source.codes[self.index]
+
+    @functools.cached_property
+    def y(self) -> np.ndarray:
+        """The real target if there is one, or else -1 and +1 for two classes."""
+        target = self.source.target
+        return 2 * self.codes.astype(np.float32) - 1 if target is None else target[self.index]
+
     def block(self, rows: slice) -> np.ndarray:
         """Some of the sample's rows of X."""
-        return take_rows(self.X, self.index[rows])
+        return take_rows(self.source.X, self.index[rows])
 
     def gathered(self) -> tuple[np.ndarray, ...]:
-        """X, y and the weights of the sample on every rank."""
-        return self.team.concatenate(self.block(slice(None)), self.y, self.weight.astype(np.float64))
+        """X, the codes and the weights of the sample on every rank."""
+        return self.team.concatenate(self.block(slice(None)), self.codes, self.weight.astype(np.float64))
 
 
 @dataclass(frozen=True)
@@ -62,23 +76,27 @@ class Rows:
     """Some groups of the rows of every rank. Weights average one over all rows that have any."""
 
     X: np.ndarray
-    y: np.ndarray
+    # Each row's class, from 0. The classes of a real target are its signs.
+    codes: np.ndarray
     weight: np.ndarray
     team: Team
     seed: int
     group: np.ndarray
-    # For each group and sign of y, the count and the weight of rows on all ranks.
+    # For each group and class, the count and the weight of rows on all ranks.
     census: np.ndarray
     groups: np.ndarray
     # The weights before scaling.
     given_weight: np.ndarray | None
-    # What a real target was divided by.
+    # A real target, divided by `unit`.
+    target: np.ndarray | None = None
     unit: float = 1.0
 
     @classmethod
-    def of(cls, X: np.ndarray, y: np.ndarray, weight: np.ndarray | None, seed: int, team: Team) -> "Rows":
+    def of(
+        cls, X: np.ndarray, codes: np.ndarray, weight: np.ndarray | None, seed: int, team: Team, n_classes: int = 2
+    ) -> "Rows":
         """All of these rows, dealt to groups at random."""
-        y = np.ascontiguousarray(y, np.float32)
+        codes = np.ascontiguousarray(codes, np.int16)
         seed, given_weight = seed + team.rank, weight
         if weight is None:
             weight = _UNWEIGHTED
@@ -87,20 +105,24 @@ class Rows:
             refuse_zero_weight(largest)
             weight = weight / largest
             weight *= team.total(np.count_nonzero(weight)) / team.total(weight.sum())
-        group = np.empty(len(y), np.uint8)
+        group = np.empty(len(codes), np.uint8)
 
         def deal(rows: slice) -> np.ndarray:
-            census = np.zeros((_N_GROUPS, 2, 2))
-            assign_groups(y[rows], weight[rows], seed + rows.start, group[rows], census)
+            census = np.zeros((_N_GROUPS, n_classes, 2))
+            assign_groups(codes[rows], weight[rows], seed + rows.start, group[rows], census)
             return census
 
-        return cls(
-            X, y, weight, team, seed, group, team.sum(deal, len(y), _DRAW_BLOCK), np.arange(_N_GROUPS), given_weight
-        )
+        census = team.sum(deal, len(codes), _DRAW_BLOCK)
+        return cls(X, codes, weight, team, seed, group, census, np.arange(_N_GROUPS), given_weight)
 
     def reweighted(self, weight: np.ndarray) -> "Rows":
-        """The same rows with other weights, dealt to groups afresh."""
-        return Rows.of(self.X, self.y, weight, self.seed - self.team.rank, self.team)
+        """The same labelled rows with other weights, dealt to groups afresh."""
+        return Rows.of(self.X, self.codes, weight, self.seed - self.team.rank, self.team, self.n_classes)
+
+    @property
+    def n_classes(self) -> int:
+        """The number of classes, with or without weight."""
+        return self.census.shape[1]
 
     @functools.cached_property
     def count(self) -> int:
@@ -109,13 +131,18 @@ class Rows:
 
     @functools.cached_property
     def class_counts(self) -> np.ndarray:
-        """The number of weighted rows with y <= 0 and with y > 0."""
+        """The number of weighted rows in each class."""
         return self.census[self.groups, :, 0].sum(axis=0)
 
     @functools.cached_property
     def class_weights(self) -> np.ndarray:
-        """The total weight of rows with y <= 0 and with y > 0."""
+        """The total weight of each class."""
         return self.census[self.groups, :, 1].sum(axis=0)
+
+    @property
+    def is_mixed(self) -> bool:
+        """Whether two classes or more have weight, so that there is something to learn."""
+        return bool(np.count_nonzero(self.class_counts) > 1)
 
     def contains(self, group: np.ndarray) -> np.ndarray:
         """Whether each of these groups is here."""
@@ -125,12 +152,13 @@ class Rows:
 
     def fingerprint(self) -> int:
         """A 64-bit digest of every rank's rows that does not depend on how they are shared out."""
+        columns = [each for each in (self.codes, self.target, self.given_weight) if each is not None]
 
         def work(rows: slice) -> int:
-            weight = np.ones(len(self.y[rows])) if self.given_weight is None else self.given_weight[rows]
-            return int(row_keys(np.column_stack([self.X[rows], self.y[rows], weight])).sum())
+            labels = row_keys(np.column_stack([each[rows] for each in columns]))
+            return int((row_keys(self.X[rows]) * (labels | 1) + labels).sum())
 
-        return self.team.sum(work, len(self.X), block_rows(self.X.shape[1])) % 2**64
+        return self.team.sum(work, len(self.codes), block_rows(self.X.shape[1])) % 2**64
 
     def split(self, start: float, stop: float) -> tuple["Rows", "Rows"]:
         """The rows between these shares of a fixed stratified order, and the rest."""
@@ -142,30 +170,26 @@ class Rows:
     def sample(self, count: float = np.inf, keep: Filter | None = None) -> Sample:
         """About `count` rows, or all if there are no more; then only those that pass `keep`.
 
-        Rows are drawn in proportion to weight, and each sign of y gets half, so a rare class is not lost.
+        Rows are drawn in proportion to weight, and each class gets an equal share, so a rare one is not lost.
         """
-        counts, weights = self.class_counts, self.class_weights
-        rate = np.zeros((_N_GROUPS, 2))
-        if count >= counts.sum():
-            rate[self.groups] = 1e300
-        else:
-            wanted = np.maximum(count / 2, count - counts[::-1])
-            rate[self.groups] = np.where(wanted < counts, wanted / np.maximum(weights, 1e-300), 1e300)
+        counts, rate = self.class_counts, np.zeros((_N_GROUPS, self.n_classes))
+        # What the classes that are taken whole leave is shared among the others.
+        rising = np.sort(counts)
+        share = ((count - np.cumsum(rising) + rising) / np.arange(len(rising), 0, -1)).max()
+        rate[self.groups] = np.where(share < counts, share / np.maximum(self.class_weights, 1e-300), 1e300)
         filter_rows = 2 * block_rows(self.X.shape[1])
 
-        def draw(rows: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        def draw(rows: slice) -> tuple[np.ndarray, np.ndarray]:
             index, weight = (np.empty(rows.stop - rows.start, np.int64), np.empty(rows.stop - rows.start, np.float32))
-            n_drawn = draw_rows(self.y, self.weight, self.group, rate, self.seed, rows.start, index, weight)
+            n_drawn = draw_rows(self.codes, self.weight, self.group, rate, self.seed, rows.start, index, weight)
             kept = np.arange(n_drawn)
             if keep is not None and n_drawn:
                 chunks = np.split(index[:n_drawn], range(filter_rows, n_drawn, filter_rows))
                 kept = np.flatnonzero(np.concatenate([_passes(self.X, chunk, keep) for chunk in chunks]))
-            index = index[kept]
-            return index, self.y[index], weight[kept]
+            return index[kept], weight[kept]
 
         block = _DRAW_BLOCK if keep is None else min(_DRAW_BLOCK, 8 * filter_rows)
-        index, y, weight = map(np.concatenate, zip(*self.team.map(draw, len(self.y), block)))
-        return Sample(self.X, index, y, weight, self.team)
+        return Sample(self, *map(np.concatenate, zip(*self.team.map(draw, len(self.codes), block))))
 
 
 def _passes(X: np.ndarray, index: np.ndarray, keep: Filter) -> np.ndarray:

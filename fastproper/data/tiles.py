@@ -1,6 +1,5 @@
 """Rows stored by coordinate in float32 tiles, for many fast passes."""
 
-import functools
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -8,24 +7,17 @@ import numpy as np
 
 from ..kernels.losses import loss_gradient
 from ..runtime.team import Team, block_rows
+from .operator import TILE_ROWS, Operator, padded
 
 T = TypeVar("T")
 
-TILE_ROWS = 256
 # Values in one thread's share of a pass: about 100 microseconds, twice the cost of handing it over.
 _PASS_VALUES = 1 << 19
 # Evaluating a row's loss costs as much as this many more coordinates.
 _LOSS_COST = 8
 
 
-def tiled(values: np.ndarray) -> np.ndarray:
-    """One float32 value for each row, shaped (tile, row) and padded with zeros."""
-    padded = np.zeros(-(-len(values) // TILE_ROWS) * TILE_ROWS, np.float32)
-    padded[: len(values)] = values
-    return padded.reshape(-1, TILE_ROWS)
-
-
-class Tiles:
+class Tiles(Operator):
     """The rows that `load(rows)` gives as (coordinate, row) blocks.
 
     With `keep` they are loaded once; otherwise again on every pass, in constant memory. With `rotation`
@@ -42,6 +34,7 @@ class Tiles:
     ):
         self._load, self._team, self._rotation = load, team, rotation
         self.n_rows, self.n_coordinates = shape
+        self.size = self.n_coordinates if rotation is None else len(rotation)
         self._n_tiles = -(-self.n_rows // TILE_ROWS)
         self._pass_block = max(1, _PASS_VALUES // (TILE_ROWS * (self.n_coordinates + _LOSS_COST)))
         self._load_block = max(1, block_rows(self.n_coordinates) // TILE_ROWS)
@@ -79,29 +72,24 @@ class Tiles:
 
     def stored(self, coef: np.ndarray) -> np.ndarray:
         """Coefficients for the rows as they are stored."""
-        return coef if self._rotation is None else coef @ self._rotation
+        return coef if self._rotation is None else self._rotation.T @ coef
 
     def rotated(self, sums: np.ndarray) -> np.ndarray:
         """Sums of stored rows, as sums of the rows that they stand for."""
         return sums if self._rotation is None else self._rotation @ sums
 
-    def scores(self, coef: np.ndarray) -> np.ndarray:
-        """coef . row for each of this rank's rows."""
-        single = self.stored(coef).astype(np.float32)
-        return np.concatenate(self._team.map(*self._blocks(lambda tiles, _: single @ tiles))).ravel()[: self.n_rows]
+    def scores(self, plane: np.ndarray) -> np.ndarray:
+        single = self.stored(plane).astype(np.float32)
+        blocks = self._team.map(*self._blocks(lambda tiles, _: tiles.swapaxes(1, 2) @ single))
+        return np.concatenate(blocks).reshape(-1, *plane.shape[1:])[: self.n_rows]
 
-    @functools.cached_property
-    def _last_coordinate(self) -> np.ndarray:
-        size = self.n_coordinates if self._rotation is None else len(self._rotation)
-        return np.maximum(self.scores(1.0 * (np.arange(size) == size - 1)), 1e-37, dtype=np.float64)
+    def gradient(self, residuals: np.ndarray) -> np.ndarray:
+        columns = padded(residuals if residuals.ndim == 2 else residuals[:, None])
+        total = self.sum(lambda tiles, which: (tiles @ columns[which]).sum(axis=0, dtype=np.float64))
+        return self.rotated(total).reshape(-1, *residuals.shape[1:])
 
-    def margins(self, plane: np.ndarray) -> np.ndarray:
-        """For rows that are positive multiples of (z, 1), plane . (z, 1)."""
-        return self.scores(plane) / self._last_coordinate
-
-    def loss(self, kind: int, coef: np.ndarray, target: np.ndarray, weight: np.ndarray) -> tuple[float, np.ndarray]:
-        """The value and gradient of one of the losses of `loss_gradient`, summed over rows."""
-        coef = self.stored(coef)
+    def loss(self, kind: int, plane: np.ndarray, target: np.ndarray, weight: np.ndarray) -> tuple[float, np.ndarray]:
+        coef = self.stored(plane)
 
         def work(tiles: np.ndarray, which: slice) -> np.ndarray:
             out = np.empty(self.n_coordinates + 1)

@@ -1,4 +1,4 @@
-"""The affine map from the user's columns to uncorrelated coordinates of unit variance."""
+"""Coordinates for rows of few columns: uncorrelated, and of unit variance."""
 
 import dataclasses
 from dataclasses import dataclass
@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..limits import MAX_MATRIX_SIDE, check_limit
-from ..runtime.team import block_rows
 from .axes import FLOAT32_VARIANCE, Axes, principal_axes
+from .coordinates import Coordinates
 from .rows import Rows, Sample
 from .spreads import Spreads, bulk_spreads, standardised
 from .tiles import Tiles
@@ -19,46 +19,34 @@ _LAZY_RANK = 40
 
 
 @dataclass(frozen=True)
-class Whitening:
-    """Maps a row x to (z, 1) times a positive number, with z white.
-
-    A plane is a vector (w, b) in these coordinates. The positive number is close to 1 except on rows
-    with a wild value, which it shrinks.
-    """
+class Whitening(Coordinates):
+    """Exactly white coordinates, from a square rotation. Its operator shrinks each row that has a wild value."""
 
     centre: np.ndarray
     factor: np.ndarray
-    # (rank + 1, n_features + 1): from `standardise`'s output to whitened coordinates.
+    # (size, n_features + 1): from `standardised` rows to positive multiples of (z, 1).
     rotation: np.ndarray
-    # The variance that each coordinate had among columns scaled to unit variance.
     variances: np.ndarray
     dtype: type[np.floating]
-    # The row that maps to z = 0.
     mean: np.ndarray
 
-    @property
-    def rank(self) -> int:
-        """The number of whitened coordinates."""
-        return len(self.variances)
-
     def mapped(self, matrix: np.ndarray) -> "Whitening":
-        """This map followed by (z, 1) -> matrix @ (z, 1)."""
-        return dataclasses.replace(self, rotation=matrix @ self.rotation, variances=np.ones(len(matrix) - 1))
+        """This map followed by (z, 1) -> matrix @ (z, 1), under a ridge that treats the new coordinates alike."""
+        rotation = matrix @ self.rotation
+        shift = np.linalg.lstsq(rotation[:-1, :-1], -rotation[:-1, -1])[0]
+        mean = self.centre + np.divide(shift, self.factor, out=np.zeros(len(shift)), where=self.factor > 0)
+        return dataclasses.replace(self, rotation=rotation, variances=np.ones(self.rank), mean=mean)
 
-    def onto(self, basis: np.ndarray) -> "Whitening":
-        """This map followed by projection onto orthonormal columns."""
-        matrix = np.zeros((basis.shape[1] + 1, self.rank + 1))
-        matrix[:-1, :-1], matrix[-1, -1] = basis.T, 1.0
-        return self.mapped(matrix)
+    def with_even_ridge(self) -> "Whitening":
+        """The same map, under a ridge that treats fine directions like any other."""
+        return dataclasses.replace(self, variances=np.ones(self.rank))
 
     def to_user(self, plane: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """A plane's coefficients and intercept in the user's units."""
-        standard = plane @ self.rotation
-        coef = standard[:-1] * self.factor
-        return coef, standard[-1] - coef @ self.centre
+        standard = self.rotation.T @ plane / self.rotation[-1, -1]
+        coef = (standard[:-1].T * self.factor).T
+        return coef, standard[-1] - self.centre @ coef
 
-    def tiles(self, sample: Sample) -> Tiles:
-        """The sample's whitened rows, for gradient passes."""
+    def operator(self, sample: Sample) -> Tiles:
         rotation, n_features = self.rotation.astype(self.dtype), len(self.centre)
         lazily = self.dtype is np.float32 and self.rank > max(_LAZY_RANK, n_features // 2)
 
@@ -68,17 +56,6 @@ class Whitening:
 
         shape = len(sample), 1 + (n_features if lazily else self.rank)
         return Tiles(load, shape, sample.team, shape[0] * shape[1] <= KEPT_VALUES, self.rotation if lazily else None)
-
-    def points(self, X: np.ndarray, reach: float) -> np.ndarray:
-        """z for a block of rows, with each coordinate cut off at `reach`."""
-        rows = standardised(X, self.centre, self.factor, self.dtype) @ self.rotation.astype(self.dtype).T
-        return np.clip(rows[:, :-1] / np.maximum(rows[:, -1:], 1e-30), -reach, reach)
-
-    def gather(self, sample: Sample, reach: float) -> tuple[np.ndarray, ...]:
-        """`points`, y and weight of the sample's rows on every rank."""
-        team, block = sample.team, block_rows(len(self.centre))
-        points = np.concatenate(team.map(lambda rows: self.points(sample.block(rows), reach), len(sample), block))
-        return team.concatenate(*(array.astype(np.float64) for array in (points, sample.y, sample.weight)))
 
 
 def fit_whitening(rows: Rows, spreads: Spreads | None = None) -> Whitening:

@@ -12,11 +12,12 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 
+from ..data.coordinates import Projection
 from ..data.margins import margins
 from ..data.rows import Rows
 from ..runtime.team import Team
 from ..stages.influence import Subspace
-from ..stages.polynomial import Coordinates, HermitePolynomial
+from ..stages.polynomial import HermitePolynomial
 from .inputs import (
     attach_checkpoint,
     class_weighted,
@@ -86,7 +87,7 @@ class Learner(BaseEstimator, ABC):
 
 def _constant_attributes(sign: float, n_features: int) -> dict[str, dict[str, Any]]:
     """The fitted attributes that each class has when it scores every row `sign`, with nothing searched."""
-    polynomial = HermitePolynomial(np.array([sign]), 1, 0, Coordinates(np.zeros(n_features), np.zeros((n_features, 1))))
+    polynomial = HermitePolynomial(np.array([sign]), 1, 0, Projection(np.zeros(n_features), np.zeros((n_features, 1))))
     return {
         "LinearClassifier": {"coef_": np.zeros((1, n_features)), "intercept_": np.array([sign])},
         "HalfspaceClassifier": {

@@ -71,14 +71,14 @@ class ExactHalfspaceClassifier(LinearClassifier):
     def _learn(self, rows: Rows) -> None:
         team, weight = rows.team, rows.given_weight
         check_memory("The exact search", rows.count * (24 * rows.X.shape[1] + 200), "Use HalfspaceClassifier.")
-        X, signed = rows.X, rows.y.astype(np.float64)
+        X, signed = rows.X, 2.0 * rows.codes - 1
         if weight is not None:
             X, signed = X[weight > 0], (signed * weight)[weight > 0]
         X, signed = team.concatenate(np.asarray(X), signed)
         fit = search_exact(X, signed, float(self.time_limit), team.share(rows.seed), team)
         self._set_halfspace(fit.coef, fit.intercept, team)
 
-        wrong = (margins(rows.X, self.coef_[0], self.intercept_[0], team) >= 0) != (rows.y > 0)
+        wrong = (margins(rows.X, self.coef_[0], self.intercept_[0], team) >= 0) != rows.codes
         n_errors = team.total(float(wrong.sum() if weight is None else weight[wrong].sum()))
         slack = rounding_slack(np.abs(signed)) * fit.lower_bound
         bound = fit.lower_bound - slack

@@ -84,7 +84,7 @@ def target_column(estimator: BaseEstimator, y: ArrayLike | None, n_samples: int)
 
 
 def two_classes(y: np.ndarray, team: Team) -> tuple[np.ndarray, np.ndarray]:
-    """The two labels over all ranks, sorted, and this rank's y as -1 and +1."""
+    """The two labels over all ranks, sorted, and this rank's y as codes 0 and 1."""
     if y.dtype.kind in "cV":
         raise ValueError(f"y holds {y.dtype}; labels must be real numbers, booleans, text, bytes, dates or time spans")
 
@@ -118,10 +118,7 @@ def two_classes(y: np.ndarray, team: Team) -> tuple[np.ndarray, np.ndarray]:
             f"Only binary classification is supported. y has {len(classes)} classes: {classes[:8].tolist()}. "
             "scikit-learn's OneVsOneClassifier handles more."
         )
-    signs = np.empty(len(y), np.float32)
-    one = np.float32(1)
-    team.map(lambda rows: np.subtract((y[rows] == classes[1]) * (2 * one), one, out=signs[rows]), len(y), _LABEL_BLOCK)
-    return classes, signs
+    return classes, np.concatenate(team.map(lambda rows: y[rows] == classes[1], len(y), _LABEL_BLOCK))
 
 
 def _weights(sample_weight: ArrayLike | None, n_samples: int, team: Team) -> np.ndarray | None:
@@ -174,7 +171,8 @@ def regression_rows(
     if weight is not None:
         target = np.where(weight > 0, target, 0.0)
     unit = float(max(team.gather(np.abs(target).max(initial=0.0)))) or 1.0
-    return dataclasses.replace(Rows.of(X, target / unit, weight, draw_seed(random_state, team), team), unit=unit)
+    rows = Rows.of(X, target > 0, weight, draw_seed(random_state, team), team)
+    return dataclasses.replace(rows, target=(target / unit).astype(np.float32), unit=unit)
 
 
 def attach_checkpoint(estimator: BaseEstimator, path: str | os.PathLike[str] | None, rows: Rows) -> None:

@@ -73,7 +73,7 @@ class PolynomialClassifier(BinaryClassifier):
             frame, (fitted,) = fit_polynomials(rows, whitening, self.degree, ("l1",), 1, balance)
             if team.share(len(influence_subspace(fitted, threshold=_NO_INFLUENCE).influences)):
                 break
-        self.polynomial_ = polynomial = team.share(user_polynomial(fitted, whitening.onto(frame)))
+        self.polynomial_ = polynomial = team.share(user_polynomial(fitted, whitening, frame))
         with team.stage("threshold"):
             sample = rows.sample(_THRESHOLD_ROWS)
             blocks = team.map(lambda some: polynomial.values(sample.block(some)), len(sample), polynomial.block_rows)

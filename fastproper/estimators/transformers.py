@@ -8,12 +8,13 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, OneToOn
 from sklearn.utils import Tags
 
 from ..checks import check_choice, check_finite, check_integer
+from ..data.coordinates import Projection
 from ..data.whitening import fit_whitening
 from ..runtime.team import Team, block_rows
 from ..stages.hermite import check_basis, hermite_basis, hermite_features
 from ..stages.influence import Subspace
-from ..stages.polynomial import LOSSES, Coordinates
-from ..stages.reduction import reduce_dimension, user_coordinates
+from ..stages.polynomial import LOSSES
+from ..stages.reduction import reduce_dimension
 from .base import drafting
 from .inputs import prediction_matrix, regression_rows, target_column, training_matrix
 
@@ -132,7 +133,7 @@ class InfluenceSubspace(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             for target in _targets(target_column(self, y, len(matrix))):
                 rows = regression_rows(matrix, target, sample_weight, self.random_state, team)
                 whitening = whitening or fit_whitening(rows)
-                labels = bool((np.abs(rows.y) == 1).all())
+                labels = bool(rows.target is not None and (np.abs(rows.target) == 1).all())
                 (reduction,) = reduce_dimension(
                     rows, whitening, self.degree, (self.loss,), threshold=0.0, max_dim=dim, labels=labels
                 )
@@ -141,7 +142,7 @@ class InfluenceSubspace(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             assert whitening is not None
             unit = rows.unit
             axes, singular, _ = np.linalg.svd(np.hstack(parts), full_matrices=False)
-            coordinates = user_coordinates(whitening.onto(axes[:, :dim]))
+            coordinates = whitening.projection(axes[:, :dim])
         with np.errstate(over="ignore"):
             influences = (unit * singular) ** 2
             left_out = float(unit * (unit * left_out) + influences[dim:].sum())
@@ -153,7 +154,7 @@ class InfluenceSubspace(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     def transform(self, X: ArrayLike) -> np.ndarray:
         """Each row's coordinates in the subspace."""
         matrix = prediction_matrix(self, X)
-        project = Coordinates(self.mean_, self.components_.T)
+        project = Projection(self.mean_, self.components_.T)
         with Team(self.n_jobs) as team:
             check_finite(matrix, team)
             return np.concatenate(

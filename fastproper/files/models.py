@@ -16,10 +16,11 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from .. import __version__
+from ..data.coordinates import Projection
 from ..runtime.atomic import check_writable, replacing
 from ..stages.error_estimate import ErrorEstimate
 from ..stages.influence import Subspace
-from ..stages.polynomial import Coordinates, HermitePolynomial
+from ..stages.polynomial import HermitePolynomial
 
 FORMAT, FORMAT_VERSION = "fastproper model", 2
 
@@ -33,7 +34,7 @@ _ESTIMATORS = {
     "HermiteFeatures": "transformers",
     "InfluenceSubspace": "transformers",
 }
-_RECORDS = {kind.__name__: kind for kind in (Coordinates, ErrorEstimate, HermitePolynomial, Subspace)}
+_RECORDS = {"Coordinates": Projection} | {kind.__name__: kind for kind in (ErrorEstimate, HermitePolynomial, Subspace)}
 # Scalars that JSON lacks: the class, and how to write and read one. A datetime is also a date, so it comes first.
 _SCALARS: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
     "float": (float, str, float),
@@ -70,7 +71,7 @@ def _encode(value: Any) -> Any:
         return {"type": "array", "dtype": dtype, "shape": list(value.shape), "values": values}
     if type(value) in _RECORDS.values():
         fields = {field.name: _encode(getattr(value, field.name)) for field in dataclasses.fields(value)}
-        return {"type": type(value).__name__, **fields}
+        return {"type": type(value).__name__.replace("Projection", "Coordinates"), **fields}
     raise ValueError(
         f"A model file cannot hold {value!r}; labels must be numbers, booleans, text, bytes, dates or time spans"
     )

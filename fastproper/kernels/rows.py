@@ -4,7 +4,8 @@ import numpy as np
 
 from ..runtime.jit import inline, kernel, simd_kernel
 
-# 2^64 divided by the golden ratio: its multiples fill every interval as evenly as possible.
+# Multiples of the golden ratio fill every interval as evenly as possible. `_GOLDEN` is the step times 2^64.
+_GOLDEN_STEP = 0.6180339887498949
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -18,25 +19,28 @@ def _uniform(seed: int, row: int) -> float:
 
 
 @kernel
-def assign_groups(y: np.ndarray, weight: np.ndarray, seed: int, group: np.ndarray, census: np.ndarray) -> None:
-    """Deal the rows of each sign of y to groups, so that any run of groups is a stratified sample.
+def assign_groups(codes: np.ndarray, weight: np.ndarray, seed: int, group: np.ndarray, census: np.ndarray) -> None:
+    """Deal the rows of each class to groups, so that any run of groups is a stratified sample.
 
-    An empty `weight` means ones. census[group, y > 0] gains each weighted row's (1, weight).
+    An empty `weight` means ones. census[group, code] gains each weighted row's (1, weight).
     """
-    position = np.empty(2, np.uint64)
-    position[0] = position[1] = np.uint64(seed) * _GOLDEN
-    for i in range(len(y)):
-        side, w = np.int64(y[i] > 0), weight[i] if len(weight) else 1.0
+    n_groups, n_classes, _ = census.shape
+    position = np.empty(n_classes)
+    for code in range(n_classes):
+        position[code] = _uniform(seed, code)
+    for i in range(len(codes)):
+        code, w = codes[i], weight[i] if len(weight) else 1.0
         if w > 0:
-            position[side] += _GOLDEN
-        group[i] = ((position[side] >> np.uint64(32)) * np.uint64(len(census))) >> np.uint64(32)
-        census[group[i], side, 0] += w > 0
-        census[group[i], side, 1] += w
+            moved = position[code] + _GOLDEN_STEP
+            position[code] = moved - (moved >= 1.0)
+        group[i] = int(position[code] * n_groups)
+        census[group[i], code, 0] += w > 0
+        census[group[i], code, 1] += w
 
 
 @kernel
 def draw_rows(
-    y: np.ndarray,
+    codes: np.ndarray,
     weight: np.ndarray,
     group: np.ndarray,
     rate: np.ndarray,
@@ -45,14 +49,14 @@ def draw_rows(
     index: np.ndarray,
     drawn_weight: np.ndarray,
 ) -> int:
-    """Keep each of len(index) rows from `first` on with probability weight * rate[group, y > 0], at most 1.
+    """Keep each of len(index) rows from `first` on with probability weight * rate[group, code], at most 1.
 
     A kept row's weight is divided by that probability, so weighted sums stay unbiased. Returns the count.
     """
     count = np.uint64(0)
     for i in range(np.uint64(first), np.uint64(first + len(index))):
         w = weight[i] if len(weight) else 1.0
-        chance = min(1.0, w * rate[group[i], np.uint64(y[i] > 0)])
+        chance = min(1.0, w * rate[group[i], np.uint64(codes[i])])
         index[count], drawn_weight[count] = i, w / chance
         count += np.uint64(_uniform(seed, i) < chance)
     return int(np.int64(count))

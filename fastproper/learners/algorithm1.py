@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..checks import check_between, check_choice, check_integer
+from ..data.coordinates import Coordinates
 from ..data.rows import Rows
-from ..data.whitening import Whitening
 from ..stages.cover import plan_cover, sphere_cover
 from ..stages.polynomial import LOSSES
 from ..stages.reduction import Reduction, reduce_dimension
@@ -49,7 +49,7 @@ class Settings:
 
 @dataclass(frozen=True)
 class Algorithm1Fit:
-    """Whitened planes (w, b) by rising held-out error, and the reduction that gave the first."""
+    """Planes by rising held-out error, and the reduction that gave the first."""
 
     planes: np.ndarray
     reduction: Reduction
@@ -62,18 +62,18 @@ def selection_rows(dim: int, epsilon: float, delta: float) -> int:
     return math.ceil((math.log(2 * n_candidates) - math.log(delta)) / (2 * epsilon**2))
 
 
-def learn_halfspace(rows: Rows, whitening: Whitening, settings: Settings, n_planes: int = 1) -> Algorithm1Fit:
+def learn_halfspace(rows: Rows, coordinates: Coordinates, settings: Settings, n_planes: int = 1) -> Algorithm1Fit:
     """The best halfspace in the polynomial's subspace, then up to `n_planes - 1` rivals for each loss."""
     team, epsilon = rows.team, settings.epsilon
-    max_dim = settings.cover_dim(whitening.rank)
+    max_dim = settings.cover_dim(coordinates.rank)
     n_held = selection_rows(max_dim, epsilon, settings.delta)
     held, fitting = rows.split(0, min(0.5, n_held / rows.count))
-    if not (held.class_weights.all() and fitting.class_weights.all()):
+    if not (held.is_mixed and fitting.is_mixed):
         held = fitting = rows  # too few rows of one class to share out
 
     losses = LOSSES if settings.loss == "auto" else (settings.loss,)
     reductions = reduce_dimension(
-        fitting, whitening, settings.degree, losses, threshold=settings.least_influence, max_dim=max_dim, labels=True
+        fitting, coordinates, settings.degree, losses, threshold=settings.least_influence, max_dim=max_dim, labels=True
     )
 
     found, cover_size = [], 0
@@ -81,7 +81,7 @@ def learn_halfspace(rows: Rows, whitening: Whitening, settings: Settings, n_plan
         sample = held.sample(n_held)
         for reduction in reductions:
             basis = reduction.search_basis
-            points, y, weight = whitening.onto(basis).gather(sample, COVER_REACH)
+            points, y, weight = coordinates.points(sample, basis, COVER_REACH)
             cover_size += plan_cover(basis.shape[1], epsilon).size
             for best in search_subspace(points, y * weight, epsilon, n_planes, team):
                 found.append((best.n_errors, np.append(basis @ best.coef, best.intercept), reduction))

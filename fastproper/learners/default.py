@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..data.coordinates import Coordinates
 from ..data.rows import Rows
 from ..data.whitening import Whitening, fit_whitening
 from ..stages.error_estimate import ErrorEstimate, estimate_error, split_test
@@ -30,7 +31,7 @@ class Refinement:
 
     plane: np.ndarray
     validated: np.ndarray
-    whitening: Whitening
+    coordinates: Coordinates
     width: float | None
 
 
@@ -55,10 +56,12 @@ def learn_default(rows: Rows, settings: Settings, refined: bool = True) -> Defau
     final = Refinement(first.planes[0], first.planes[0], whitening, None)
     if refined:
         final = refine(every, training, whitening, first.planes)
-    estimate = None if test is None else estimate_error(test, *final.whitening.to_user(final.validated), settings.delta)
+    estimate = (
+        None if test is None else estimate_error(test, *final.coordinates.to_user(final.validated), settings.delta)
+    )
     polynomial, subspace = first.reduction.in_user_units(whitening)
     return DefaultFit(
-        *final.whitening.to_user(final.plane), final.width, estimate, polynomial, subspace, first.cover_size
+        *final.coordinates.to_user(final.plane), final.width, estimate, polynomial, subspace, first.cover_size
     )
 
 
@@ -115,4 +118,4 @@ def _refit(every: Rows, contest: _Contest) -> Refinement:
         for each, plane in zip(tied.candidates, planes)
     ]
     plane = turned(localiser.whole, every, tied.average(refitted), logistic, gains)
-    return Refinement(plane, validated, localiser.whitening, tied.candidates[0].width)
+    return Refinement(plane, validated, localiser.coordinates, tied.candidates[0].width)

@@ -59,7 +59,7 @@ def _can_widen(arrangement: Arrangement, seconds: float) -> bool:
 
 def _default_learner(X: np.ndarray, signed_weight: np.ndarray, seed: int, team: Team) -> tuple[np.ndarray, np.ndarray]:
     """`HalfspaceClassifier`'s coefficients and intercept."""
-    fit = learn_default(Rows.of(X, np.sign(signed_weight), np.abs(signed_weight), seed, team), Settings())
+    fit = learn_default(Rows.of(X, signed_weight > 0, np.abs(signed_weight), seed, team), Settings())
     return fit.coef, fit.intercept
 
 

@@ -30,8 +30,8 @@ def learn_neuron(
         rows, whitening, settings.degree, ("l2",), threshold=settings.least_influence, max_dim=max_dim, labels=False
     )
     with team.stage("cover"):
-        frame = whitening.onto(reduction.search_basis)
-        points, y, weight = frame.gather(rows.sample(max(_COVER_ROWS, 20 / epsilon**2)), COVER_REACH)
+        some = rows.sample(max(_COVER_ROWS, 20 / epsilon**2))
+        points, y, weight = whitening.points(some, reduction.search_basis, COVER_REACH)
         planes = best_neurons(points, y, weight, activation, epsilon, rows)
         starts = team.share(np.column_stack([planes[:, :-1] @ reduction.search_basis.T, planes[:, -1]]))
     with team.stage("polish"):

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from ..data.copies import merge_copies
-from ..data.margins import block_margins
+from ..data.margins import block_margins, predicted_codes
 from ..data.rows import Rows
 from ..runtime.team import block_rows
 
@@ -39,7 +39,7 @@ def split_test(given: Rows) -> Parts:
     rows = merge_copies(given)
     if given.count >= _LEAST_ROWS_FOR_ESTIMATE:
         test, rest = rows.split(0, min(_TEST_SHARE, _MAX_TEST_ROWS / rows.count))
-        if test.count and rest.class_weights.all():
+        if test.count and rest.is_mixed:
             return Parts(rows, test, rest)
     return Parts(rows, None, rows)
 
@@ -52,7 +52,7 @@ def estimate_error(test: Rows, coef: np.ndarray, intercept: np.ndarray, delta: f
     sample = test.sample()
 
     def work(rows: slice) -> np.ndarray:
-        wrong = (block_margins(sample.block(rows), coef, intercept) >= 0) != (sample.y[rows] > 0)
+        wrong = predicted_codes(block_margins(sample.block(rows), coef, intercept)) != sample.codes[rows]
         weight = sample.weight[rows].astype(np.float64)
         return np.array([weight.sum(), weight @ weight, weight @ wrong, weight**2 @ wrong])
 

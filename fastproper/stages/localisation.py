@@ -10,10 +10,11 @@ import math
 import numpy as np
 from scipy import special
 
+from ..data.coordinates import Coordinates
 from ..data.margins import block_margins
+from ..data.operator import padded
 from ..data.rows import Rows
-from ..data.tiles import tiled
-from ..data.whitening import KEPT_VALUES, Whitening
+from ..data.whitening import KEPT_VALUES
 from ..kernels.losses import GAUSSIAN, LOGISTIC
 from ..runtime.team import block_rows
 from ..solvers.lbfgs import minimise
@@ -45,14 +46,16 @@ def unit_plane(plane: np.ndarray) -> np.ndarray:
     return plane / (math.sqrt(plane[:-1] @ plane[:-1]) or 1.0)
 
 
-def localised_rows(rows: Rows, whitening: Whitening, plane: np.ndarray, sigma: float) -> tuple[Rows, np.ndarray] | None:
+def localised_rows(
+    rows: Rows, coordinates: Coordinates, plane: np.ndarray, sigma: float
+) -> tuple[Rows, np.ndarray] | None:
     """Keep each row with probability exp(-(w.z + b)^2 (1 / sigma^2 - 1) / 2), or return None if none is kept.
 
     Along w, kept Gaussian rows are N(-b (1 - sigma^2), sigma^2), and their share is
     sigma exp(-b^2 (1 - sigma^2) / 2). The matrix returned makes their (z, 1) white again.
     """
-    coef, intercept = whitening.to_user(plane)
-    weight = np.zeros(len(rows.X))
+    coef, intercept = coordinates.to_user(plane)
+    weight = np.zeros(len(rows.codes))
 
     def keep(block: slice) -> int:
         margins = np.clip(block_margins(rows.X[block], coef, intercept), -1e9, 1e9)
@@ -73,29 +76,34 @@ class Patch:
     """Whitened rows ready for descents: about `count` of them, within `reach` of a plane if one is given."""
 
     def __init__(
-        self, rows: Rows, whitening: Whitening, count: float, plane: np.ndarray | None = None, reach: float = math.inf
+        self,
+        rows: Rows,
+        coordinates: Coordinates,
+        count: float,
+        plane: np.ndarray | None = None,
+        reach: float = math.inf,
     ) -> None:
         self.plane, self.reach, self._team = plane, reach, rows.team
         if plane is None:
             sample = rows.sample(count)
         else:
-            coef, intercept = whitening.to_user(plane)
+            coef, intercept = coordinates.to_user(plane)
             share = special.ndtr(reach - abs(plane[-1])) - special.ndtr(-reach - abs(plane[-1]))
             count /= max(share, 1e-9)
             sample = rows.sample(count, lambda X: np.abs(block_margins(X, coef, intercept)) < reach)
         # How many rows each one here stands for.
         self._thinning = max(1.0, rows.count / count)
-        self._tiles, self._y, self._weight = whitening.tiles(sample), tiled(sample.y), sample.weight
-        self.n_values = rows.team.total(len(sample)) * (whitening.rank + 1)
+        self._operator, self._y, self._weight = coordinates.operator(sample), padded(sample.y), sample.weight
+        self.n_values = rows.team.total(len(sample)) * (coordinates.size)
         self._group = rows.group[sample.index]
-        self._penalty = np.append(1 / (whitening.variances + _VARIANCE_FLOOR), 0.0)
+        self._penalty = np.append(1 / (coordinates.variances + _VARIANCE_FLOOR), 0.0)
         self._weights: dict[bytes, np.ndarray] = {}
 
     def _weight_of(self, part: Rows) -> np.ndarray:
         """The weights, with rows outside `part` at zero."""
         key = part.groups.tobytes()
         if key not in self._weights:
-            self._weights[key] = tiled(self._weight * part.contains(self._group))
+            self._weights[key] = padded(self._weight * part.contains(self._group))
         return self._weights[key]
 
     def covers(self, plane: np.ndarray, width: float) -> bool:
@@ -109,7 +117,7 @@ class Patch:
         weight, penalty = self._weight_of(part), self._penalty
 
         def objective(plane: np.ndarray) -> tuple[float, np.ndarray]:
-            value, gradient = self._tiles.loss(LOGISTIC, plane, self._y, weight)
+            value, gradient = self._operator.loss(LOGISTIC, plane, self._y, weight)
             pull = penalty * plane
             return value + pull @ plane / 2, gradient + pull
 
@@ -131,7 +139,7 @@ class Patch:
             normal = point[:-1]
             length = math.sqrt(normal @ normal) or 1.0
             plane = point / length
-            value, gradient = self._tiles.loss(GAUSSIAN, plane / width, self._y, weight)
+            value, gradient = self._operator.loss(GAUSSIAN, plane / width, self._y, weight)
             pull = penalty * plane
             spread = pull @ plane + 1e-300
             gradient = gradient / width + strength / spread * pull
@@ -151,7 +159,7 @@ class Patch:
     def scored(self, part: Rows, plane: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The plane's score of each row of `part` on any rank, and that row's label times its weight."""
         signed = (self._weight_of(part) * self._y).ravel()[: len(self._weight)].astype(np.float64)
-        scores, signed = self._team.concatenate(self._tiles.margins(plane)[signed != 0], signed[signed != 0])
+        scores, signed = self._team.concatenate(self._operator.margins(plane)[signed != 0], signed[signed != 0])
         return scores, signed
 
     def _tolerance(self, plane: np.ndarray) -> float:
@@ -161,13 +169,13 @@ class Patch:
 class Localiser:
     """Descents on any part of `rows`. It holds `whole`, a quick `sample`, and the rows near the last plane."""
 
-    def __init__(self, rows: Rows, whitening: Whitening) -> None:
-        self.rows, self.size, self.whitening = rows, whitening.rank + 1, whitening
+    def __init__(self, rows: Rows, coordinates: Coordinates) -> None:
+        self.rows, self.size, self.coordinates = rows, coordinates.size, coordinates
         self._enough = self.size * np.clip(0.95 * KEPT_VALUES / self.size**2, _FEWEST_ROWS, _ENOUGH_ROWS)
-        self.whole = self.sample = self._band = Patch(rows, whitening, self._enough)
+        self.whole = self.sample = self._band = Patch(rows, coordinates, self._enough)
         n_sample = _SAMPLE_ROWS + _SAMPLE_ROWS_PER_COORDINATE * self.size
         if min(rows.count, self._enough) > 2 * n_sample:
-            self.sample = Patch(rows, whitening, n_sample)
+            self.sample = Patch(rows, coordinates, n_sample)
 
     def logistic(self, parts: list[Rows]) -> list[np.ndarray]:
         """Logistic regression on each part."""
@@ -187,7 +195,7 @@ class Localiser:
         for _ in range(_MAX_RESELECTIONS):
             if self._band.reach > 3 * reach or not self._band.covers(plane, width):
                 self._band = self.whole  # frees the old band first
-                self._band = Patch(self.rows, self.whitening, self._enough, plane, reach)
+                self._band = Patch(self.rows, self.coordinates, self._enough, plane, reach)
             plane = self._band.localise(part, plane, width)
             if self._band.covers(plane, width):
                 break

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..data.operator import padded
 from ..data.rows import Rows
-from ..data.tiles import tiled
 from ..data.whitening import Whitening
 from ..solvers.lbfgs import minimise
 from .activations import Activation
@@ -62,12 +62,10 @@ class SquareLoss:
 
     def __init__(self, rows: Rows, whitening: Whitening, activation: Activation, count: float) -> None:
         sample, self._team = rows.sample(count), rows.team
-        self._tiles, self._activation = whitening.tiles(sample), activation
-        self._size = whitening.rank + 1
-        shrink = self._tiles.scores(np.eye(self._size)[-1]) / np.float32(whitening.rotation[-1, -1])
-        shrink = np.maximum(shrink, 1e-12)
+        self._tiles, self._activation = whitening.operator(sample), activation
+        self._size, shrink = whitening.size, np.maximum(self._tiles.multiples, 1e-12)
         weight = sample.weight * shrink**2
-        self._y, self._weight, self._unshrink = tiled(sample.y), tiled(weight), tiled(1 / shrink)
+        self._y, self._weight, self._unshrink = padded(sample.y), padded(weight), padded(1 / shrink)
         mass, first, second = self._team.total(
             np.array([(weight * sample.y**k).sum(dtype=np.float64) for k in range(3)])
         )

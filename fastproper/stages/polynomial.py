@@ -7,6 +7,7 @@ import scipy.linalg
 from numpy.typing import ArrayLike
 
 from ..checks import as_matrix, as_usable_weights, as_vector, check_choice, check_finite, refuse_nonfinite
+from ..data.coordinates import Projection
 from ..data.moments import gram, qr_factor
 from ..limits import MAX_MATRIX_SIDE, check_limit, check_memory
 from ..runtime.team import Team, block_rows
@@ -21,19 +22,6 @@ _MAX_CONDITION = 1e8
 
 
 @dataclass(frozen=True)
-class Coordinates:
-    """z = (x - centre) @ projection, each entry cut off at `reach`."""
-
-    centre: np.ndarray
-    projection: np.ndarray
-    reach: float = np.inf
-
-    def __call__(self, X: np.ndarray) -> np.ndarray:
-        with np.errstate(over="ignore", invalid="ignore"):
-            return np.clip(np.nan_to_num((X - self.centre) @ self.projection), -self.reach, self.reach)
-
-
-@dataclass(frozen=True)
 class HermitePolynomial:
     """P(x) = sum_a coef[a] H_a(z), with `coef` ordered as `hermite_indices(n_features, degree)`.
 
@@ -43,7 +31,7 @@ class HermitePolynomial:
     coef: np.ndarray
     n_features: int
     degree: int
-    coordinates: Coordinates | None = None
+    coordinates: Projection | None = None
 
     def __call__(self, X: ArrayLike, *, n_jobs: int | None = None) -> np.ndarray:
         """P at each row of X, in O(n) memory."""

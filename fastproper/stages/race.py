@@ -17,6 +17,7 @@ _ENTRIES = ((0, 3), (2, 7), (4, 4))
 _RACE_VALUES = 1.5e6
 # Widths below this many times dimension / rows only fit noise.
 _LEAST_WIDTH = 3.0
+_R = None
 # A start that gains less than this share of what the leader does is dropped.
 _OUTCLASSED = 0.5
 # With fewer rows than this for each coordinate, a start that ties with the logistic fit does not replace it.
@@ -100,7 +101,7 @@ def winner(localiser: Localiser, folds: Folds, paths: list[Path]) -> Path:
         # Few rows cannot tell a better optimum from a luckier one, and the cover saw the held-out rows.
         return finish(localiser, folds, paths[0] if folds.deficit(best_of(paths[0]), leader) <= TIE else ranked[0])
     best = finish(localiser, folds, ranked[0])
-    for path in ranked[1:]:
+    for path in ranked[1:_R]:
         is_apart = np.linalg.norm(best_of(path).planes[0] - leader.planes[0]) > 2 * WIDTHS[_RACE_WIDTHS - 1]
         if folds.team.share(is_apart) and folds.deficit(best_of(path), leader) <= TIE:
             rival = finish(localiser, folds, path)

@@ -28,7 +28,7 @@ def area_under_curve(scores: np.ndarray, signed_weight: np.ndarray) -> float:
 def ranking_gains(folds: Folds, planes: list[np.ndarray], logistic: np.ndarray) -> dict[float, float]:
     """The held-out area that is gained by turning each share of the way, until the planes rank well enough."""
     scores, logistic_scores = folds.scores(planes), folds.scores([unit_plane(plane) for plane in logistic])
-    signed = folds.y * folds.weight
+    signed = (2 * folds.codes - 1) * folds.weight
     first = area = area_under_curve(scores, signed)
     wanted, gains = area_under_curve(logistic_scores, signed) - _AREA_SLACK, {}
     for share in _SHARES:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..data.coordinates import Coordinates
 from ..data.rows import Rows
-from ..data.whitening import Whitening
 from .hermite import basis_size
 from .influence import Subspace, influence_subspace
-from .polynomial import Coordinates, HermitePolynomial, check_regression, regress
+from .polynomial import HermitePolynomial, check_regression, regress
 from .screen import HERMITE_REACH, screen
 
 # Degree 3 is the lowest that sees labels with no mean and no variance signal.
@@ -40,32 +40,28 @@ class Reduction:
         """`basis`; or if no direction has influence one zero column, whose cover holds only the constants."""
         return self.basis if len(self.subspace.influences) else np.zeros((len(self.frame), 1))
 
-    def in_user_units(self, whitening: Whitening, unit: float = 1.0) -> tuple[HermitePolynomial, Subspace]:
+    def in_user_units(self, coordinates: Coordinates, unit: float = 1.0) -> tuple[HermitePolynomial, Subspace]:
         """The polynomial as a function of the user's rows, and the subspace as directions among them.
 
         `unit` is what the target was divided by.
         """
-        polynomial, subspace = (user_polynomial(self.polynomial, whitening.onto(self.frame), unit), self.subspace)
-        basis = user_coordinates(whitening.onto(self.basis)).projection
+        polynomial, subspace = user_polynomial(self.polynomial, coordinates, self.frame, unit), self.subspace
+        basis = coordinates.projection(self.basis).projection
         with np.errstate(over="ignore"):
             return polynomial, Subspace(basis, subspace.influences * unit * unit, subspace.left_out * unit * unit)
 
 
-def user_polynomial(polynomial: HermitePolynomial, whitening: Whitening, unit: float = 1.0) -> HermitePolynomial:
-    """A polynomial of whitened coordinates, as a function of the user's rows."""
-    coordinates = user_coordinates(whitening, HERMITE_REACH)
-    return dataclasses.replace(polynomial, coef=unit * polynomial.coef, coordinates=coordinates)
-
-
-def user_coordinates(whitening: Whitening, reach: float = np.inf) -> Coordinates:
-    """The whitened coordinates as a plain affine map of the user's rows."""
-    coef = whitening.rotation[:-1, :-1] * whitening.factor / whitening.rotation[-1, -1]
-    return Coordinates(whitening.mean, np.ascontiguousarray(coef.T), reach)
+def user_polynomial(
+    polynomial: HermitePolynomial, coordinates: Coordinates, frame: np.ndarray, unit: float = 1.0
+) -> HermitePolynomial:
+    """A polynomial of z @ frame, as a function of the user's rows."""
+    projection = coordinates.projection(frame, HERMITE_REACH)
+    return dataclasses.replace(polynomial, coef=unit * polynomial.coef, coordinates=projection)
 
 
 def fit_polynomials(
     rows: Rows,
-    whitening: Whitening,
+    coordinates: Coordinates,
     degree: int | str,
     losses: tuple[str, ...],
     least_dim: int,
@@ -78,25 +74,27 @@ def fit_polynomials(
     `least_dim`. With `balance` both classes weigh the same: otherwise a rare class makes the L1 optimum
     a constant, which has no direction. Unless `exact`, the L1 fit does bounded work and may stop near its optimum.
     """
-    team, frame = rows.team, np.eye(whitening.rank)
+    team, dim = rows.team, coordinates.rank
     if isinstance(degree, str):
         affordable = rows.count / _ROWS_PER_FEATURE
         dim = _FRAME_DIM
         while dim > _LEAST_FRAME_DIM and basis_size(dim, _AUTO_DEGREE) > affordable:
             dim -= 1
-        dim, degree = min(max(dim, least_dim), whitening.rank), _AUTO_DEGREE
+        dim, degree = min(max(dim, least_dim), coordinates.rank), _AUTO_DEGREE
         while degree > 1 and basis_size(dim, degree) > min(2 * affordable, _AUTO_ROWS / _ROWS_PER_FEATURE):
             degree -= 1
-        if dim < whitening.rank:
-            with team.stage("screen"):
-                frame = screen(rows, whitening, _AUTO_DEGREE, dim)
         n_rows = _AUTO_ROWS
     else:
-        check_regression(whitening.rank, degree)
-        n_features = basis_size(whitening.rank, degree)
+        check_regression(coordinates.rank, degree)
+        n_features = basis_size(coordinates.rank, degree)
         n_rows = max(_MAX_FEATURE_VALUES // n_features, 2 * n_features)
+    if dim < coordinates.rank:
+        with team.stage("screen"):
+            frame = screen(rows, coordinates, _AUTO_DEGREE, dim)
+    else:
+        frame = np.eye(dim)
     with team.stage("regression"):
-        points, y, weight = whitening.onto(frame).gather(rows.sample(n_rows), HERMITE_REACH)
+        points, y, weight = coordinates.points(rows.sample(n_rows), frame, HERMITE_REACH)
         if balance:
             side = (y > 0).astype(np.intp)
             weight = weight / np.bincount(side, weight)[side]
@@ -105,7 +103,7 @@ def fit_polynomials(
 
 def reduce_dimension(
     rows: Rows,
-    whitening: Whitening,
+    coordinates: Coordinates,
     degree: int | str,
     losses: tuple[str, ...],
     *,
@@ -115,7 +113,7 @@ def reduce_dimension(
 ) -> list[Reduction]:
     """One reduction for each loss. `threshold` is for labels; for a real target it is a share of the variance."""
     # Only the directions are used, so "auto" does not wait for the last digits.
-    frame, polynomials = fit_polynomials(rows, whitening, degree, losses, max_dim, labels, exact=degree != "auto")
+    frame, polynomials = fit_polynomials(rows, coordinates, degree, losses, max_dim, labels, exact=degree != "auto")
     with rows.team.stage("influence"):
         scales = [1.0 if labels else float(each.coef[1:] @ each.coef[1:]) for each in polynomials]
         subspaces = [

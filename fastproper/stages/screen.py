@@ -1,10 +1,12 @@
 """A cheap look in every dimension, to find the few in which a regression is worth running."""
 
+import math
+
 import numpy as np
 import scipy.linalg
 
+from ..data.coordinates import Coordinates
 from ..data.rows import Rows, Sample
-from ..data.whitening import Whitening
 from ..runtime.team import block_rows
 from .hermite import basis_size, hermite_basis
 
@@ -19,6 +21,8 @@ _LEAST_ROWS_PER_COLUMN = 4
 _ENOUGH_ROWS, _ENOUGH_ROWS_PER_COLUMN = 20_000, 25
 # Influences of about this size matter; a degree whose noise is larger is turned down in proportion.
 _WEAK_INFLUENCE = 0.01
+# Beyond this rank no budget affords degree 3, and a few passes find what degree 2 shows.
+_MAX_MOMENT_RANK, _KRYLOV_STEPS = 128, 5
 
 
 def _plan(n_samples: int, rank: int, max_degree: int, budget: float) -> tuple[int, int]:
@@ -31,58 +35,84 @@ def _plan(n_samples: int, rank: int, max_degree: int, budget: float) -> tuple[in
     return degree, int(n_rows)
 
 
-def gradient_moments(sample: Sample, target: np.ndarray, whitening: Whitening, degree: int) -> np.ndarray:
+def gradient_moments(sample: Sample, target: np.ndarray, coordinates: Coordinates, degree: int) -> np.ndarray:
     """G[i, b] = sqrt(b_i + 1) sum_rows target H_{b + e_i}(z), for |b| < degree.
 
     Orthonormality makes these sums the regression's coefficients, with no Gram matrix. The recurrence
     z_i H_b = sqrt(b_i + 1) H_{b + e_i} + sqrt(b_i) H_{b - e_i} makes them one product of lower features.
     """
-    lower = hermite_basis(whitening.rank, degree - 1)
+    lower = hermite_basis(coordinates.rank, degree - 1)
+    project = coordinates.projection(np.eye(coordinates.rank), HERMITE_REACH)
 
     def work(rows: slice) -> np.ndarray:
-        points = whitening.points(sample.block(rows), HERMITE_REACH).astype(np.float32, copy=False)
+        points = project(sample.block(rows)).astype(np.float32)
         features = lower.features(points, np.empty((len(points), lower.size), np.float32))
         left = np.column_stack([points, np.ones(len(points), np.float32)])
         left *= target[rows, None]
         return (left.T @ features).astype(np.float64)
 
     sums = sample.team.sum(
-        work, len(sample), block_rows(max(lower.size, len(whitening.centre)), min(1024, 4 * whitening.rank))
+        work, len(sample), block_rows(max(lower.size, len(coordinates.mean)), min(1024, 4 * coordinates.rank))
     )
     moments, coef = sums[:-1], sums[-1]
     exponents = lower.exponents(degree - 2)
-    moments[np.arange(whitening.rank), lower.raised] -= np.sqrt(exponents + 1) * coef[: len(exponents), None]
+    moments[np.arange(coordinates.rank), lower.raised] -= np.sqrt(exponents + 1) * coef[: len(exponents), None]
     return moments
 
 
-def screen(rows: Rows, whitening: Whitening, max_degree: int, n_directions: int) -> np.ndarray:
-    """Orthonormal columns: the whitened directions of most influence on y."""
-    n_values = rows.count * whitening.rank
-    first = _BUDGET + _BUDGET_PER_VALUE * n_values
-    second = max(first, min(_SECOND_PER_VALUE * n_values, _SECOND_CEILING))
-    for degree, n_rows in dict.fromkeys(
-        _plan(rows.count, whitening.rank, max_degree, each) for each in (first, second)
-    ):
-        influences, directions = rows.team.share(_top_directions(rows, whitening, degree, n_rows, n_directions))
+def screen(rows: Rows, coordinates: Coordinates, max_degree: int, n_directions: int) -> np.ndarray:
+    """Orthonormal columns: the directions of most influence on y."""
+    rank = coordinates.rank
+    if rank > _MAX_MOMENT_RANK:
+        return rows.team.share(_krylov_directions(rows, coordinates, n_directions))
+    first = _BUDGET + _BUDGET_PER_VALUE * rows.count * rank
+    second = max(first, min(_SECOND_PER_VALUE * rows.count * rank, _SECOND_CEILING))
+    for degree, n_rows in dict.fromkeys(_plan(rows.count, rank, max_degree, each) for each in (first, second)):
+        influences, directions = rows.team.share(_moment_directions(rows, coordinates, degree, n_rows, n_directions))
         # Noise puts rank / n_rows into one direction at degree 1, and lifts all alike at higher degrees.
-        if influences[0] - influences[-1] - whitening.rank / n_rows > _STRONG_INFLUENCE:
+        if influences[0] - influences[-1] - rank / n_rows > _STRONG_INFLUENCE:
             break
     return directions
 
 
-def _top_directions(
-    rows: Rows, whitening: Whitening, degree: int, n_rows: int, n_directions: int
-) -> tuple[np.ndarray, np.ndarray]:
-    rank, team = whitening.rank, rows.team
-    sample = rows.sample(n_rows)
+def _standard_target(sample: Sample) -> np.ndarray:
+    """y with mean 0 and variance 1, times each row's share of the weight."""
+    team = sample.team
     weight = sample.weight / team.total(sample.weight.sum(dtype=np.float64))
     centred = sample.y - team.total(weight @ sample.y)
-    variance = team.total(weight @ centred**2) or 1.0
-    gradient = gradient_moments(sample, weight * centred / np.sqrt(variance), whitening, degree)
+    return weight * centred / np.sqrt(team.total(weight @ centred**2) or 1.0)
+
+
+def _damping(degree: int, rank: int, n_columns: int, n_rows: float) -> float:
+    """What turns down a degree's part of G, in proportion to its noise."""
+    return (1 + 2 * degree * math.sqrt(rank * n_columns) / n_rows / _WEAK_INFLUENCE) ** -0.5
+
+
+def _moment_directions(
+    rows: Rows, coordinates: Coordinates, degree: int, n_rows: int, n_directions: int
+) -> tuple[np.ndarray, np.ndarray]:
+    rank, sample = coordinates.rank, rows.sample(n_rows)
+    gradient = gradient_moments(sample, _standard_target(sample), coordinates, degree)
     for k in range(2, degree + 1):
         columns = slice(basis_size(rank, k - 2), basis_size(rank, k - 1))
-        noise = 2 * k * np.sqrt(rank * (columns.stop - columns.start)) / n_rows
-        gradient[:, columns] /= np.sqrt(1 + noise / _WEAK_INFLUENCE)
-    top = rank - n_directions, rank - 1
-    influences, axes = team.interruptible(rank, lambda: scipy.linalg.eigh(gradient @ gradient.T, subset_by_index=top))
+        gradient[:, columns] *= _damping(k, rank, columns.stop - columns.start, n_rows)
+    influences, axes = scipy.linalg.eigh(gradient @ gradient.T, subset_by_index=(rank - n_directions, rank - 1))
     return influences[::-1], axes[:, ::-1]
+
+
+def _krylov_directions(rows: Rows, coordinates: Coordinates, n_directions: int) -> np.ndarray:
+    """The screen of degree 2, with no square matrix: G is mean(y z) beside mean(y z z^T), which is only applied."""
+    rank = coordinates.rank
+    n_rows = min(rows.count, _ENOUGH_ROWS + _ENOUGH_ROWS_PER_COLUMN * rank)
+    sample = rows.sample(n_rows)
+    operator, target = coordinates.operator(sample), _standard_target(sample)
+    linear = operator.gradient(target)[:-1, None]
+    block = np.random.default_rng(0).standard_normal((rank, n_directions))
+    basis, images = np.empty((rank, 0)), []
+    for _ in range(_KRYLOV_STEPS):
+        block = np.linalg.qr(block - basis @ (basis.T @ block))[0]
+        basis = np.hstack([basis, block])
+        scores = operator.scores(np.vstack([block, np.zeros(n_directions)]))
+        images.append(block := operator.gradient(target[:, None] * scores)[:-1])
+    gradient = np.hstack([linear, _damping(2, rank, rank, n_rows) * np.hstack(images)])
+    return np.linalg.svd(gradient, full_matrices=False)[0][:, :n_directions]

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..data.coordinates import Coordinates
+from ..data.margins import predicted_codes
 from ..data.rows import Rows
-from ..data.whitening import Whitening
 
 _N_FOLDS = 5
 # One fold is enough once it has this many rows; more are run while they fit the budget of values.
@@ -51,41 +52,43 @@ def score_deficit(scores: np.ndarray, others: np.ndarray, signed_weight: np.ndar
 class Folds:
     """Stratified folds: five for a small table, down to a single held-out part for a large one.
 
-    Every rank holds `y`, `weight` and the scores of all held-out rows, so all decide alike.
+    Every rank holds the number (`index`), code, weight and scores of all held-out rows, so all decide alike.
     """
 
-    def __init__(self, rows: Rows, whitening: Whitening, n_folds: int | None = None) -> None:
+    def __init__(self, rows: Rows, coordinates: Coordinates, n_folds: int | None = None) -> None:
         if n_folds is None:
             wanted = math.ceil(_ENOUGH_ROWS * _N_FOLDS / rows.count)
-            n_folds = max(1, min(_N_FOLDS, wanted, int(_FOLD_BUDGET / (rows.count * (whitening.rank + 1)))))
+            n_folds = max(1, min(_N_FOLDS, wanted, int(_FOLD_BUDGET / (rows.count * coordinates.size))))
         share = min(1 / _N_FOLDS, _MAX_ROWS / rows.count)
         splits = [rows.split(k * share, (k + 1) * share) for k in range(n_folds)]
         # A fold that takes a whole class away has nothing to learn from.
-        splits = [(held, rest) for held, rest in splits if held.count and rest.class_weights.all()] or [(rows, rows)]
+        splits = [(held, rest) for held, rest in splits if held.count and rest.is_mixed] or [(rows, rows)]
         self.rows, self.team = rows, rows.team
         self.training = [rest for _, rest in splits]
         self._held = [held.sample() for held, _ in splits]
-        self._tiles = [whitening.tiles(sample) for sample in self._held]
-        self.y = self._joined([sample.y for sample in self._held])
+        self._operators = [coordinates.operator(sample) for sample in self._held]
+        first_row = sum(self.team.gather(len(rows.codes))[: self.team.rank])
+        self.index = self._joined([first_row + sample.index for sample in self._held])
+        self.codes = self._joined([sample.codes for sample in self._held])
         self.weight = self._joined([sample.weight for sample in self._held]).astype(np.float64)
-        self.constant_error = float(np.bincount(self.y > 0, self.weight, 2).min())
+        self.constant_error = float(self.weight.sum() - np.bincount(self.codes, self.weight).max())
 
     def _joined(self, each_fold: list[np.ndarray]) -> np.ndarray:
         return self.team.concatenate(np.concatenate(each_fold))[0]
 
-    def under(self, whitening: Whitening) -> "Folds":
+    def under(self, coordinates: Coordinates) -> "Folds":
         """The same folds, for planes in other coordinates."""
         other = copy.copy(self)
-        other._tiles = [whitening.tiles(sample) for sample in self._held]
+        other._operators = [coordinates.operator(sample) for sample in self._held]
         return other
 
     def scores(self, planes: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
         """Each held-out row's score under its own fold's plane."""
-        return self._joined([tiles.margins(plane) for tiles, plane in zip(self._tiles, planes)])
+        return self._joined([operator.margins(plane) for operator, plane in zip(self._operators, planes)])
 
     def judge(self, planes: Sequence[np.ndarray] | np.ndarray, width: float | None = None) -> Candidate:
         """The candidate that has these planes."""
-        mistakes = (self.scores(planes) >= 0) != (self.y > 0)
+        mistakes = predicted_codes(self.scores(planes)) != self.codes
         return Candidate(np.array(planes), mistakes, float(self.weight @ mistakes), width)
 
     def deficit(self, candidate: Candidate, best: Candidate) -> float:

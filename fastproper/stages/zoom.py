@@ -37,24 +37,24 @@ class View(NamedTuple):
 def has_clump(rows: Rows, whitening: Whitening, logistic: np.ndarray) -> bool:
     """Whether rows crowd together: in a column, along a principal axis, or along the logistic fit."""
     X = pilot(rows)
-    points = whitening.points(X, np.inf)
+    points = whitening.projection(np.eye(whitening.rank))(X)
     most = max(crowding(X), crowding(points))
     return rows.team.share(most > _CROWDED or crowding(points @ logistic[:-1, None]) > _CROWDED_SCORE)
 
 
 def zoom(rows: Rows, whitening: Whitening, plane: np.ndarray) -> View | None:
     """The coordinates in which a logistic fit does best, if it beats this plane on a sample."""
-    X, y, weight = rows.sample(_SAMPLE_ROWS + _SAMPLE_ROWS_PER_COLUMN * rows.X.shape[1]).gathered()
-    sample = Rows.of(X, y, weight, 0, rows.team.alone())
-    best = min(_views(sample), key=lambda view: weight @ ((view.scores >= 0) != (y > 0)))
-    lead = score_deficit(block_margins(X, *whitening.to_user(plane)), best.scores, y * weight)
+    X, codes, weight = rows.sample(_SAMPLE_ROWS + _SAMPLE_ROWS_PER_COLUMN * rows.X.shape[1]).gathered()
+    sample = Rows.of(X, codes, weight, 0, rows.team.alone())
+    best = min(_views(sample), key=lambda view: weight @ ((view.scores >= 0) != codes))
+    lead = score_deficit(block_margins(X, *whitening.to_user(plane)), best.scores, (2 * codes - 1) * weight)
     return rows.team.share(best if lead > _PROMISING else None)
 
 
 def _views(sample: Rows) -> Iterator[View]:
     """With fill values wild; then with none wild, on all rows and on ever smaller windows of them."""
     yield _view(sample, sample, distinct_spreads(sample))
-    near, size, signed = sample, len(sample.y), sample.y * sample.weight
+    near, size, signed = sample, len(sample.codes), (2 * sample.codes - 1) * sample.weight
     # Heavy tails can hide the clump from a logistic fit, but not from the columns' ranks.
     ranks = scipy.stats.rankdata(sample.X, axis=0)
     by_ranks = np.argsort(ranks @ ((signed - sample.weight * signed.sum() / sample.weight.sum()) @ ranks))
@@ -65,14 +65,13 @@ def _views(sample: Rows) -> Iterator[View]:
             return
         windows = (_most_mixed(order, signed, size) for order in (np.argsort(view.scores), by_ranks))
         _, window = max(windows, key=lambda each: each[0])
-        near = Rows.of(sample.X[window], sample.y[window], sample.weight[window], 0, sample.team)
+        near = Rows.of(sample.X[window], sample.codes[window], sample.weight[window], 0, sample.team)
 
 
 def _view(sample: Rows, near: Rows, spreads: Spreads) -> View:
     """Logistic regression on the near rows, in their own coordinates."""
-    whitening = fit_whitening(near, spreads)
-    whitening = whitening.mapped(np.eye(whitening.rank + 1))  # the ridge then treats fine directions like any other
-    plane = unit_plane(Patch(near, whitening, np.inf).logistic(near, np.zeros(whitening.rank + 1)))
+    whitening = fit_whitening(near, spreads).with_even_ridge()
+    plane = unit_plane(Patch(near, whitening, np.inf).logistic(near, np.zeros(whitening.size)))
     return View(whitening, plane, block_margins(sample.X, *whitening.to_user(plane)))
 
 

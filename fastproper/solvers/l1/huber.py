@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ...data.tiles import Tiles, tiled
+from ...data.operator import padded
+from ...data.tiles import Tiles
 from ...kernels.losses import HUBER
 from ...runtime.team import Team
 from ..factorisations import residuals
@@ -33,7 +34,7 @@ def huber_fit(
     """
     n_samples, n_columns = A.shape
     tiles = Tiles(lambda rows: A[rows].T, (n_samples, n_columns), team)
-    weight = tiled(lengths)
+    weight = padded(lengths)
     coef, residual = np.zeros(n_columns), y
     size = np.abs(y) / lengths
     width, inside = float(np.median(size[size > 0])), n_samples
@@ -42,7 +43,7 @@ def huber_fit(
     reach = _CLIP_WIDTHS * lengths * np.maximum(lengths, 1.0) ** 2
     for _ in range(_MAX_STAGES if exact else _ROUGH_STAGES):
         # Each stage fits the last one's float64 residuals, so float32 never limits the accuracy.
-        target = tiled(np.clip(residual / width, -reach, reach))
+        target = padded(np.clip(residual / width, -reach, reach))
 
         def objective(step: np.ndarray, target: np.ndarray = target) -> tuple[float, np.ndarray]:
             value, gradient = tiles.loss(HUBER, transform @ step, target, weight)

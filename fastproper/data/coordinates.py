@@ -1,0 +1,64 @@
+"""Coordinates: affine maps of the user's columns in which descents are well conditioned."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..runtime.team import block_rows
+from .operator import Operator
+from .rows import Sample
+
+
+@dataclass(frozen=True)
+class Projection:
+    """z = (x - centre) @ projection, each entry cut off at `reach`."""
+
+    centre: np.ndarray
+    projection: np.ndarray
+    reach: float = np.inf
+
+    def __call__(self, X: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore", invalid="ignore"):
+            return np.clip(np.nan_to_num((X - self.centre) @ self.projection), -self.reach, self.reach)
+
+
+class Coordinates(ABC):
+    """A map x -> z that centres the columns and makes them about white, without changing X.
+
+    A plane (w, b) has shape (size,), or (size, k) for k scores, and scores a row w.z + b.
+    """
+
+    # The row that maps to z = 0.
+    mean: np.ndarray
+    # The variance that each coordinate had in the units that a ridge penalises.
+    variances: np.ndarray
+
+    @property
+    def rank(self) -> int:
+        """The length of z."""
+        return len(self.variances)
+
+    @property
+    def size(self) -> int:
+        """The length of a plane."""
+        return self.rank + 1
+
+    @abstractmethod
+    def to_user(self, plane: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The coefficients and intercept that give the user's rows the plane's scores."""
+
+    @abstractmethod
+    def operator(self, sample: Sample) -> Operator:
+        """The sample's rows in these coordinates."""
+
+    def projection(self, basis: np.ndarray, reach: float = np.inf) -> Projection:
+        """The map from the user's rows to z @ basis."""
+        coef, _ = self.to_user(np.vstack([basis, np.zeros(basis.shape[1])]))
+        return Projection(self.mean, np.ascontiguousarray(coef), reach)
+
+    def points(self, sample: Sample, basis: np.ndarray, reach: float) -> tuple[np.ndarray, ...]:
+        """z @ basis cut off at `reach`, y and the weight of the sample's rows on every rank."""
+        project, team = self.projection(basis, reach), sample.team
+        blocks = team.map(lambda rows: project(sample.block(rows)), len(sample), block_rows(len(self.mean)))
+        return team.concatenate(np.concatenate(blocks), sample.y.astype(np.float64), sample.weight.astype(np.float64))
