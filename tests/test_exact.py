@@ -40,9 +40,9 @@ def test_agrees_with_brute_force(seed):
 @pytest.mark.parametrize("seed", range(300, 400))
 def test_boxes_alone_find_the_optimum_and_never_overstate(seed):
     X, y, weight, _ = small_problem(seed)
-    names, net, unavoidable = merge_duplicates(X, y * (1.0 if weight is None else weight))
-    expected = naive.fewest_mistakes(X, y, weight) - unavoidable
     with Team() as team:
+        names, net, unavoidable = merge_duplicates(X, y * (1.0 if weight is None else weight), team)
+        expected = naive.fewest_mistakes(X, y, weight) - unavoidable
         arrangement = arrange(X, names, net, fit_chart(X, *plain_scales(X), team), team)
         incumbent = frontier.Incumbent(np.inf, np.zeros(len(arrangement.Z)))
         boxes = frontier.Frontier(arrangement, 0.0, 3, team)
@@ -115,8 +115,8 @@ def test_the_bound_holds_in_any_chart(seed):
     X, y, d = X[-12:], y[-12:], X.shape[1]
     rotation = rng.standard_normal((d + 1, d + 1)) * 10.0 ** rng.integers(-4, 4, d + 1)
     chart = Chart(rng.normal(0, 9, d), 10.0 ** rng.integers(-3, 3, d), rotation, np.linalg.inv(rotation))
-    names, net, unavoidable = merge_duplicates(X, 1.0 * y)
     with Team(1) as team:
+        names, net, unavoidable = merge_duplicates(X, 1.0 * y, team)
         boxes = frontier.Frontier(arrange(X, names, net, chart, team), 0.0, 1, team, cutoff=len(y))
         boxes.advance(1 << 22, frontier.Incumbent(np.inf, np.zeros(d + 1)))
     assert covers_every_halfspace(X, chart)

@@ -69,7 +69,7 @@ class _Search:
 
     def __init__(self, X: np.ndarray, signed_weight: np.ndarray, scales: Scales, seed: int, team: Team) -> None:
         self.team, local = team, team.alone()
-        names, net, self.unavoidable = merge_duplicates(X, signed_weight)
+        names, net, self.unavoidable = merge_duplicates(X, signed_weight, local)
         self.arrangement = team.share(arrange(X, names, net, fit_chart(X, *scales, local), local))
         self.default_learner = functools.partial(_default_learner, X, signed_weight, seed + team.rank)
         Z, weight = self.arrangement.Z, self.arrangement.weight

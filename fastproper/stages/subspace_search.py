@@ -64,7 +64,7 @@ def search_subspace(
     rivals = best_halfspaces(points, signed_weight, coarse, count, team)
 
     local = team.alone()
-    names, net, _ = merge_duplicates(points, signed_weight)
+    names, net, _ = merge_duplicates(points, signed_weight, local)
     chart = fit_chart(points, *choose_scales(points, signed_weight > 0, local)[0], local)
     arrangement = team.share(arrange(points, names, net, chart, local))
     plane = arrangement.chart.from_user(rivals[0].coef, rivals[0].intercept)

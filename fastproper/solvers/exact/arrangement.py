@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.optimize
 
+from ...data.equal import first_equal_rows
 from ...data.spreads import standardised
 from ...kernels.annealing import LEAST_MARGIN
 from ...runtime.team import Team, block_rows
@@ -106,22 +107,11 @@ class Arrangement:
         return None if plane is None else plane / np.linalg.norm(plane)
 
 
-def merge_duplicates(X: np.ndarray, signed_weight: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+def merge_duplicates(X: np.ndarray, signed_weight: np.ndarray, team: Team) -> tuple[np.ndarray, np.ndarray, float]:
     """The distinct rows' numbers and net signed weights, and the weight lost to duplicates with opposite labels."""
-    keys = np.zeros(len(X), np.uint64)
-    for column in X.T:
-        keys += (column.astype(np.float64) + 0.0).view(np.uint64)
-        keys ^= keys >> np.uint64(32)
-        keys *= np.uint64(0x9E3779B97F4A7C15)
-    order = np.argsort(keys)
-    repeats = np.flatnonzero(np.diff(keys[order]) == 0) + 1
-    repeats = repeats[(X[order[repeats]] == X[order[repeats - 1]]).all(axis=1)]
-    if len(repeats) == 0:
-        return np.arange(len(X)), signed_weight, 0.0
-    firsts = np.delete(np.arange(len(X)), repeats)
-    positive, negative = (np.add.reduceat(np.maximum(side * signed_weight[order], 0), firsts) for side in (1, -1))
-    net = np.zeros(len(X))
-    net[order[firsts]] = positive - negative
+    first = first_equal_rows(X.__getitem__, X.shape, team)
+    positive, negative = (np.bincount(first, np.maximum(side * signed_weight, 0)) for side in (1, -1))
+    net = positive - negative
     return np.flatnonzero(net), net[net != 0], float(np.minimum(positive, negative).sum())
 
 
