@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .moments import gram
+from .moments import column_norms, gram
+from .rounding import EPS, TIE_ROUNDINGS, rounding
 from .rows import Rows
 from .spreads import Spreads, standardised
 
@@ -25,6 +26,12 @@ class Axes(NamedTuple):
     variances: np.ndarray
     directions: np.ndarray
 
+    def projection(self) -> np.ndarray:
+        """The matrix from `standardised` rows to their centred coordinates along each axis."""
+        slopes = np.zeros((len(self.variances), len(self.scale)))
+        slopes[:, self.scale > 0] = self.directions.T / self.scale[self.scale > 0]
+        return np.column_stack([slopes, -slopes @ self.mean])
+
 
 def principal_axes(rows: Rows, spreads: Spreads) -> Axes:
     """Of the weighted correlation matrix of all rows."""
@@ -42,9 +49,9 @@ def _all_axes(rows: Rows, spreads: Spreads) -> Axes:
 
     if rows.count <= n_features:
         (standard,) = team.concatenate(load(np.float64, slice(None)))
-        return team.interruptible(len(standard), _axes_of_rows, standard / np.sqrt(total))
+        return team.interruptible(len(standard), axes_of_rows, standard / np.sqrt(total))
     for dtype in (np.float32, np.float64):
-        moments = gram(functools.partial(load, dtype), (len(rows.X), n_features + 1), team) / total
+        moments = gram(functools.partial(load, dtype), (rows.X.shape[0], n_features + 1), team) / total
         axes = team.interruptible(n_features, _axes_of_moments, moments)
         if team.share(axes.variances.min(initial=1.0) > FLOAT32_VARIANCE):
             break
@@ -56,19 +63,20 @@ def _without_rounding(axes: Axes, rows: Rows, spreads: Spreads) -> Axes:
     fine = axes.variances <= _GRAM_VARIANCE * axes.variances.max(initial=0.0)
     if not fine.any():
         return axes
-    sample, varying = rows.sample(_FINE_ROWS), axes.scale > 0
-    (X,) = rows.team.concatenate(sample.block(slice(None)))
+    X, projection = rows.sample(_FINE_ROWS).gathered()[0], axes.projection()
     standard = standardised(X, spreads.centre, spreads.factor, np.float64)
-    scaled = (standard[:, :-1] - np.outer(standard[:, -1], axes.mean))[:, varying] / axes.scale[varying]
-    along = scaled @ axes.directions[:, fine]
+    along = standard @ projection[fine].T
     # The Gram matrix's own errors leave a trace of the other axes, and of the mean, in these.
-    others = np.column_stack([scaled @ axes.directions[:, ~fine] / np.sqrt(axes.variances[~fine]), standard[:, -1]])
+    others = np.column_stack([standard @ projection[~fine].T / np.sqrt(axes.variances[~fine]), standard[:, -1]])
     along -= others @ np.linalg.lstsq(others.T @ others, others.T @ along)[0]
     _, singular, turn = np.linalg.svd(along / np.sqrt(len(along)), full_matrices=False)
     directions = axes.directions[:, fine] @ turn[::-1].T
-    sizes = np.abs(X * standard[:, -1:]).mean(axis=0) * spreads.factor
-    rounding = (_precision(X) * sizes)[varying] / axes.scale[varying] + 100 * np.finfo(np.float64).eps
-    real = singular[::-1] > 4 * rounding @ np.abs(directions)
+    with np.errstate(over="ignore"):
+        single = X.astype(np.float32)  # a column of float32 numbers was rounded as such, whatever holds it now
+    blur = np.where((single == X).all(axis=0), rounding(single), EPS * np.abs(X))
+    varying = axes.scale > 0
+    noise = (standard[:, -1] @ blur / len(X) * spreads.factor)[varying] / axes.scale[varying] + 100 * EPS
+    real = singular[::-1] > TIE_ROUNDINGS * noise @ np.abs(directions)
     return axes._replace(
         variances=np.append(singular[::-1][real] ** 2, axes.variances[~fine]),
         directions=np.column_stack([directions[:, real], axes.directions[:, ~fine]]),
@@ -85,19 +93,12 @@ def _axes_of_moments(moments: np.ndarray) -> Axes:
     return Axes(mass, mean, scale, *np.linalg.eigh(correlation))
 
 
-def _axes_of_rows(standard: np.ndarray) -> Axes:
-    """The same from the rows themselves, when they are fewer than the columns."""
+def axes_of_rows(standard: np.ndarray, least_scale: np.ndarray | float = 0.0) -> Axes:
+    """The same from a factor of the moments, such as a few rows or a QR triangle. It resolves much finer axes."""
     ones = standard[:, -1]
     mass = ones @ ones
     mean = ones @ standard[:, :-1] / mass
     centred = standard[:, :-1] - np.outer(ones, mean)
-    scale = np.linalg.norm(centred, axis=0)
+    scale = np.maximum(column_norms(centred), least_scale)
     axes, singular, _ = np.linalg.svd((centred[:, scale > 0] / scale[scale > 0]).T, full_matrices=False)
     return Axes(mass, mean, scale, singular[::-1] ** 2, axes[:, ::-1])
-
-
-def _precision(X: np.ndarray) -> np.ndarray:
-    """Each column's relative rounding error: float32's if it holds fractions that are all float32 numbers."""
-    with np.errstate(over="ignore"):
-        single = (X.astype(np.float32) == X).all(axis=0) & (X % 1 != 0).any(axis=0)
-    return np.where(single, np.finfo(np.float32).eps, np.finfo(np.float64).eps)

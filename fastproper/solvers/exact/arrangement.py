@@ -7,11 +7,12 @@ import numpy as np
 import scipy.optimize
 
 from ...data.equal import first_equal_rows
+from ...data.rounding import EPS, TIE_ROUNDINGS, conversion_error, rounding
 from ...data.spreads import standardised
 from ...kernels.annealing import LEAST_MARGIN
 from ...runtime.team import Team, block_rows
 from .charts import Chart, fit_chart, plain_scales
-from .rounding import EPS, TIE_ROUNDINGS, conversion_error, is_rank_at_most, rounding
+from .rounding import is_rank_at_most
 
 # The widest margin is sought among this many rows at a time.
 _SUPPORT_ROWS = 500

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...data.axes import axes_of_rows
 from ...data.moments import column_norms, qr_factor
+from ...data.rounding import EPS, TIE_ROUNDINGS, conversion_error, rounding
 from ...data.rows import Rows
 from ...data.spreads import distinct_spreads, standardised
 from ...runtime.team import Team, block_rows
-from .rounding import EPS, TIE_ROUNDINGS, conversion_error, rounding
 
 _PILOT_ROWS = 2000
 # Values are a cluster if the nearest other is this many times their range away.
@@ -79,7 +80,7 @@ def choose_scales(X: np.ndarray, signs: np.ndarray, team: Team) -> list[Scales]:
 
     No one scale serves such a column. A halfspace may tell the cluster from the rest, or cut through it.
     """
-    centre, spread = distinct_spreads(Rows.of(X, signs, None, 0, team))
+    centre, spread = distinct_spreads(Rows.of(X, signs > 0, None, 0, team))
     pilot = np.array(X[:: 1 + len(X) // _PILOT_ROWS], np.float64)
     spread[np.isinf(spread)] = _half_range(np.asarray(X[:, np.isinf(spread)], np.float64))
     fine = {}
@@ -106,15 +107,10 @@ def fit_chart(X: np.ndarray, centre: np.ndarray, spread: np.ndarray, team: Team)
         return standardised(X[rows], centre, factor, np.float64)
 
     triangle = qr_factor(load, (n_samples, n_features + 1), team) / np.sqrt(n_samples)
-    ones = triangle[:, -1]
-    shift = ones @ triangle[:, :-1] / (ones @ ones)
-    centred = triangle[:, :-1] - np.outer(ones, shift)
     precision = max(EPS, float(np.finfo(X.dtype).eps)) if X.dtype.kind == "f" else EPS
     noise = precision * (np.abs(centre) * factor + column_norms(triangle[:, :-1]))
-    deviation = np.maximum(column_norms(centred), noise / _MAX_NOISE)
-    deviation[deviation == 0] = 1.0
-    _, singular, axes = np.linalg.svd(centred / deviation, full_matrices=False)
-    rotation = np.column_stack([axes / deviation, -(axes / deviation) @ shift])
+    axes = axes_of_rows(triangle, noise / _MAX_NOISE)
+    singular, rotation = np.sqrt(axes.variances[::-1]), axes.projection()[::-1]
     kept = singular > _UNRESOLVED + TIE_ROUNDINGS * np.abs(rotation[:, :-1]) @ noise
 
     def varies(rows: slice) -> np.ndarray:
@@ -127,5 +123,6 @@ def fit_chart(X: np.ndarray, centre: np.ndarray, spread: np.ndarray, team: Team)
     if not kept.all():
         kept[~kept] = np.any(team.map(varies, n_samples, block_rows(n_features)), axis=0)
     scale = np.maximum(singular[kept, None], EPS)
-    inverse = np.vstack([np.column_stack([axes[kept] * scale * deviation, 0 * scale]), np.append(shift, 1)])
+    deviation = np.append(axes.scale, 0)
+    inverse = np.vstack([rotation[kept] * deviation * deviation * scale, np.append(axes.mean, 1)])
     return Chart(centre, factor, np.vstack([rotation[kept] / scale, np.eye(1, n_features + 1, n_features)]), inverse)

@@ -1,4 +1,4 @@
-"""What a value's type leaves uncertain, and proofs that rows are dependent to within that."""
+"""Proofs that rows are dependent to within their rounding, and the rounding of a sum of weights."""
 
 import functools
 
@@ -6,31 +6,14 @@ import numpy as np
 import scipy.linalg
 
 from ...data.moments import column_norms
+from ...data.rounding import EPS, TIE_ROUNDINGS, rounding
 
-EPS = float(np.finfo(np.float64).eps)
-# A tie may be off by this many times `rounding`: a decimal that was scaled and shifted has been rounded thrice.
-TIE_ROUNDINGS = 4
 # Exact arithmetic cannot be interrupted, so no proof is tried beyond this many products.
 _MAX_EXACT_WORK = 3e7
 # A value is preferred to a less precise one by at most this factor, or float64's own noise would be chosen.
 _MAX_PREFERENCE = 1e3
 
 _pivoted_qr = functools.partial(scipy.linalg.qr, mode="r", pivoting=True, check_finite=False)
-
-
-def rounding(X: np.ndarray) -> np.ndarray:
-    """Each value's size times the precision of its type. Whole numbers are exact."""
-    if X.dtype.kind != "f":
-        return np.zeros(X.shape)
-    return np.multiply(np.abs(X), float(np.finfo(X.dtype).eps), dtype=np.float64) * (np.rint(X) != X)
-
-
-def conversion_error(X: np.ndarray) -> np.ndarray | float:
-    """A bound on how far each value moves when it becomes a float64."""
-    if X.dtype.itemsize < 8 or X.dtype == np.float64:
-        return 0.0
-    size = np.abs(X.astype(np.float64))
-    return EPS / 2 * size * ((size >= 2**53) | (X.dtype.kind == "f"))
 
 
 def rounding_slack(weight: np.ndarray) -> float:
