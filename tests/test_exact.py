@@ -124,8 +124,9 @@ def test_the_bound_holds_in_any_chart(seed):
 
 
 @pytest.mark.parametrize(("unit", "slip", "is_tie"), [(1, 0, True), (1, 1, False), (0.1, 0, True), (0.1, 1e-3, False)])
-def test_a_chart_may_drop_only_rounding(rng, unit, slip, is_tie):
-    X = rng.integers(10**14 if unit == 1 else 10**11, size=(50, 2)) * unit
+@pytest.mark.parametrize("n", [30, 3000])
+def test_a_chart_may_drop_only_rounding(rng, unit, slip, is_tie, n):
+    X = rng.integers(10**14 if unit == 1 else 10**11, size=(n, 2)) * unit
     X = np.column_stack([X, X.sum(axis=1)])
     X[7, 2] += slip
     chart = Chart(np.zeros(3), 1 / X.max(axis=0), np.eye(4)[[0, 1, 3]], np.eye(4)[[0, 1, 3]])

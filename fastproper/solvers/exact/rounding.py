@@ -12,6 +12,10 @@ from ...data.rounding import EPS, TIE_ROUNDINGS, rounding
 _MAX_EXACT_WORK = 3e7
 # A value is preferred to a less precise one by at most this factor, or float64's own noise would be chosen.
 _MAX_PREFERENCE = 1e3
+# Beyond this many rows, floating point clears most of them sooner than exact arithmetic.
+_FEW_ROWS = 50
+# Its rounding exceeds all that underflow can lose.
+_TINY = 1e-300
 
 _pivoted_qr = functools.partial(scipy.linalg.qr, mode="r", pivoting=True, check_finite=False)
 
@@ -27,7 +31,7 @@ def _whole_numbers(X: np.ndarray) -> tuple[np.ndarray, int]:
     if X.dtype.kind != "f":
         return np.column_stack([X.astype(object), np.ones(len(X), object)]), 1
     ratios = [value.as_integer_ratio() for value in X.ravel().tolist()]
-    unit = max(denominator for _, denominator in ratios)
+    unit = max((denominator for _, denominator in ratios), default=1)
     whole = np.array([numerator * (unit // denominator) for numerator, denominator in ratios], object)
     return np.column_stack([whole.reshape(X.shape), np.full(len(X), unit, object)]), unit
 
@@ -73,29 +77,45 @@ def _is_small_whole_rank(X: np.ndarray, rank: int) -> bool:
     return bool(np.log(singular[:rank] + EPS * X.size * (singular[0] + 1)).sum() < 0)
 
 
+def _residual_bound(X: np.ndarray, origin: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+    """At least each row's |(x - origin) @ slopes|, whatever was lost in rounding the slopes and the sum."""
+    share = EPS + (X.shape[1] + 4) * float(np.finfo(np.longdouble).eps)
+    with np.errstate(over="ignore", invalid="ignore"):
+        size = (np.abs(X, dtype=np.float64) + np.abs(origin, dtype=np.float64)) @ (np.abs(slopes) + _TINY) + _TINY
+        return np.asarray(np.abs(np.subtract(X, origin, dtype=np.longdouble) @ slopes) + share * size)
+
+
 def is_rank_at_most(rank: int, X: np.ndarray, standard: np.ndarray, noise: np.ndarray) -> bool:
     """Whether the rows (x, 1) provably have no more than this rank once each value is moved within a tie.
 
     `standard` holds those rows in well-scaled units, and `noise` their rounding in the same. Both only guide the
-    choice of relations among the columns, whose residuals are then computed exactly.
+    choice of relations among the columns, whose residuals are then bounded, or computed exactly.
     """
     if len(X) <= rank or _is_small_whole_rank(X, rank):
         return True
     if X.size * rank > _MAX_EXACT_WORK:
         return False
     relations = _relations(standard, noise, rank)
-    slopes, residuals = np.zeros((len(relations), X.shape[1])), np.empty((len(X), len(relations)))
+    slopes, vectors = np.zeros((len(relations), X.shape[1])), []
     for k, (columns, rows) in enumerate(relations):
-        whole, unit = _whole_numbers(X[:, columns])
-        vector = _null_vector(whole[rows])
+        vectors.append(vector := _null_vector(_whole_numbers(X[rows][:, columns])[0]))
         if vector[0] == 0:
             return False
-        largest = np.abs(vector[:-1]).max()
-        slopes[k, columns], residuals[:, k] = vector[:-1] / largest, whole @ vector / (largest * unit)
+        slopes[k, columns] = vector[:-1] / np.abs(vector[:-1]).max()
 
-    # Most rows are mended by moving only the dependent columns. The rest take the shortest move of all their values.
-    room, dependent = TIE_ROUNDINGS * rounding(X), [columns[0] for columns, _ in relations]
-    hard = (np.abs(residuals) > room[:, dependent] * np.abs(slopes[:, dependent].diagonal())).any(axis=1)
+    # Most rows are mended by moving values that only one relation uses. The rest take the shortest move of all values.
+    uses = np.bincount(np.concatenate([columns for columns, _ in relations]), minlength=X.shape[1])
+    room = TIE_ROUNDINGS * rounding(X)
+    allowed = room @ np.abs(slopes * (uses == 1)).T
+    if len(X) > _FEW_ROWS:
+        bounds = [_residual_bound(X, X[rows[0]], slope) for slope, (_, rows) in zip(slopes, relations)]
+        unsure = ~(np.column_stack(bounds) < allowed).all(axis=1)
+        X, room, allowed = X[unsure], room[unsure], allowed[unsure]
+    residuals = np.empty(allowed.shape)
+    for k, ((columns, _), vector) in enumerate(zip(relations, vectors)):
+        whole, unit = _whole_numbers(X[:, columns])
+        residuals[:, k] = whole @ vector / (np.abs(vector[:-1]).max() * unit)
+    hard = (np.abs(residuals) > allowed).any(axis=1)
     if not hard.any():
         return True
     effects, wanted = room[hard, None] * slopes, residuals[hard, :, None]
