@@ -74,10 +74,9 @@ def _whitening(spreads: Spreads, axes: Axes) -> Whitening:
     centre, factor = spreads.centre, spreads.factor
     if len(axes.variances) == 0:  # every column is constant: one coordinate that is always zero spares a special case
         return Whitening(centre, factor, np.outer([0, 1], np.append(0 * centre, 1)), np.ones(1), np.float32, centre)
-    variances, varying = axes.variances[::-1].copy(), axes.scale > 0
+    variances = axes.variances[::-1].copy()
     rotation = np.zeros((len(variances) + 1, len(centre) + 1))
-    rotation[:-1, np.flatnonzero(varying)] = (axes.directions[:, ::-1] / np.sqrt(variances)).T / axes.scale[varying]
-    rotation[:-1, -1] = -rotation[:-1, :-1] @ axes.mean
+    rotation[:-1] = axes.projection()[::-1] / np.sqrt(variances)[:, None]
     rotation[-1, -1] = 1 / np.sqrt(axes.mass)
     dtype = np.float32 if variances.min() > FLOAT32_VARIANCE else np.float64
     mean = centre + np.divide(axes.mean, factor, out=np.zeros(len(centre)), where=factor > 0)
