@@ -5,6 +5,16 @@ from typing import Any
 
 __version__ = "0.1.0"
 
+# Each estimator's module. Model files hold the class's name, and the command's --learner takes the module's.
+_ESTIMATORS = {
+    "HalfspaceClassifier": "halfspace",
+    "PTASClassifier": "ptas",
+    "ExactHalfspaceClassifier": "exact",
+    "PolynomialClassifier": "polynomial",
+    "NeuronRegressor": "neuron",
+    "HermiteFeatures": "transformers",
+    "InfluenceSubspace": "transformers",
+}
 # Each name is imported on first use, so that `import fastproper` loads and compiles nothing.
 _HOMES = {
     "hermite_features": "stages.hermite",
@@ -18,13 +28,7 @@ _HOMES = {
     "search_cover": "stages.cover_search",
     "save": "files.models",
     "load": "files.models",
-    "HalfspaceClassifier": "estimators.halfspace",
-    "PTASClassifier": "estimators.ptas",
-    "ExactHalfspaceClassifier": "estimators.exact",
-    "NeuronRegressor": "estimators.neuron",
-    "PolynomialClassifier": "estimators.polynomial",
-    "HermiteFeatures": "estimators.transformers",
-    "InfluenceSubspace": "estimators.transformers",
+    **{name: f"estimators.{module}" for name, module in _ESTIMATORS.items()},
 }
 __all__ = [*_HOMES, "datasets"]
 
@@ -36,6 +40,10 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     value = globals()[name] = getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name)
     return value
+
+
+def _estimator_class(name: str) -> Any:
+    return getattr(importlib.import_module(f".estimators.{_ESTIMATORS[name]}", __name__), name)
 
 
 def __dir__() -> list[str]:

@@ -2,15 +2,9 @@
 
 import argparse
 
-from .. import __version__
+from .. import _ESTIMATORS, __version__
 
-LEARNERS = {
-    "halfspace": "HalfspaceClassifier",
-    "ptas": "PTASClassifier",
-    "exact": "ExactHalfspaceClassifier",
-    "polynomial": "PolynomialClassifier",
-    "neuron": "NeuronRegressor",
-}
+LEARNERS = {module: name for name, module in _ESTIMATORS.items() if module != "transformers"}
 
 
 def _integer_or_auto(text: str) -> int | str:

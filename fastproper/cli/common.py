@@ -48,7 +48,7 @@ def table_dialect(options: argparse.Namespace) -> Dialect | None:
 
 
 def score_chunks(model: Any, X: np.ndarray) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
-    """Rows, predictions and scores, a chunk at a time."""
+    """Rows, predictions (a classifier's are positions in `classes_`) and scores, a chunk at a time."""
     for first in range(0, len(X), _CHUNK_ROWS):
         rows = slice(first, first + _CHUNK_ROWS)
         try:
@@ -56,7 +56,7 @@ def score_chunks(model: Any, X: np.ndarray) -> Iterator[tuple[slice, np.ndarray,
         except ValueError:
             refuse_nonfinite(X[rows], "X", first)  # with the row's number in the file
             raise
-        yield rows, model.classes_.take(scores >= 0) if is_classifier(model) else scores, scores
+        yield rows, model._class_codes(scores) if is_classifier(model) else scores, scores
 
 
 def plain_labels(labels: np.ndarray) -> list[Any]:
@@ -70,7 +70,8 @@ def plain_labels(labels: np.ndarray) -> list[Any]:
 
 def loss_sum(model: Any, predicted: np.ndarray, y: np.ndarray) -> float:
     """The number of mistakes, or the sum of squared residuals."""
-    return float(np.count_nonzero(predicted != y) if is_classifier(model) else np.square(predicted - y).sum())
+    losses = model.classes_.take(predicted) != y if is_classifier(model) else np.square(predicted - y)
+    return float(losses.sum())
 
 
 def loss_entries(model: Any, total: float, n_rows: int) -> dict[str, Any]:

@@ -3,12 +3,12 @@
 import argparse
 import copy
 import dataclasses
-import importlib
 from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
 
+from .. import _estimator_class
 from ..files.data import Data, read_arrays, read_training_table
 from ..files.models import save
 from ..runtime.team import Team
@@ -21,7 +21,7 @@ _REPORTED = ("n_errors", "lower_bound", "is_optimal", "degree", "n_components", 
 
 
 def _learner(options: argparse.Namespace) -> Any:
-    model = getattr(importlib.import_module("..", __package__), LEARNERS[options.learner])()
+    model = _estimator_class(LEARNERS[options.learner])()
     given = {name.removeprefix("learner_"): value for name, value in vars(options).items() if "learner_" in name}
     for name in given.keys() - model.get_params():
         raise UsageError(f"--{name.replace('_', '-')} is not an option of --learner {options.learner}")
@@ -60,9 +60,7 @@ def run(options: argparse.Namespace) -> None:
     model.set_params(n_jobs=team.threads).fit(X, y, weight, comm=comm, checkpoint=options.checkpoint)
 
     with Team(options.n_jobs, comm) as team:
-        total, lowest, highest = _score(model, X, y, team)
-        if is_classifier(model) and (lowest >= 0 or highest < 0):
-            data.notes.append(_one_class_note(model, lowest, highest))
+        total = _score(model, X, y, data.notes, team)
         if team.rank == 0:
             _save(model, data, options.model)
             _summarise(model, data, total, options, team)
@@ -70,18 +68,22 @@ def run(options: argparse.Namespace) -> None:
                 plot_fit(model, data, options.plot)
 
 
-def _score(model: Any, X: np.ndarray, y: np.ndarray, team: Team) -> tuple[float, float, float]:
-    """The loss on every rank's rows, and their lowest and highest score."""
-    total, lowest, highest = 0.0, np.inf, -np.inf
+def _score(model: Any, X: np.ndarray, y: np.ndarray, notes: list[str], team: Team) -> float:
+    """The loss on every rank's rows. Adds a note if they all get one class."""
+    total, codes, extremes = 0.0, set(), []
     for rows, predicted, scores in score_chunks(model, X):
         total += loss_sum(model, predicted, y[rows])
-        lowest, highest = scores.min(initial=lowest), scores.max(initial=highest)
-    return team.total(total), min(team.gather(lowest)), max(team.gather(highest))
+        codes |= {predicted.min(), predicted.max()}
+        extremes += [scores.min(axis=0), scores.max(axis=0)]
+    codes, extremes = set().union(*team.gather(codes)), team.total(extremes)
+    if is_classifier(model) and len(codes) == 1:
+        notes.append(_one_class_note(model, codes.pop(), bool(np.ptp(extremes, axis=0).any())))
+    return team.total(total)
 
 
-def _one_class_note(model: Any, lowest: float, highest: float) -> str:
-    note = f"the model predicts {plain_labels(model.classes_)[int(lowest >= 0)]!r} for every training row"
-    if lowest < highest:
+def _one_class_note(model: Any, code: int, scores_vary: bool) -> str:
+    note = f"the model predicts {plain_labels(model.classes_)[code]!r} for every training row"
+    if scores_vary:
         note += ", but its scores (predict --scores) still rank the rows"
     if model.class_weight is None:
         note += "; --class-weight balanced treats both classes alike"

@@ -81,7 +81,7 @@ def run(options: argparse.Namespace) -> None:
             total += 0.0 if y is None else loss_sum(model, predicted, y[rows])
             if is_classifier(model):
                 labels = [_as_text(label) for label in plain_labels(model.classes_)]
-                predicted = np.array(labels, object).take(scores >= 0)
+                predicted = np.array(labels, object).take(predicted)
             cells = np.array([predicted, scores][: len(header)], object)
             if data.complete is not None:
                 lines = line_numbers[rows]

@@ -137,8 +137,12 @@ class BinaryClassifier(ClassifierMixin, Learner):
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The label of each row."""
-        positive = self.decision_function(X) >= 0
-        return self.classes_.take(positive.view(np.uint8))
+        codes = self._class_codes(self.decision_function(X))
+        return self.classes_.take(codes)
+
+    def _class_codes(self, scores: np.ndarray) -> np.ndarray:
+        """The position in `classes_` that `decision_function` chose for each row."""
+        return (scores >= 0).view(np.uint8)
 
     @abstractmethod
     def _scores(self, X: np.ndarray, team: Team) -> np.ndarray: ...

@@ -2,7 +2,6 @@
 
 import dataclasses
 import hashlib
-import importlib
 import json
 import math
 import os
@@ -15,8 +14,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from .. import __version__
-from ..data.coordinates import Projection
+from .. import _ESTIMATORS, __version__, _estimator_class
 from ..runtime.atomic import check_writable, replacing
 from ..stages.error_estimate import ErrorEstimate
 from ..stages.influence import Subspace
@@ -24,17 +22,7 @@ from ..stages.polynomial import HermitePolynomial
 
 FORMAT, FORMAT_VERSION = "fastproper model", 2
 
-# Everything that a file may name. These names, and the records' fields, are part of the format.
-_ESTIMATORS = {
-    "HalfspaceClassifier": "halfspace",
-    "PTASClassifier": "ptas",
-    "ExactHalfspaceClassifier": "exact",
-    "NeuronRegressor": "neuron",
-    "PolynomialClassifier": "polynomial",
-    "HermiteFeatures": "transformers",
-    "InfluenceSubspace": "transformers",
-}
-_RECORDS = {"Coordinates": Projection} | {kind.__name__: kind for kind in (ErrorEstimate, HermitePolynomial, Subspace)}
+_RECORDS = {kind.__name__: kind for kind in (Coordinates, ErrorEstimate, HermitePolynomial, Subspace)}
 # Scalars that JSON lacks: the class, and how to write and read one. A datetime is also a date, so it comes first.
 _SCALARS: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
     "float": (float, str, float),
@@ -49,10 +37,6 @@ _SCALARS: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
         lambda parts: timedelta(*parts),
     ),
 }
-
-
-def _estimator_class(name: str) -> Any:
-    return getattr(importlib.import_module(f"..estimators.{_ESTIMATORS[name]}", __package__), name)
 
 
 def _encode(value: Any) -> Any:
