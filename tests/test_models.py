@@ -48,6 +48,7 @@ def test_round_trip_is_whole_and_exact(tmp_path, model, labels):
     X = pd.DataFrame(PROBLEM.X, columns=["a", "b", "c"])
     fp.save(model.fit(X, labels[(PROBLEM.y > 0) * 1]), tmp_path / "model.json")
     loaded = fp.load(tmp_path / "model.json")
+    assert vars(model).keys() - model.get_params().keys() == set(model._saved) - {"target_name_"}
     assert_same(vars(model), vars(loaded))
     np.testing.assert_array_equal(output(loaded, X), output(model, X))
     json.loads((tmp_path / "model.json").read_text(), parse_constant=pytest.fail)
@@ -78,10 +79,43 @@ def test_labels_of_every_type_are_saved(tmp_path, labels):
 
 
 @pytest.mark.parametrize("name", json.loads((VERSION_1 / "expected.json").read_text())["outputs"])
-def test_version_1_files_still_open(name):
+def test_version_1_files_open_and_save_again(tmp_path, monkeypatch, name):
     expected, model = (json.loads((VERSION_1 / "expected.json").read_text()), fp.load(VERSION_1 / f"{name}.json"))
     np.testing.assert_allclose(output(model, expected["X"]), expected["outputs"][name], rtol=1e-10)
     assert json.loads((VERSION_1 / f"{name}.json").read_text())["fitted"].keys() <= vars(model).keys()
+    monkeypatch.setattr(type(model), "_saved", (*model._saved, "added_later_"))
+    fp.save(model, tmp_path / "model.json")
+    assert_same(vars(model), vars(fp.load(tmp_path / "model.json")))
+
+
+@pytest.mark.parametrize("name", [name for name in fp.__all__ if name.endswith("Classifier")])
+def test_a_constant_fit_sets_the_saved_attributes(name):
+    model = getattr(fp, name)().fit(PROBLEM.X, PROBLEM.y, PROBLEM.y > 0)
+    assert vars(model).keys() - model.get_params().keys() == set(model._saved) - {"target_name_", "feature_names_in_"}
+
+
+@pytest.mark.parametrize("dtype", ["f8", ">f8", "f4", "i8", "?"])
+def test_large_arrays_are_packed_and_small_ones_readable(tmp_path, rng, dtype):
+    model, path = fp.load(VERSION_1 / "HalfspaceClassifier.json"), tmp_path / "model.json"
+    model.coef_ = (100 * rng.standard_normal((20_000, 3))).astype(dtype).T
+    fp.save(model, path)
+    loaded = fp.load(path).coef_
+    assert_same(loaded, model.coef_.astype(dtype.lstrip(">")))
+    assert loaded.flags.writeable
+    assert path.stat().st_size < 1.4 * loaded.nbytes
+    assert json.loads(path.read_text())["fitted"]["intercept_"]["values"] == model.intercept_.tolist()
+
+
+def test_the_schema_is_saved_under_the_checksum_and_stray_attributes_are_not(tmp_path):
+    model, path = fp.load(VERSION_1 / "HalfspaceClassifier.json"), tmp_path / "model.json"
+    model.schema_, model.stray_ = [{"name": "colour", "levels": ["red", np.inf]}], object()
+    fp.save(model, path)
+    assert fp.load(path).schema_ == model.schema_
+    document = json.loads(path.read_text())
+    del document["schema"]
+    path.write_text(json.dumps(document))
+    with pytest.raises(ValueError, match="checksum"):
+        fp.load(path)
 
 
 @pytest.mark.parametrize(

@@ -16,8 +16,7 @@ from ..data.coordinates import Projection
 from ..data.margins import margins
 from ..data.rows import Rows
 from ..runtime.team import Team
-from ..stages.influence import Subspace
-from ..stages.polynomial import HermitePolynomial
+from ..stages.polynomial import Coordinates, HermitePolynomial
 from .inputs import (
     attach_checkpoint,
     class_weighted,
@@ -37,9 +36,16 @@ def drafting(estimator: BaseEstimator) -> Iterator[Any]:
     estimator.__dict__ = dict(vars(draft))
 
 
-class Learner(BaseEstimator, ABC):
+class Estimator(BaseEstimator):
+    """A model file holds those attributes in `_saved` that the estimator has."""
+
+    _saved: tuple[str, ...] = ("n_features_in_", "feature_names_in_", "target_name_")
+
+
+class Learner(Estimator, ABC):
     """A subclass checks its own parameters, turns the user's arrays into `Rows`, and learns from them."""
 
+    _saved = (*Estimator._saved, "timings_")
     random_state: Any
     n_jobs: int | None
     verbose: Any
@@ -85,34 +91,15 @@ class Learner(BaseEstimator, ABC):
         return hasattr(self, "timings_")
 
 
-def _constant_attributes(sign: float, n_features: int) -> dict[str, dict[str, Any]]:
-    """The fitted attributes that each class has when it scores every row `sign`, with nothing searched."""
-    polynomial = HermitePolynomial(np.array([sign]), 1, 0, Projection(np.zeros(n_features), np.zeros((n_features, 1))))
-    return {
-        "LinearClassifier": {"coef_": np.zeros((1, n_features)), "intercept_": np.array([sign])},
-        "HalfspaceClassifier": {
-            "polynomial_": polynomial,
-            "subspace_": Subspace(np.zeros((n_features, 0)), np.zeros(0), 0.0),
-            "degree_": 0,
-            "n_components_": 0,
-            "cover_size_": 0,
-            "width_": None,
-            "error_estimate_": None,
-        },
-        "PTASClassifier": {
-            "initial_coef_": np.zeros(n_features),
-            "initial_intercept_": sign,
-            "sigma_": None,
-            "error_estimate_": None,
-        },
-        "ExactHalfspaceClassifier": {"n_errors_": 0.0, "lower_bound_": 0.0, "is_optimal_": True},
-        "PolynomialClassifier": {"polynomial_": polynomial, "threshold_": 0.0},
-    }
+def constant_polynomial(value: float, n_features: int) -> HermitePolynomial:
+    """The polynomial that is `value` at every row."""
+    return HermitePolynomial(np.array([value]), 1, 0, Coordinates(np.zeros(n_features), np.zeros((n_features, 1))))
 
 
 class BinaryClassifier(ClassifierMixin, Learner):
     """Takes any two labels. A subclass also scores rows."""
 
+    _saved = (*Learner._saved, "classes_")
     class_weight: Any
 
     def _rows(self, X: np.ndarray, y: np.ndarray, sample_weight: ArrayLike | None, team: Team) -> Rows:
@@ -124,10 +111,12 @@ class BinaryClassifier(ClassifierMixin, Learner):
         """If only one class has weight, as in a resample, predicting it everywhere makes no mistake."""
         if rows.class_weights.all():
             self._learn(rows)
-            return
-        attributes = _constant_attributes(1.0 if rows.class_weights[1] else -1.0, rows.X.shape[1])
-        for kind in type(self).__mro__:
-            self.__dict__.update(attributes.get(kind.__name__, {}))
+        else:
+            self._set_constant(1.0 if rows.class_weights[1] else -1.0, rows.X.shape[1])
+
+    @abstractmethod
+    def _set_constant(self, sign: float, n_features: int) -> None:
+        """Set every fitted attribute so that each row scores `sign`, with nothing searched."""
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
         """A score for each row; zero and above means `classes_[1]`."""
@@ -155,6 +144,11 @@ class BinaryClassifier(ClassifierMixin, Learner):
 
 class LinearClassifier(BinaryClassifier):
     """sign(coef_ . x + intercept_), with scikit-learn's shapes (1, d) and (1,)."""
+
+    _saved = (*BinaryClassifier._saved, "coef_", "intercept_")
+
+    def _set_constant(self, sign: float, n_features: int) -> None:
+        self.coef_, self.intercept_ = np.zeros((1, n_features)), np.array([sign])
 
     def _set_halfspace(self, coef: np.ndarray, intercept: ArrayLike, team: Team) -> None:
         self.coef_, self.intercept_ = team.share((coef.reshape(1, -1), np.reshape(intercept, 1)))

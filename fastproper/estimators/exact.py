@@ -49,6 +49,8 @@ class ExactHalfspaceClassifier(LinearClassifier):
     (1, True)
     """
 
+    _saved = (*LinearClassifier._saved, "n_errors_", "lower_bound_", "is_optimal_")
+
     def __init__(
         self,
         time_limit: float = 10.0,
@@ -86,3 +88,7 @@ class ExactHalfspaceClassifier(LinearClassifier):
         self.is_optimal_ = bool(is_resolved and n_errors <= fit.lower_bound + slack)
         self.n_errors_ = round(n_errors) if weight is None else n_errors
         self.lower_bound_ = self.n_errors_ if self.is_optimal_ else round(bound) if weight is None else float(bound)
+
+    def _set_constant(self, sign: float, n_features: int) -> None:
+        super()._set_constant(sign, n_features)
+        self.n_errors_, self.lower_bound_, self.is_optimal_ = 0.0, 0.0, True

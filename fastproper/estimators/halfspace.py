@@ -2,11 +2,14 @@
 
 from typing import Any
 
+import numpy as np
+
 from ..checks import check_choice
 from ..data.rows import Rows
 from ..learners.algorithm1 import Settings
 from ..learners.default import learn_default
-from .base import LinearClassifier
+from ..stages.influence import Subspace
+from .base import LinearClassifier, constant_polynomial
 
 
 class HalfspaceClassifier(LinearClassifier):
@@ -57,6 +60,17 @@ class HalfspaceClassifier(LinearClassifier):
     True
     """
 
+    _saved = (
+        *LinearClassifier._saved,
+        "polynomial_",
+        "subspace_",
+        "degree_",
+        "n_components_",
+        "cover_size_",
+        "width_",
+        "error_estimate_",
+    )
+
     def __init__(
         self,
         degree: int | str = "auto",
@@ -95,3 +109,10 @@ class HalfspaceClassifier(LinearClassifier):
         self.degree_, self.n_components_ = fit.polynomial.degree, len(fit.subspace.influences)
         self.width_, self.error_estimate_ = fit.width, fit.estimate
         self._set_halfspace(fit.coef, fit.intercept, rows.team)
+
+    def _set_constant(self, sign: float, n_features: int) -> None:
+        super()._set_constant(sign, n_features)
+        self.polynomial_ = constant_polynomial(sign, n_features)
+        self.subspace_ = Subspace(np.zeros((n_features, 0)), np.zeros(0), 0.0)
+        self.degree_ = self.n_components_ = self.cover_size_ = 0
+        self.width_ = self.error_estimate_ = None

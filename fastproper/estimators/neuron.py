@@ -49,6 +49,8 @@ class NeuronRegressor(RegressorMixin, Learner):
     1.0
     """
 
+    _saved = (*Learner._saved, "coef_", "intercept_", "scale_", "polynomial_", "subspace_")
+
     def __init__(
         self,
         activation: str = "relu",

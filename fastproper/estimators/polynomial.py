@@ -11,7 +11,7 @@ from ..runtime.team import Team
 from ..solvers.threshold import best_threshold
 from ..stages.influence import influence_subspace
 from ..stages.reduction import fit_polynomials, user_polynomial
-from .base import BinaryClassifier
+from .base import BinaryClassifier, constant_polynomial
 
 # The threshold is sorted out of at most this many rows.
 _THRESHOLD_ROWS = 1_000_000
@@ -48,6 +48,8 @@ class PolynomialClassifier(BinaryClassifier):
     True
     """
 
+    _saved = (*BinaryClassifier._saved, "polynomial_", "threshold_")
+
     def __init__(
         self,
         degree: int | str = "auto",
@@ -79,6 +81,9 @@ class PolynomialClassifier(BinaryClassifier):
             blocks = team.map(lambda some: polynomial.values(sample.block(some)), len(sample), polynomial.block_rows)
             scores, signed = team.concatenate(np.concatenate(blocks), (sample.y * sample.weight).astype(np.float64))
             self.threshold_ = best_threshold(scores, signed)[0]
+
+    def _set_constant(self, sign: float, n_features: int) -> None:
+        self.polynomial_, self.threshold_ = constant_polynomial(sign, n_features), 0.0
 
     def _scores(self, X: np.ndarray, team: Team) -> np.ndarray:
         return self.polynomial_.evaluate(X, team) - self.threshold_

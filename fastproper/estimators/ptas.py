@@ -43,6 +43,8 @@ class PTASClassifier(LinearClassifier):
     True
     """
 
+    _saved = (*LinearClassifier._saved, "initial_coef_", "initial_intercept_", "sigma_", "error_estimate_")
+
     def __init__(
         self,
         gamma: float = 0.1,
@@ -76,3 +78,8 @@ class PTASClassifier(LinearClassifier):
         self.initial_intercept_, self.sigma_ = float(initial_intercept), fit.sigma
         self.error_estimate_ = None if test is None else estimate_error(test, coef, intercept, self.delta)
         self._set_halfspace(coef, intercept, rows.team)
+
+    def _set_constant(self, sign: float, n_features: int) -> None:
+        super()._set_constant(sign, n_features)
+        self.initial_coef_, self.initial_intercept_ = self.coef_[0].copy(), sign
+        self.sigma_ = self.error_estimate_ = None

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, OneToOneFeatureMixin, TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 
 from ..checks import check_choice, check_finite, check_integer
@@ -13,9 +13,9 @@ from ..data.whitening import fit_whitening
 from ..runtime.team import Team, block_rows
 from ..stages.hermite import check_basis, hermite_basis, hermite_features
 from ..stages.influence import Subspace
-from ..stages.polynomial import LOSSES
-from ..stages.reduction import reduce_dimension
-from .base import drafting
+from ..stages.polynomial import LOSSES, Coordinates
+from ..stages.reduction import reduce_dimension, user_coordinates
+from .base import Estimator, drafting
 from .inputs import prediction_matrix, regression_rows, target_column, training_matrix
 
 # Integer targets with more values than this are quantities, not labels.
@@ -23,12 +23,14 @@ _MAX_INTEGER_LABELS = 10
 _MAX_LABELS = 1000
 
 
-class HermiteFeatures(TransformerMixin, BaseEstimator):
+class HermiteFeatures(TransformerMixin, Estimator):
     """`hermite_features` as a transformer. It does not standardise: put a scaler before it for raw columns.
 
     >>> HermiteFeatures(2).fit([[0.0, 1.0]]).get_feature_names_out(["a", "b"]).tolist()
     ['1', 'H1(a)', 'H1(b)', 'H2(a)', 'H1(a) H1(b)', 'H2(b)']
     """
+
+    _saved = (*Estimator._saved, "n_output_features_")
 
     def __init__(self, degree: int = 2, *, n_jobs: int | None = None) -> None:
         self.degree = degree
@@ -70,7 +72,7 @@ def _targets(y: np.ndarray) -> list[np.ndarray]:
     return [np.where(codes == k, 1, -1).astype(np.int8) for k in range(len(classes) == 2, len(classes))]
 
 
-class InfluenceSubspace(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class InfluenceSubspace(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     """Supervised dimension reduction: the top eigenvectors of E[grad P grad P^T], for P fitted to y.
 
     y holds real targets or labels. Floats, and integers with more than ten values, are real targets. With more
@@ -99,6 +101,8 @@ class InfluenceSubspace(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     >>> bool(np.abs(components[:, 2:]).max() < 0.1)
     True
     """
+
+    _saved = (*Estimator._saved, "components_", "mean_", "subspace_", "polynomial_", "timings_")
 
     def __init__(
         self,

@@ -1,10 +1,11 @@
 """Model files: versioned JSON with a checksum, and no pickle."""
 
-import dataclasses
+import base64
 import hashlib
 import json
 import math
 import os
+import zlib
 from collections.abc import Callable
 from datetime import date, datetime, timedelta
 from fractions import Fraction
@@ -22,7 +23,15 @@ from ..stages.polynomial import HermitePolynomial
 
 FORMAT, FORMAT_VERSION = "fastproper model", 2
 
-_RECORDS = {kind.__name__: kind for kind in (Coordinates, ErrorEstimate, HermitePolynomial, Subspace)}
+# An array of more numbers than this is stored as bytes: nobody would read it, and text is large and slow.
+_MAX_READABLE = 1000
+# These names, and the records' fields, are part of the format.
+_RECORDS = {
+    "Coordinates": Coordinates,
+    "ErrorEstimate": ErrorEstimate,
+    "HermitePolynomial": HermitePolynomial,
+    "Subspace": Subspace,
+}
 # Scalars that JSON lacks: the class, and how to write and read one. A datetime is also a date, so it comes first.
 _SCALARS: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
     "float": (float, str, float),
@@ -47,15 +56,21 @@ def _encode(value: Any) -> Any:
     for name, (kind, write, _) in _SCALARS.items():
         if isinstance(value, kind):
             return {"type": name, "value": write(value)}
+    if isinstance(value, list):
+        return [_encode(item) for item in value]
     if isinstance(value, dict):
         return {"type": "dict", "items": [[_encode(key), _encode(item)] for key, item in value.items()]}
     if isinstance(value, np.ndarray):
+        if value.size > _MAX_READABLE and value.dtype.kind in "biuf" and value.itemsize <= 8:
+            little = value.astype(value.dtype.newbyteorder("<"), copy=False)
+            packed = base64.b64encode(zlib.compress(little.tobytes(), 1)).decode()
+            return {"type": "packed", "dtype": little.dtype.str, "shape": list(value.shape), "bytes": packed}
         values = [_encode(item) for item in value.ravel().tolist()]
         dtype = "T" if value.dtype.kind == "T" else value.dtype.str  # StringDType has no other code
         return {"type": "array", "dtype": dtype, "shape": list(value.shape), "values": values}
-    if type(value) in _RECORDS.values():
-        fields = {field.name: _encode(getattr(value, field.name)) for field in dataclasses.fields(value)}
-        return {"type": type(value).__name__.replace("Projection", "Coordinates"), **fields}
+    for name, kind in _RECORDS.items():
+        if type(value) is kind:
+            return {"type": name} | {field: _encode(getattr(value, field)) for field in value.__dataclass_fields__}
     raise ValueError(
         f"A model file cannot hold {value!r}; labels must be numbers, booleans, text, bytes, dates or time spans"
     )
@@ -63,7 +78,7 @@ def _encode(value: Any) -> Any:
 
 def _decode(value: Any) -> Any:
     if not isinstance(value, dict):
-        return value
+        return [_decode(item) for item in value] if isinstance(value, list) else value
     match value["type"]:
         case scalar if scalar in _SCALARS:
             _, _, read = _SCALARS[scalar]
@@ -72,6 +87,9 @@ def _decode(value: Any) -> Any:
             return {_decode(key): _decode(item) for key, item in value["items"]}
         case "array":
             return np.array([_decode(item) for item in value["values"]], value["dtype"]).reshape(value["shape"])
+        case "packed":
+            unpacked = bytearray(zlib.decompress(base64.b64decode(value["bytes"])))
+            return np.frombuffer(unpacked, value["dtype"]).reshape(value["shape"])
         case record:
             return _RECORDS[record](**{name: _decode(item) for name, item in value.items() if name != "type"})
 
@@ -105,8 +123,10 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     content = {
         "estimator": name,
         "parameters": {key: _encode(value) for key, value in parameters.items()},
-        "fitted": {key: _encode(value) for key, value in vars(model).items() if key[-1] == "_" != key[0]},
+        "fitted": {key: _encode(getattr(model, key)) for key in model._saved if hasattr(model, key)},
     }
+    if hasattr(model, "schema_"):
+        content["schema"] = _encode(model.schema_)
     header = {"format": FORMAT, "version": FORMAT_VERSION, "written_by": __version__, "sha256": _checksum(content)}
     with replacing(path) as stream:
         stream.write(json.dumps(header | content, indent=1).encode() + b"\n")
@@ -126,13 +146,15 @@ def load(path: str | os.PathLike[str]) -> Any:
             f"{path} has format version {version}, newer than the {FORMAT_VERSION} that fastproper {__version__} "
             "reads; upgrade fastproper"
         )
-    content: dict[str, Any] = {key: document.get(key) for key in ("estimator", "parameters", "fitted")}
+    content = {key: document[key] for key in ("estimator", "parameters", "fitted", "schema") if key in document}
     if version not in range(1, FORMAT_VERSION + 1) or document.get("sha256") != _checksum(content):
         raise ValueError(f"{path} is damaged: its content does not match its checksum and version")
     try:
         parameters = {key: _decode(value) for key, value in content["parameters"].items()}
         model = _estimator_class(content["estimator"])(**parameters)
         vars(model).update({key: _decode(value) for key, value in content["fitted"].items()})
-    except (KeyError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
+        if "schema" in content:
+            model.schema_ = _decode(content["schema"])
+    except (KeyError, TypeError, ValueError, AttributeError, ArithmeticError, zlib.error) as error:
         raise ValueError(f"{path} is damaged: {error!r}") from None
     return model
