@@ -252,3 +252,14 @@ def test_memory_is_not_quadratic_in_the_rows(estimator):
     tracemalloc.stop()
     # The exact search reserves arenas of about 1 kB a row for each of its two passes.
     assert peak < (3000 if estimator is CLASSIFIERS[2] else 400) * 100_000
+
+
+@pytest.mark.parametrize("offset", [2**53, -(2**60)])
+def test_exact_refuses_integers_that_would_be_rounded(offset):
+    frame, y = pd.DataFrame({"time": offset + np.arange(4), "size": 0.5}), [0, 1, 1, 1]
+    objects = frame.astype(object).to_numpy()
+    for X in (frame, frame.astype({"time": "Int64"}), objects, objects.tolist()):
+        with pytest.raises(ValueError, match="float64 would round"):
+            fp.ExactHalfspaceClassifier().fit(X, y)
+    assert fp.ExactHalfspaceClassifier(0.2).fit(frame[["time"]], y).lower_bound_ == 0
+    assert fp.ExactHalfspaceClassifier().fit(frame.assign(time=offset * np.arange(4)), y).n_errors_ == 0

@@ -68,7 +68,7 @@ class Learner(Estimator, ABC):
         with drafting(self) as draft, Team(self.n_jobs, comm, self.verbose) as team:
             with team.stage("input"):
                 draft._check_parameters()
-                matrix = training_matrix(draft, X, team)
+                matrix = draft._matrix(X, team)
                 rows = draft._rows(matrix, target_column(draft, y, len(matrix)), sample_weight, team)
                 attach_checkpoint(draft, checkpoint, rows)
             draft._fit_rows(rows)
@@ -77,6 +77,9 @@ class Learner(Estimator, ABC):
 
     @abstractmethod
     def _check_parameters(self) -> None: ...
+
+    def _matrix(self, X: ArrayLike, team: Team) -> np.ndarray:
+        return training_matrix(self, X, team)
 
     @abstractmethod
     def _rows(self, X: np.ndarray, y: np.ndarray, sample_weight: ArrayLike | None, team: Team) -> Rows: ...

@@ -1,14 +1,16 @@
 """Fewest training mistakes, with a proof."""
 
+import numbers
 from typing import Any
 
 import numpy as np
 
-from ..checks import check_between
+from ..checks import check_between, is_frame
 from ..data.margins import margins
 from ..data.rows import Rows
 from ..learners.exact import search_exact
 from ..limits import check_memory
+from ..runtime.team import Team
 from ..solvers.exact.rounding import rounding_slack
 from .base import LinearClassifier
 
@@ -38,7 +40,7 @@ class ExactHalfspaceClassifier(LinearClassifier):
         The mistakes that `predict` makes on the training rows.
     lower_bound_ : int, or float with weights
         No halfspace makes fewer, except by parting rows that are tied to within the rounding of X's type.
-        Whole numbers are exact.
+        Whole numbers are exact; one that would be rounded to join float columns is refused.
     is_optimal_ : bool
         Whether the two are equal.
 
@@ -69,6 +71,20 @@ class ExactHalfspaceClassifier(LinearClassifier):
     def _check_parameters(self) -> None:
         if self.time_limit != np.inf:
             check_between(self.time_limit, "time_limit", 0, np.inf)
+
+    def _matrix(self, X: Any, team: Team) -> np.ndarray:
+        """Refuses integers that joining them with floats would round: the bound would be for other numbers."""
+        matrix = super()._matrix(X, team)
+        is_float = np.result_type(*team.gather(matrix.dtype)).kind == "f"
+        if is_float and max(float(matrix.max(initial=0)), -float(matrix.min(initial=0))) >= 2**53:
+            for part in [X[column] for column in X.columns] if is_frame(X) else [X]:
+                for value in np.asarray(part, object).flat:
+                    if isinstance(value, numbers.Integral) and int(value) != float(value):
+                        raise ValueError(
+                            f"X holds the integer {value}, which float64 would round. "
+                            "Subtract an offset from its column, or convert it to float yourself"
+                        )
+        return matrix
 
     def _learn(self, rows: Rows) -> None:
         team, weight = rows.team, rows.given_weight
