@@ -46,6 +46,44 @@ def test_eight_processes_on_one_empty_cache_and_a_truncated_file(tmp_path):
     assert finish(launch(["f4", "f8"]))[0] == "0\n"
 
 
+@pytest.mark.parametrize(
+    "removal",
+    [
+        "del caching.FunctionCache",
+        "del caching.CacheImpl.filename_base",
+        "del caching.Cache._index_key",
+        "del caching.Cache._save_overload",
+    ],
+    ids=["import", "decoration", "load", "save"],
+)
+def test_kernels_compile_without_a_cache_if_numba_changes(tmp_path, removal):
+    setup = f"from numba.core import caching, registry; registry.cpu_target.target_context.refresh(); {removal}"
+    code = f"\n    {setup}" + FEATURES.format(dtypes=["f8"])
+    assert finish(start(python(code), NUMBA_CACHE_DIR=str(tmp_path)))[0] == "1\n"
+    assert not list(tmp_path.rglob("*.nb?"))
+
+
+def test_everything_runs_with_the_jit_off():
+    code = """
+        import numpy as np, fastproper as fp
+        problem = fp.datasets.make_classification("random", 100, 2)
+        X, y = problem.X, np.where(np.arange(100) % 10, 1, -1) * np.sign(problem.X[:, 0])
+        for model in (fp.HalfspaceClassifier(), fp.PTASClassifier(), fp.PolynomialClassifier()):
+            assert model.fit(X, y).score(X, y) > 0.8
+        assert fp.ExactHalfspaceClassifier(np.inf).fit([[0, 0], [1, 1], [0, 1], [1, 0]], [0, 0, 1, 1]).n_errors_ == 1
+        assert fp.NeuronRegressor().fit(X, X[:, 0].clip(0)).score(X, X[:, 0].clip(0)) > 0.99
+        assert fp.InfluenceSubspace(1).fit_transform(X, y).shape == (100, 1)
+        features = fp.HermiteFeatures(2).fit_transform(X)
+        assert np.allclose(features[:, 4], X[:, 0] * X[:, 1])
+        fp.l1_regression(features, y)
+        fp.influence_subspace(fp.fit_polynomial(X, y, 2))
+        fp.search_cover(X, y, 0.2)
+        for points in (X, np.tile(X, 20)):
+            assert fp.count_errors(points, y, np.eye(points.shape[1])[:1], 0.0) == 10
+    """
+    finish(start(python(code), NUMBA_DISABLE_JIT="1", PYTHONWARNINGS="error::RuntimeWarning"))
+
+
 def test_no_folder_is_writable(tmp_path):
     # Permissions do not bind the superuser, so a file stands where each cache folder would go.
     shutil.copytree(Path(fp.__file__).parent, tmp_path / "fastproper", ignore=shutil.ignore_patterns("__pycache__"))

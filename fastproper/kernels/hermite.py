@@ -7,9 +7,8 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
-from ..runtime.jit import kernel
+from ..runtime.jit import intrinsic, kernel
 
 # What one instruction scales. A scratch row needs this much slack at its end.
 VECTOR_BYTES = 32
@@ -17,12 +16,14 @@ VECTOR_BYTES = 32
 _TILE_VALUES = 3072
 
 
-@intrinsic
-def _scale_lanes(typing: Any, values: Any, target: Any, source: Any, factor: Any) -> Any:
-    """Set one vector of `values` at `target` to `factor` times the one at `source`.
+def _scale_slice(values: np.ndarray, target: int, source: int, factor: float) -> None:
+    lanes = VECTOR_BYTES // values.itemsize
+    values[target : target + lanes] = factor * values[source : source + lanes]
 
-    Runs of columns are too short for LLVM to vectorise by itself.
-    """
+
+@intrinsic(_scale_slice)
+def _scale_lanes(typing: Any, values: Any, target: Any, source: Any, factor: Any) -> Any:
+    """`_scale_slice` as one instruction. Runs of columns are too short for LLVM to vectorise by itself."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         array = context.make_array(values)(context, builder, arguments[0])

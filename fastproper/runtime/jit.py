@@ -13,12 +13,15 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core import caching, serialize
+import numba.extending
+import numpy as np
 
 from .atomic import replacing
 
 # Enough for sums to vectorise. Full fastmath would also assume that NaN and infinity never occur.
 _REORDERING = {"contract", "reassoc", "nsz"}
+# A missing file, a full disk, no writable folder, or a change in Numba's internals: each costs only a compilation.
+_CACHE_FAILURES = (OSError, RuntimeError, ImportError, AttributeError, TypeError)
 
 
 @functools.cache
@@ -54,26 +57,32 @@ class _SignatureFiles:
         return pickle.loads(payload) if checksum == self._checksum(payload) else None
 
     def save(self, key: object, data: object) -> None:
-        payload = serialize.dumps(data)
+        payload = numba.core.serialize.dumps(data)
         with replacing(self._path(key)) as stream:
             stream.write(self._checksum(payload) + payload)
 
 
-class _Cache(caching.FunctionCache):
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        self._cache_file = _SignatureFiles(self.cache_path, self._impl.filename_base)
+def _or_none(step: Callable[..., Any], *arguments: Any) -> Any:
+    with contextlib.suppress(*_CACHE_FAILURES):
+        return step(*arguments)
 
-    def _guard_against_spurious_io_errors(self) -> contextlib.suppress:
-        # A missing file or a full disk costs a compilation, never the fit.
-        return contextlib.suppress(OSError)
+
+def _attach_cache(compiled: Any) -> None:
+    from numba.core.caching import FunctionCache
+
+    cache = FunctionCache(compiled.py_func)
+    del cache._cache_file  # fails if Numba keeps its index elsewhere, where ours would not replace it
+    cache._cache_file = _SignatureFiles(cache.cache_path, cache._impl.filename_base)
+    cache.load_overload = functools.partial(_or_none, cache.load_overload)
+    cache.save_overload = functools.partial(_or_none, cache.save_overload)
+    compiled._cache = cache
 
 
 def _compile(function: Callable[..., Any], fastmath: set[str] | bool) -> Callable[..., Any]:
+    if numba.config.DISABLE_JIT:
+        return np.errstate(all="ignore")(function)  # machine code overflows and divides by zero in silence
     compiled = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath, no_cfunc_wrapper=True)(function)
-    if not numba.config.DISABLE_JIT:
-        with contextlib.suppress(RuntimeError):  # no folder is writable: compile in each process
-            compiled._cache = _Cache(function)
+    _or_none(_attach_cache, compiled)
     return compiled
 
 
@@ -90,3 +99,8 @@ def simd_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:
     """A few lines that are pasted into the kernels that call them."""
     return numba.njit(inline="always")(function)
+
+
+def intrinsic(meaning: Callable[..., Any]) -> Callable[..., Any]:
+    """Decorates a generator of LLVM code. With the JIT off, `meaning` runs in its place."""
+    return (lambda _: meaning) if numba.config.DISABLE_JIT else numba.extending.intrinsic
