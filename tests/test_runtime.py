@@ -1,5 +1,7 @@
-"""Threads, forks, the compile cache and Ctrl-C."""
+"""Imports, threads, forks, the compile cache and Ctrl-C."""
 
+import ast
+import importlib.util
 import os
 import shutil
 import signal
@@ -31,6 +33,27 @@ def test_import_is_light():
     code = "import sys, fastproper; print([name for name in ('sklearn', 'highspy', 'numba') if name in sys.modules])"
     assert finish(start(python(code)))[0] == "[]\n"
     assert all(hasattr(fp, name) for name in fp.__all__)
+
+
+def test_imports_point_down():
+    layers = "__main__ cli files estimators,datasets learners stages solvers data checks,limits kernels runtime"
+    depth = {name: k for k, layer in enumerate(layers.split()) for name in layer.split(",")}
+    root = Path(fp.__file__).parent
+    for path in set(root.rglob("*.py")) - {root / "__init__.py"}:
+        parts = path.relative_to(root.parent).with_suffix("").parts
+        for node in ast.walk(ast.parse(path.read_text())):
+            if not isinstance(node, ast.Import | ast.ImportFrom):
+                continue
+            prefix = ""
+            if isinstance(node, ast.ImportFrom):
+                prefix = importlib.util.resolve_name("." * node.level + (node.module or ""), ".".join(parts[:-1])) + "."
+            for alias in node.names:
+                package, name, *_ = f"{prefix}{alias.name}.".split(".")
+                if package == "fastproper" and name not in (parts[1], "__version__"):
+                    # The package's own names lead to the estimators.
+                    assert depth.get(name, depth["estimators"]) > depth[parts[1]], (
+                        f"{path}:{node.lineno} imports {name}"
+                    )
 
 
 def test_eight_processes_on_one_empty_cache_and_a_truncated_file(tmp_path):
