@@ -1,6 +1,7 @@
 """Model files: versioned JSON with a checksum, and no pickle."""
 
 import base64
+import dataclasses
 import hashlib
 import json
 import math
@@ -26,7 +27,7 @@ FORMAT, FORMAT_VERSION = "fastproper model", 2
 # An array of more numbers than this is stored as bytes: nobody would read it, and text is large and slow.
 _MAX_READABLE = 1000
 # These names, and the records' fields, are part of the format.
-_RECORDS = {
+_RECORDS: dict[str, Any] = {
     "Coordinates": Coordinates,
     "ErrorEstimate": ErrorEstimate,
     "HermitePolynomial": HermitePolynomial,
@@ -70,7 +71,8 @@ def _encode(value: Any) -> Any:
         return {"type": "array", "dtype": dtype, "shape": list(value.shape), "values": values}
     for name, kind in _RECORDS.items():
         if type(value) is kind:
-            return {"type": name} | {field: _encode(getattr(value, field)) for field in value.__dataclass_fields__}
+            fields = {field.name: _encode(getattr(value, field.name)) for field in dataclasses.fields(kind)}
+            return {"type": name, **fields}
     raise ValueError(
         f"A model file cannot hold {value!r}; labels must be numbers, booleans, text, bytes, dates or time spans"
     )
