@@ -128,7 +128,7 @@ def test_requeue_example_at_the_wall_limit(tmp_path):
 
 
 def test_requeue_example_resumes_in_a_new_job_after_sigterm_and_sigkill(tmp_path):
-    problem = save_problem(tmp_path, 3000, 6)
+    save_problem(tmp_path, 3000, 20)  # far beyond any proof, so that only a signal ends the search
     for job, send, stop, status in (("7", os.kill, signal.SIGTERM, 143), ("8", os.killpg, signal.SIGKILL, -9)):
         process = submit(tmp_path, job, OMP_NUM_THREADS="1")
         wait_for_save(tmp_path / "model.json.checkpoint", process)
@@ -137,9 +137,29 @@ def test_requeue_example_resumes_in_a_new_job_after_sigterm_and_sigkill(tmp_path
         assert ("same command resumes" if stop == signal.SIGTERM else "resumed from the checkpoint") in errors
         assert "scontrol" not in output
         assert not (tmp_path / "model.json").exists()
-    assert "resumed from the checkpoint" in finish(submit(tmp_path, "9"))[1]
-    resumed, whole = (fp.load(tmp_path / "model.json"), fp.ExactHalfspaceClassifier(200).fit(problem.X, problem.y))
-    assert (resumed.n_errors_, resumed.is_optimal_) == (whole.n_errors_, True)
+    process = submit(tmp_path, "9", RUNS="1")
+    wait_for_save(tmp_path / "model.json.checkpoint", process)
+    process.send_signal(signal.SIGUSR1)
+    assert "resumed from the checkpoint" in finish(process)[1]
+    assert fp.load(tmp_path / "model.json").n_errors_ < 700
+
+
+def test_a_proof_resumes_to_the_same_optimum(tmp_path, monkeypatch):
+    problem, model = fp.datasets.make_classification("random", 1000, 4), fp.ExactHalfspaceClassifier(np.inf)
+    expected, offer = model.fit(problem.X, problem.y).n_errors_, checkpoint.Resumable.offer
+
+    def terminate_with_boxes_open(run, state, last=False):
+        if last or len(state().get("boxes", ())):
+            signal.raise_signal(signal.SIGTERM)
+        offer(run, state, last)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(checkpoint.Resumable, "offer", terminate_with_boxes_open)
+        for _ in range(2):
+            with pytest.raises(checkpoint.Preempted):
+                model.fit(problem.X, problem.y, checkpoint=tmp_path / "saved")
+    model.fit(problem.X, problem.y, checkpoint=tmp_path / "saved")
+    assert (model.n_errors_, model.is_optimal_) == (expected, True)
 
 
 @pytest.mark.parametrize("method", ["enumeration", "boxes"])

@@ -5,6 +5,7 @@ import importlib.util
 import os
 import shutil
 import signal
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -176,29 +177,65 @@ def test_blocks_fold_in_order_and_errors_surface():
             team.sum(lambda items: 1 / (items.start - 8), 50, 4)
 
 
-def endless_calls(rng):
+def long_calls(rng):
     X, y = rng.standard_normal((400_000, 4)), rng.choice([-1, 1], 400_000)
-    wide = rng.standard_normal((40_000, 12))
+    wide, wedge = rng.standard_normal((40_000, 12)), fp.datasets.make_classification("wedge", 20_000, 5)
     return {
         "count_errors": lambda: fp.count_errors(X, y, fp.sphere_cover(4, 0.03), 0.0),
         "search_cover": lambda: fp.search_cover(X, y, 0.003),
         "l1": lambda: fp.fit_polynomial(wide, y[:40_000], 4),
         "l2": lambda: fp.fit_polynomial(X, y, 14, loss="l2"),
-        "boxes": lambda: fp.HalfspaceClassifier(1, "l2", 4, 0.002).fit(X, y),
-        "localisation": lambda: fp.HalfspaceClassifier().fit(wide, y[:40_000]),
+        "boxes": lambda: fp.HalfspaceClassifier(3, "l2", 4, 0.01, refine=False).fit(wedge.X, wedge.y),
+        "localisation": lambda: fp.HalfspaceClassifier(loss="l2").fit(wide, y[:40_000]),
         "neuron": lambda: fp.NeuronRegressor("tanh", epsilon=0.003).fit(X, y * X[:, 0]),
     }
 
 
-@pytest.mark.parametrize("stage", ["count_errors", "search_cover", "l1", "l2", "boxes", "localisation", "neuron"])
-def test_ctrl_c_ends_the_call_and_leaves_no_thread(rng, stage):
-    call, before, completed = endless_calls(rng)[stage], threading.active_count(), []
-    timer = threading.Timer(0.7, signal.pthread_kill, (threading.main_thread().ident, signal.SIGINT))
-    timer.start()
+# From a kernel's arguments, the steps that it takes, weighted by their cost.
+STEPS = {
+    "count_clear": lambda tile, axes, planes, *_: tile.shape[1] * len(planes),
+    "fill_histograms": lambda points, axes, values, directions, _: points.shape[1] * len(directions),
+    "fill_hermite": lambda *arguments: 10 * arguments[-1].size,
+    "loss_gradient": lambda tiles, *_: tiles.size,
+    "explore": lambda *arguments: 10 * arguments[-1],
+}
+
+
+@pytest.mark.parametrize(
+    ("stage", "kernel"),
+    [
+        ("count_errors", "count_clear"),
+        ("search_cover", "fill_histograms"),
+        ("l1", "loss_gradient"),
+        ("l2", "fill_hermite"),
+        ("boxes", "explore"),
+        ("localisation", "loss_gradient"),
+        ("neuron", "fill_histograms"),
+    ],
+)
+def test_ctrl_c_ends_the_call_soon_and_leaves_no_thread(rng, monkeypatch, stage, kernel):
+    """Ctrl-C comes as the main thread enters the kernel. That call and all that start later count as delay."""
+    for name in fp.__all__:
+        getattr(fp, name)
+    users = [
+        module for name, module in sys.modules.items() if name.startswith("fastproper.") and kernel in vars(module)
+    ]
+    compiled, late, before = getattr(users[0], kernel), [], threading.active_count()
+    most_calls = 100 * cores.thread_count(None)  # a helper ends its block, which may take many
+
+    def counted(*arguments):
+        is_first = not late and threading.current_thread() is threading.main_thread()
+        if is_first or late:
+            late.append(STEPS[kernel](*arguments))
+            assert len(late) <= most_calls  # ends a helper that would go on
+        if is_first:
+            signal.raise_signal(signal.SIGINT)
+        return compiled(*arguments)
+
+    for module in users:
+        monkeypatch.setattr(module, kernel, counted)
     with pytest.raises(KeyboardInterrupt):
-        while True:
-            call()
-            completed.append(timer.finished.is_set())
-    timer.join()
-    assert not any(completed), "a call ran to its end after Ctrl-C"
+        long_calls(rng)[stage]()
+    assert len(late) <= most_calls, "work goes on after Ctrl-C"
+    assert max(late) < 2e8, "one call is too long to wait for"
     assert threading.active_count() == before
