@@ -15,7 +15,11 @@ import numpy as np
 import fastproper as fp
 from fastproper.datasets import LABEL_MODELS, make_classification
 from fastproper.learners import default
-from fastproper.stages import localisation, race, ranking, screen, vote, zoom
+from fastproper.stages import localisation, ranking
+from fastproper.stages.race import race
+from fastproper.stages.screen import screen
+from fastproper.stages.vote import vote
+from fastproper.stages.zoom import zoom
 
 from . import columns, quality, tables
 from .timing import print_header, print_row

@@ -7,8 +7,8 @@ import fastproper as fp
 from fastproper.data.rows import Rows
 from fastproper.data.whitening import Whitening
 from fastproper.runtime.team import Team
-from fastproper.stages import race
 from fastproper.stages.localisation import Localiser
+from fastproper.stages.race import race
 from fastproper.stages.ranking import ranking_gains, turned
 from fastproper.stages.validation import Candidate, Folds, best_of
 from fastproper.stages.vote import consensus, vote

@@ -16,7 +16,7 @@ from ..data.coordinates import Projection
 from ..data.margins import margins
 from ..data.rows import Rows
 from ..runtime.team import Team
-from ..stages.polynomial import Coordinates, HermitePolynomial
+from ..stages.polynomial import HermitePolynomial
 from .inputs import (
     attach_checkpoint,
     class_weighted,
@@ -96,7 +96,7 @@ class Learner(Estimator, ABC):
 
 def constant_polynomial(value: float, n_features: int) -> HermitePolynomial:
     """The polynomial that is `value` at every row."""
-    return HermitePolynomial(np.array([value]), 1, 0, Coordinates(np.zeros(n_features), np.zeros((n_features, 1))))
+    return HermitePolynomial(np.array([value]), 1, 0, Projection(np.zeros(n_features), np.zeros((n_features, 1))))
 
 
 class BinaryClassifier(ClassifierMixin, Learner):

@@ -13,8 +13,8 @@ from ..data.whitening import fit_whitening
 from ..runtime.team import Team, block_rows
 from ..stages.hermite import check_basis, hermite_basis, hermite_features
 from ..stages.influence import Subspace
-from ..stages.polynomial import LOSSES, Coordinates
-from ..stages.reduction import reduce_dimension, user_coordinates
+from ..stages.polynomial import LOSSES
+from ..stages.reduction import reduce_dimension
 from .base import Estimator, drafting
 from .inputs import prediction_matrix, regression_rows, target_column, training_matrix
 

@@ -17,6 +17,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from .. import _ESTIMATORS, __version__, _estimator_class
+from ..data.coordinates import Projection
 from ..runtime.atomic import check_writable, replacing
 from ..stages.error_estimate import ErrorEstimate
 from ..stages.influence import Subspace
@@ -28,7 +29,7 @@ FORMAT, FORMAT_VERSION = "fastproper model", 2
 _MAX_READABLE = 1000
 # These names, and the records' fields, are part of the format.
 _RECORDS: dict[str, Any] = {
-    "Coordinates": Coordinates,
+    "Coordinates": Projection,
     "ErrorEstimate": ErrorEstimate,
     "HermitePolynomial": HermitePolynomial,
     "Subspace": Subspace,
