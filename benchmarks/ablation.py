@@ -15,46 +15,32 @@ import numpy as np
 import fastproper as fp
 from fastproper.datasets import LABEL_MODELS, make_classification
 from fastproper.learners import default
-from fastproper.stages import localisation, ranking
-from fastproper.stages.race import race
-from fastproper.stages.screen import screen
-from fastproper.stages.vote import vote
-from fastproper.stages.zoom import zoom
+from fastproper.stages import courses, patch, race, ridge, screen, vote, zoom
 
 from . import columns, quality, tables
 from .timing import print_header, print_row
 
 
-def _logistic_start_only(localiser, logistic, starts):
-    return race.entries(localiser, logistic, starts[:0])
+def _no_starts(contest, settings, starts=default._starts):
+    return [], starts(contest, settings)[1]
 
 
 # The module, the name in it, and its new value.
 VARIANTS = {
     "the default": None,
-    "no starts from Algorithm 1": (default, "entries", _logistic_start_only),
+    "no starts from Algorithm 1": (default, "_starts", _no_starts),
     "one start from each cover": (default, "N_STARTS", 1),
-    "no late entries": (race, "_ENTRIES", ((0, 7),)),
-    "entries at 0 and 2": (race, "_ENTRIES", ((0, 3), (2, 7))),
-    "entries at 0 and 3": (race, "_ENTRIES", ((0, 3), (3, 7))),
-    "no cap on entries": (race, "_RACE_VALUES", np.inf),
-    "no least width": (race, "_LEAST_WIDTH", 0.0),
-    "no start is outclassed": (race, "_OUTCLASSED", -np.inf),
-    "logistic start never preferred": (race, "_PLENTY_ROWS_PER_COORDINATE", 0),
-    "logistic start always preferred": (race, "_PLENTY_ROWS_PER_COORDINATE", np.inf),
-    "no rival": (race, "_R", 1),
+    "no late entries": (courses, "_ENTRIES", ((0, 7),)),
+    "no least width": (courses, "_LEAST_WIDTH", 0.0),
+    "the logistic start never preferred": (race, "_PLENTY_ROWS_PER_COORDINATE", 0),
     "the best width alone": (vote, "TIE", 1e-9),
-    "one logistic vote": (vote, "_LOGISTIC_VOTES", 1.0),
     "different optima averaged": (vote, "_SAME_OPTIMUM", np.inf),
-    "no prior on directions": (localisation, "_PRIOR_WIDTH", 0.0),
-    "the prior at every width": (localisation, "_PRIOR_WIDTH", np.inf),
-    "no band of near rows": (localisation, "_BAND_REACH", 0.0),
-    "planes may slide off": (localisation, "_NO_ROWS_BEYOND", np.inf),
+    "no prior on directions": (patch, "_PRIOR_WIDTH", 0.0),
+    "planes may slide off": (patch, "_NO_ROWS_BEYOND", np.inf),
+    "the ridge searched on small tables": (ridge, "_TABLE_COLUMNS", 0),
     "no second screen": (screen, "_STRONG_INFLUENCE", -np.inf),
     "no damping in the screen": (screen, "_WEAK_INFLUENCE", np.inf),
-    "no zoom": (default, "has_clump", lambda *_: False),
-    "no score trigger": (zoom, "_CROWDED_SCORE", np.inf),
-    "no turning to rank": (ranking, "_AREA_SLACK", np.inf),
+    "no zoom": (zoom, "_CROWDED", np.inf),
 }
 
 
@@ -82,8 +68,8 @@ def _problem(name, size, seed):
     return make_classification(name, *size, random_state=seed)
 
 
-def mean_excess(size, n_seeds):
-    problems = [_problem(name, size, seed) for name in LABEL_MODELS for seed in range(n_seeds)]
+def mean_excess(size, n_seeds, names=LABEL_MODELS):
+    problems = [_problem(name, size, seed) for name in names for seed in range(n_seeds)]
     models = [fp.HalfspaceClassifier().fit(problem.X, problem.y) for problem in problems]
     return np.mean([100 * each.excess(model.coef_, model.intercept_) for each, model in zip(problems, models)])
 
@@ -93,12 +79,12 @@ def mean_accuracy(folder, flipped):
     return np.mean([tables.accuracy(*table, "fastproper", flipped, seed) for table in every for seed in range(2)])
 
 
-def print_mechanisms(folder, variants=VARIANTS):
+def print_mechanisms(folder):
     """Every figure is in points of error above the default's, so a mechanism that matters shows as a positive one."""
     measures = {
         "5,000 x 10": lambda: mean_excess((5000, 10), 4),
         "100,000 x 20": lambda: mean_excess((100_000, 20), 2),
-        "100,000 x 60": lambda: mean_excess((100_000, 60), 1),
+        "cubic, 200,000 x 100": lambda: mean_excess((200_000, 100), 3, ["cubic"]),
         "patchwork, 5,000 x 10": lambda: mean_error(patchwork(5000, 10, seed) for seed in range(40)),
         "patchwork, 50,000 x 20": lambda: mean_error(patchwork(50_000, 20, seed) for seed in range(20)),
         "columns": lambda: mean_error(columns.problem(kind, 5000, 0.05, k) for kind in columns.KINDS for k in range(2)),
@@ -109,7 +95,7 @@ def print_mechanisms(folder, variants=VARIANTS):
     for measure in measures.values():
         measure()  # compile, and make the problems
     first = None
-    for variant in variants:
+    for variant in VARIANTS:
         start = time.process_time()
         with varied(variant):
             figures = np.array([*(measure() for measure in measures.values()), time.process_time() - start])

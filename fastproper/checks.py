@@ -93,17 +93,21 @@ def refuse_zero_weight(total: float) -> None:
         raise ValueError("sample_weight is zero for every row; at least one weight must be non-zero")
 
 
-def refuse_nonfinite(array: np.ndarray, name: str, first_row: int = 0) -> None:
-    """Raise ValueError at the first NaN or infinity."""
-    if array.dtype.kind == "f" and not np.isfinite(array).all():
-        row, *column = np.argwhere(~np.isfinite(array))[0]
-        kind = "NaN" if np.isnan(array[(row, *column)]) else "infinity"
+def refuse_nonfinite(array: Any, name: str, first_row: int = 0) -> None:
+    """Raise ValueError at the first NaN or infinity of a dense or CSR array."""
+    values = array if isinstance(array, np.ndarray) else array.data
+    if values.dtype.kind == "f" and not np.isfinite(values).all():
+        where = tuple(np.argwhere(~np.isfinite(values))[0])
+        row, *column = where if values is array else (each[where] for each in array.tocoo().coords)
+        kind = "NaN" if np.isnan(values[where]) else "infinity"
         place = f"row {first_row + row}" + (f", column {column[0]}" if column else "")
         raise ValueError(f"{name} contains {kind} at {place}; every value must be finite")
 
 
-def check_finite(matrix: np.ndarray, team: Team, name: str = "X") -> None:
-    """`refuse_nonfinite`, a block of rows at a time."""
+def check_finite(matrix: Any, team: Team, name: str = "X") -> None:
+    """`refuse_nonfinite`, a block of dense rows at a time."""
+    if not isinstance(matrix, np.ndarray):
+        return refuse_nonfinite(matrix, name)
     block = 4 * block_rows(matrix.shape[1])
     team.map(lambda rows: refuse_nonfinite(matrix[rows], name, rows.start), len(matrix), block)
 

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from scipy import optimize, special
 
 from .checks import as_vector, check_choice, check_integer
-from .limits import check_memory
+from .limits import MAX_CLASSES, check_limit, check_memory
 from .stages.activations import ACTIVATIONS
 
 _Field = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -152,6 +152,80 @@ def make_classification(
     X, plane = _gaussian_rows(n_samples, n_features, rng)
     positive = _LABEL_MODELS[name].positive(*(X @ plane).T)
     return ClassificationProblem(name, X, np.where(rng.random(n_samples) < positive, 1, -1), plane)
+
+
+def _pair_margin(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which rows belong to class 0 or 1, and how far each is on class 1's side."""
+    return scores.argmax(axis=1) < 2, scores[:, 1] - scores[:, 0]
+
+
+def _one_sided(scores: np.ndarray, chance: np.ndarray) -> np.ndarray:
+    planted = scores.argmax(axis=1)
+    return np.where((planted % 2 == 0) & (chance < 0.35), (planted + 1) % scores.shape[1], planted)
+
+
+def _far(scores: np.ndarray, chance: np.ndarray) -> np.ndarray:
+    second, first = np.sort(scores, axis=1)[:, -2:].T
+    return np.where(first - second > np.quantile(first - second, 0.9), scores.argmin(axis=1), scores.argmax(axis=1))
+
+
+def _slab(scores: np.ndarray, chance: np.ndarray) -> np.ndarray:
+    among, margin = _pair_margin(scores)
+    return np.where(
+        among & (margin < np.quantile(margin[among], 0.9 * np.mean(margin[among] > 0))), 1, scores.argmax(axis=1)
+    )
+
+
+def _cubic(scores: np.ndarray, chance: np.ndarray) -> np.ndarray:
+    among, margin = _pair_margin(scores)
+    return np.where(among & (abs(margin) > _CUBIC * margin[among].std()), margin < 0, scores.argmax(axis=1))
+
+
+# Each gives the recorded labels, from the planted scores and a uniform number for each row.
+_CLASS_MODELS = {"one_sided": _one_sided, "far": _far, "slab": _slab, "cubic": _cubic}
+CLASS_MODELS = tuple(_CLASS_MODELS)
+
+
+@dataclass(frozen=True)
+class MulticlassProblem:
+    """Rows X, recorded labels y from 0, and the planted classifier argmax(X @ coef.T + intercept)."""
+
+    name: str
+    X: np.ndarray
+    y: np.ndarray
+    coef: np.ndarray
+    intercept: np.ndarray
+
+    @property
+    def y_planted(self) -> np.ndarray:
+        """The labels before any was flipped."""
+        return (self.X @ self.coef.T + self.intercept).argmax(axis=1)
+
+
+def make_multiclass(
+    name: str, n_samples: int = 10_000, n_features: int = 10, n_classes: int = 3, *, random_state: int | None = 0
+) -> MulticlassProblem:
+    """Rows from N(0, I), labelled by random unit weights and then flipped by one of `CLASS_MODELS`.
+
+    "one_sided" moves 35% of each even class to the next. "far" gives the tenth of the rows that lie farthest from a
+    boundary their least likely class. "slab" and "cubic" relate classes 0 and 1 as those label models do.
+
+    >>> problem = make_multiclass("far", 1000, 5, 4)
+    >>> problem.coef.shape, float(np.mean(problem.y != problem.y_planted))
+    ((4, 5), 0.1)
+    """
+    check_choice(name, "name", CLASS_MODELS)
+    check_integer(n_classes, "n_classes", 3)
+    check_limit("There are {} classes", n_classes, MAX_CLASSES, "Ask for fewer.")
+    rng = np.random.default_rng(random_state)
+    X, _ = _gaussian_rows(n_samples, n_features, rng)
+    coef, intercept = rng.standard_normal((n_classes, n_features)), np.zeros(n_classes)
+    coef /= np.linalg.norm(coef, axis=1, keepdims=True)
+    if name == "slab":  # class 1 keeps a tail a little heavier than the one that it gains
+        intercept[1] = -0.8 * np.linalg.norm(coef[1] - coef[0])
+    return MulticlassProblem(
+        name, X, _CLASS_MODELS[name](X @ coef.T + intercept, rng.random(n_samples)), coef, intercept
+    )
 
 
 def _with_outliers(clean: np.ndarray, rng: np.random.Generator) -> np.ndarray:

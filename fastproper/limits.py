@@ -6,6 +6,9 @@ MAX_HERMITE_FEATURES = 10_000_000
 MAX_DEGREE = 100
 # A regression or a whitening factorises a square matrix of this side: 3.2 GB.
 MAX_MATRIX_SIDE = 20_000
+MAX_CLASSES = 1000
+# Columns times scores: 4 GB of coefficients.
+MAX_WEIGHTS = 500_000_000
 MAX_COVER_POINTS = 10**12
 MAX_THRESHOLDS = 1_000_000
 

@@ -33,7 +33,9 @@ def output(model, X):
 def expected_failures(estimator):
     reason = "repeated rows fall into different random splits, and many halfspaces can tie; objectives are tested below"
     return (
-        {} if isinstance(estimator, fp.HermiteFeatures) else {"check_sample_weight_equivalence_on_dense_data": reason}
+        {}
+        if isinstance(estimator, fp.HermiteFeatures)
+        else {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
     )
 
 
@@ -201,7 +203,9 @@ def test_bagging_with_a_class_of_one_row(estimator):
         ([[0.0], [1.0]], np.array(["a", np.nan], np.dtypes.StringDType(na_object=np.nan)), None, "missing label"),
         ([[0.0], [1.0]], np.array([1j, 2j]), None, "labels must be real numbers"),
         ([[0.0], [1.0]], np.array([(0, 1), (1, 0)], "i4,i4"), None, "labels must be real numbers"),
-        ([[0.0], [1.0], [2.0]], [0, 1, 2], None, "Only binary"),
+        ([[0.0], [1.0], [2.0]], [0, 1.5, 2], None, "continuous.*NeuronRegressor"),
+        (np.zeros((50, 1)), np.arange(50), None, "looks like an ID"),
+        (np.zeros((3003, 1)), np.arange(3003) // 3, None, "1,001 classes; the limit is 1,000"),
         ([[0.0], [1.0]], [0, 1], [0, 0], "zero for every row"),
         ([[0.0], [1.0]], [0, 1], [1, -1], "negative"),
     ],

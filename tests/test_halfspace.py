@@ -7,8 +7,8 @@ from sklearn.datasets import load_breast_cancer
 from sklearn.model_selection import cross_val_score
 
 import fastproper as fp
-from fastproper.data import whitening
-from fastproper.data.operator import padded
+from fastproper.data import tiles, whitening
+from fastproper.data.operator import Loss, padded
 from fastproper.data.rows import Rows
 from fastproper.data.tiles import Tiles
 from fastproper.datasets import LABEL_MODELS, make_classification
@@ -67,7 +67,7 @@ def test_loss_kernel_matches_its_formulas(rng, kind, size):
         }[kind].sum()
 
     with Team() as team:
-        value, gradient = Tiles(lambda rows: Z[rows].T, Z.shape, team).loss(kind, coef, padded(y), padded(weight))
+        value, gradient = Tiles(lambda rows: Z[rows].T, Z.shape, team).loss(Loss(kind), coef, padded(y), padded(weight))
     assert value == pytest.approx(total(coef), rel=1e-5)
     np.testing.assert_allclose(
         gradient, [(total(coef + h) - total(coef - h)) / 2e-6 for h in 1e-6 * np.eye(size)], atol=2e-3
@@ -174,7 +174,7 @@ def test_streaming_gives_the_same_model_without_copying_a_memory_map(tmp_path, m
     np.save(tmp_path / "X.npy", problem.X)
     X = np.load(tmp_path / "X.npy", mmap_mode="r")
     kept = fp.HalfspaceClassifier().fit(X, problem.y)
-    monkeypatch.setattr(whitening, "KEPT_VALUES", 1 << 21)
+    monkeypatch.setattr(tiles, "KEPT_VALUES", 1 << 21)
     tracemalloc.start()
     streamed = fp.HalfspaceClassifier(n_jobs=2).fit(X, problem.y)
     peak = tracemalloc.get_traced_memory()[1]

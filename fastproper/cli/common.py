@@ -12,6 +12,7 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from ..checks import refuse_nonfinite
+from ..data.margins import predicted_codes
 from ..files.data import is_array_file
 from ..files.tables import Dialect
 from ..runtime.atomic import check_writable, named_descriptor
@@ -56,7 +57,7 @@ def score_chunks(model: Any, X: np.ndarray) -> Iterator[tuple[slice, np.ndarray,
         except ValueError:
             refuse_nonfinite(X[rows], "X", first)  # with the row's number in the file
             raise
-        yield rows, model._class_codes(scores) if is_classifier(model) else scores, scores
+        yield rows, predicted_codes(scores) if is_classifier(model) else scores, scores
 
 
 def plain_labels(labels: np.ndarray) -> list[Any]:

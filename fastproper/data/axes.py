@@ -71,9 +71,9 @@ def _without_rounding(axes: Axes, rows: Rows, spreads: Spreads) -> Axes:
     along -= others @ np.linalg.lstsq(others.T @ others, others.T @ along)[0]
     _, singular, turn = np.linalg.svd(along / np.sqrt(len(along)), full_matrices=False)
     directions = axes.directions[:, fine] @ turn[::-1].T
-    with np.errstate(over="ignore"):
+    with np.errstate(over="ignore", invalid="ignore"):
         single = X.astype(np.float32)  # a column of float32 numbers was rounded as such, whatever holds it now
-    blur = np.where((single == X).all(axis=0), rounding(single), EPS * np.abs(X))
+        blur = np.where((single == X).all(axis=0), rounding(single), EPS * np.abs(X))
     varying = axes.scale > 0
     noise = (standard[:, -1] @ blur / len(X) * spreads.factor)[varying] / axes.scale[varying] + 100 * EPS
     real = singular[::-1] > TIE_ROUNDINGS * noise @ np.abs(directions)

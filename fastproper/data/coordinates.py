@@ -1,13 +1,16 @@
 """Coordinates: affine maps of the user's columns in which descents are well conditioned."""
 
+import functools
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
+from scipy import sparse
 
-from ..runtime.team import block_rows
 from .operator import Operator
 from .rows import Sample
+from .storage import Matrix, rows_per_block
 
 
 @dataclass(frozen=True)
@@ -18,9 +21,14 @@ class Projection:
     projection: np.ndarray
     reach: float = np.inf
 
-    def __call__(self, X: np.ndarray) -> np.ndarray:
+    def __call__(self, X: Matrix) -> np.ndarray:
         with np.errstate(over="ignore", invalid="ignore"):
-            return np.clip(np.nan_to_num((X - self.centre) @ self.projection), -self.reach, self.reach)
+            points = X @ self.projection - self._offset if sparse.issparse(X) else (X - self.centre) @ self.projection
+            return np.clip(np.nan_to_num(points), -self.reach, self.reach)
+
+    @functools.cached_property
+    def _offset(self) -> np.ndarray:
+        return self.centre @ self.projection
 
 
 class Coordinates(ABC):
@@ -33,6 +41,8 @@ class Coordinates(ABC):
     mean: np.ndarray
     # The variance that each coordinate had in the units that a ridge penalises.
     variances: np.ndarray
+    # Whether every unit vector of z has variance 1, and not only roughly so.
+    is_white: ClassVar[bool]
 
     @property
     def rank(self) -> int:
@@ -60,5 +70,5 @@ class Coordinates(ABC):
     def points(self, sample: Sample, basis: np.ndarray, reach: float) -> tuple[np.ndarray, ...]:
         """z @ basis cut off at `reach`, y and the weight of the sample's rows on every rank."""
         project, team = self.projection(basis, reach), sample.team
-        blocks = team.map(lambda rows: project(sample.block(rows)), len(sample), block_rows(len(self.mean)))
+        blocks = team.map(lambda rows: project(sample.block(rows)), len(sample), rows_per_block(sample.source.X))
         return team.concatenate(np.concatenate(blocks), sample.y.astype(np.float64), sample.weight.astype(np.float64))

@@ -7,9 +7,11 @@ rows that chance explains, as in a few 0/1 columns, are independent and are left
 import math
 
 import numpy as np
+from scipy import sparse
 
-from ..runtime.team import Team, block_rows
-from .rows import Rows, row_keys
+from ..runtime.team import Team
+from .rows import Rows, Sample
+from .storage import Matrix, row_keys, rows_per_block, take_rows
 
 # Among this many times sqrt(n) rows, 200 pairs are expected if every row has one copy.
 _PROBE = 20
@@ -27,8 +29,7 @@ def merge_copies(rows: Rows) -> Rows:
     distinct, first, counts = np.unique(probe_keys, return_index=True, return_counts=True)
     if len(distinct) < _LEAST_DISTINCT or counts.max() == 1:
         return rows
-    X, _, weight = probe.gathered()
-    likely = _log_chances(X, weight, first) + math.log(rows.count) > math.log(_UNLIKELY)
+    likely = _log_chances(probe)[first] + math.log(rows.count) > math.log(_UNLIKELY)
     if likely[counts > 1].mean() > 0.5:
         return rows
 
@@ -45,14 +46,18 @@ def merge_copies(rows: Rows) -> Rows:
     return rows.reweighted(merged)
 
 
-def _keys(X: np.ndarray, index: np.ndarray, team: Team) -> np.ndarray:
-    return np.concatenate(team.map(lambda some: row_keys(X[index[some]]), len(index), block_rows(X.shape[1])))
+def _keys(X: Matrix, index: np.ndarray, team: Team) -> np.ndarray:
+    return np.concatenate(team.map(lambda some: row_keys(take_rows(X, index[some])), len(index), rows_per_block(X)))
 
 
-def _log_chances(X: np.ndarray, weight: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-    """The log probability of each chosen row, were its values drawn independently from X's columns."""
-    total = np.zeros(len(chosen))
-    for column in X.T:
-        _, which = np.unique(column, return_inverse=True)
-        total += np.log(np.bincount(which, weight) / weight.sum())[which[chosen]]
-    return total
+def _log_chances(probe: Sample) -> np.ndarray:
+    """The log probability of each row, were its values drawn independently from the probe's columns."""
+    X = sparse.coo_array(probe.joined().astype(np.float64, copy=False))
+    (weight,) = probe.team.concatenate(probe.weight.astype(np.float64))
+    share = (weight / weight.sum())[X.row]
+    _, which = np.unique(row_keys(np.column_stack([X.col, X.data])), return_inverse=True)
+    of_value, of_zero = (
+        np.log(np.bincount(which, share))[which],
+        np.log(np.maximum(1 - np.bincount(X.col, share), 1e-9)),
+    )
+    return of_zero.sum() + np.bincount(X.row, of_value - of_zero[X.col], X.shape[0])

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..runtime.team import Team, block_rows
-from .rows import row_keys
+from .storage import row_keys
 
 
 def first_equal_rows(

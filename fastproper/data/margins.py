@@ -3,27 +3,29 @@
 import numpy as np
 
 from ..checks import refuse_nonfinite
-from ..runtime.team import Team, block_rows
+from ..runtime.team import Team
+from .storage import Matrix, rows_per_block
 
 
-def block_margins(X: np.ndarray, coef: np.ndarray, intercept: float | np.ndarray) -> np.ndarray:
+def block_margins(X: Matrix, coef: np.ndarray, intercept: float | np.ndarray) -> np.ndarray:
     """X @ coef + intercept for one block of rows, in float64."""
     with np.errstate(invalid="ignore", over="ignore"):
-        margins = np.asarray(X, dtype=np.float64) @ coef
+        margins = X.astype(np.float64, copy=False) @ coef
         margins += intercept
     return margins
 
 
-def margins(X: np.ndarray, coef: np.ndarray, intercept: float, team: Team) -> np.ndarray:
+def margins(X: Matrix, coef: np.ndarray, intercept: float | np.ndarray, team: Team) -> np.ndarray:
     """X @ coef + intercept in float64, a block at a time. Raises ValueError if X is not finite."""
-    out = np.empty(len(X))
+    out, coef = np.empty((X.shape[0], *coef.shape[1:])), np.ascontiguousarray(coef)
 
     def work(rows: slice) -> None:
-        out[rows] = block_margins(X[rows], coef, intercept)
+        block = X[rows]
+        out[rows] = block_margins(block, coef, intercept)
         if not np.isfinite(out[rows]).all():
-            refuse_nonfinite(X[rows], "X", rows.start)
+            refuse_nonfinite(block, "X", rows.start)
 
-    team.map(work, len(X), 2 * block_rows(X.shape[1]))
+    team.map(work, X.shape[0], 2 * rows_per_block(X))
     return out
 
 

@@ -2,10 +2,18 @@
 
 import functools
 from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
 
 import numpy as np
 
 TILE_ROWS = 256
+
+
+class Loss(NamedTuple):
+    """One of the kinds in `kernels.losses`. With several scores it is LOGISTIC, which then means the softmax."""
+
+    kind: int
+    power: float = 0.0
 
 
 def padded(values: np.ndarray) -> np.ndarray:
@@ -19,10 +27,14 @@ class Operator(ABC):
     """Rows in some coordinates, each a positive multiple of (z, 1), held for many passes.
 
     A plane has shape (size, k), or (size,) for k = 1, and scores and residuals follow suit, as in a matrix product.
+    With a `rotation`, a matrix or anything that multiplies like one, a stored row stands for rotation @ row:
+    wide rows are cheaper to leave as they are, and to rotate the plane.
     """
 
-    n_rows: int
-    size: int
+    def __init__(self, shape: tuple[int, int], rotation: Any) -> None:
+        self.n_rows, self.n_coordinates = shape
+        self.size: int = self.n_coordinates if rotation is None else rotation.shape[0]
+        self._rotation = rotation
 
     @abstractmethod
     def scores(self, plane: np.ndarray) -> np.ndarray:
@@ -33,8 +45,19 @@ class Operator(ABC):
         """rows.T @ residuals, summed over every rank."""
 
     @abstractmethod
-    def loss(self, kind: int, plane: np.ndarray, target: np.ndarray, weight: np.ndarray) -> tuple[float, np.ndarray]:
-        """A loss of the scores, summed over every rank, and its gradient. `target` and `weight` are `padded`."""
+    def loss(self, loss: Loss, plane: np.ndarray, target: np.ndarray, weight: np.ndarray) -> tuple[float, np.ndarray]:
+        """A loss of the scores, summed over every rank, and its gradient.
+
+        `target` and `weight` are `padded`. The target of one score is -1 or +1, and that of several is a code.
+        """
+
+    def stored(self, plane: np.ndarray) -> np.ndarray:
+        """Coefficients for the rows as they are stored."""
+        return plane if self._rotation is None else self._rotation.T @ plane
+
+    def rotated(self, sums: np.ndarray) -> np.ndarray:
+        """Sums of stored rows, as sums of the rows that they stand for."""
+        return sums if self._rotation is None else self._rotation @ sums
 
     @functools.cached_property
     def multiples(self) -> np.ndarray:

@@ -2,37 +2,20 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from ..checks import refuse_zero_weight
 from ..kernels.rows import assign_groups, draw_rows
-from ..runtime.team import Team, block_rows
+from ..runtime.team import Team
+from .storage import Matrix, dense, row_keys, rows_per_block, take_rows
 
 # Rows are dealt to this many groups; parts are unions of groups.
 _N_GROUPS = 250
 _DRAW_BLOCK = 1 << 16
 _UNWEIGHTED = np.empty(0)
-
-# Given rows of X, which of them to keep.
-Filter = Callable[[np.ndarray], np.ndarray]
-
-
-def take_rows(X: np.ndarray, index: np.ndarray) -> np.ndarray:
-    """X[index] for a rising index, as a view where the rows are adjacent."""
-    if len(index) and index[-1] - index[0] == len(index) - 1:
-        return X[index[0] : index[-1] + 1]
-    return X.take(index, axis=0) if X.flags.c_contiguous else X[index]
-
-
-def row_keys(X: np.ndarray) -> np.ndarray:
-    """A 64-bit digest of each row's values."""
-    multipliers = np.asarray(np.random.PCG64(0).random_raw(X.shape[1]) | 1)
-    bits = np.add(X, 0.0, dtype=np.float64, order="C").view(np.uint64)  # adding zero turns -0.0 into 0.0
-    mixed = np.asarray((bits ^ (bits >> 32)) @ multipliers)
-    return (mixed ^ (mixed >> 29)) * multipliers[0]
 
 
 @dataclass(frozen=True)
@@ -62,20 +45,25 @@ class Sample:
         target = self.source.target
         return 2 * self.codes.astype(np.float32) - 1 if target is None else target[self.index]
 
-    def block(self, rows: slice) -> np.ndarray:
+    def block(self, rows: slice) -> Matrix:
         """Some of the sample's rows of X."""
         return take_rows(self.source.X, self.index[rows])
 
+    def joined(self) -> Matrix:
+        """The sample's rows of X on every rank."""
+        blocks = self.team.gather(self.block(slice(None)))
+        return blocks[0] if len(blocks) == 1 else (sparse.vstack if sparse.issparse(blocks[0]) else np.vstack)(blocks)
+
     def gathered(self) -> tuple[np.ndarray, ...]:
-        """X, the codes and the weights of the sample on every rank."""
-        return self.team.concatenate(self.block(slice(None)), self.codes, self.weight.astype(np.float64))
+        """The sample's dense rows, codes and weights on every rank."""
+        return dense(self.joined()), *self.team.concatenate(self.codes, self.weight.astype(np.float64))
 
 
 @dataclass(frozen=True)
 class Rows:
     """Some groups of the rows of every rank. Weights average one over all rows that have any."""
 
-    X: np.ndarray
+    X: Matrix
     # Each row's class, from 0. The classes of a real target are its signs.
     codes: np.ndarray
     weight: np.ndarray
@@ -93,7 +81,7 @@ class Rows:
 
     @classmethod
     def of(
-        cls, X: np.ndarray, codes: np.ndarray, weight: np.ndarray | None, seed: int, team: Team, n_classes: int = 2
+        cls, X: Matrix, codes: np.ndarray, weight: np.ndarray | None, seed: int, team: Team, n_classes: int = 2
     ) -> "Rows":
         """All of these rows, dealt to groups at random."""
         codes = np.ascontiguousarray(codes, np.int16)
@@ -119,6 +107,12 @@ class Rows:
         """The same labelled rows with other weights, dealt to groups afresh."""
         return Rows.of(self.X, self.codes, weight, self.seed - self.team.rank, self.team, self.n_classes)
 
+    def pair(self, first: int, second: int) -> "Rows":
+        """The rows of two of the classes, with `second` as the positive one."""
+        weight = ((self.codes == first) | (self.codes == second)) & self.contains(self.group)
+        weight = weight * self.weight if len(self.weight) else weight.astype(np.float64)
+        return Rows.of(self.X, self.codes == second, weight, self.seed - self.team.rank, self.team)
+
     @property
     def n_classes(self) -> int:
         """The number of classes, with or without weight."""
@@ -139,6 +133,12 @@ class Rows:
         """The total weight of each class."""
         return self.census[self.groups, :, 1].sum(axis=0)
 
+    @functools.cached_property
+    def n_values(self) -> float:
+        """About how many values these rows store."""
+        n_rows, n_stored = self.team.total(np.array([self.X.shape[0], self.X.size]))
+        return self.count * (1 + n_stored / n_rows)
+
     @property
     def is_mixed(self) -> bool:
         """Whether two classes or more have weight, so that there is something to learn."""
@@ -158,7 +158,7 @@ class Rows:
             labels = row_keys(np.column_stack([each[rows] for each in columns]))
             return int((row_keys(self.X[rows]) * (labels | 1) + labels).sum())
 
-        return self.team.sum(work, len(self.codes), block_rows(self.X.shape[1])) % 2**64
+        return self.team.sum(work, len(self.codes), rows_per_block(self.X)) % 2**64
 
     def split(self, start: float, stop: float) -> tuple["Rows", "Rows"]:
         """The rows between these shares of a fixed stratified order, and the rest."""
@@ -167,8 +167,8 @@ class Rows:
         rest = np.concatenate([self.groups[:first], self.groups[last:]])
         return dataclasses.replace(self, groups=self.groups[first:last]), dataclasses.replace(self, groups=rest)
 
-    def sample(self, count: float = np.inf, keep: Filter | None = None) -> Sample:
-        """About `count` rows, or all if there are no more; then only those that pass `keep`.
+    def sample(self, count: float = np.inf) -> Sample:
+        """About `count` rows, or all if there are no more.
 
         Rows are drawn in proportion to weight, and each class gets an equal share, so a rare one is not lost.
         """
@@ -177,22 +177,10 @@ class Rows:
         rising = np.sort(counts)
         share = ((count - np.cumsum(rising) + rising) / np.arange(len(rising), 0, -1)).max()
         rate[self.groups] = np.where(share < counts, share / np.maximum(self.class_weights, 1e-300), 1e300)
-        filter_rows = 2 * block_rows(self.X.shape[1])
 
         def draw(rows: slice) -> tuple[np.ndarray, np.ndarray]:
             index, weight = (np.empty(rows.stop - rows.start, np.int64), np.empty(rows.stop - rows.start, np.float32))
             n_drawn = draw_rows(self.codes, self.weight, self.group, rate, self.seed, rows.start, index, weight)
-            kept = np.arange(n_drawn)
-            if keep is not None and n_drawn:
-                chunks = np.split(index[:n_drawn], range(filter_rows, n_drawn, filter_rows))
-                kept = np.flatnonzero(np.concatenate([_passes(self.X, chunk, keep) for chunk in chunks]))
-            return index[kept], weight[kept]
+            return index[:n_drawn].copy(), weight[:n_drawn].copy()
 
-        block = _DRAW_BLOCK if keep is None else min(_DRAW_BLOCK, 8 * filter_rows)
-        return Sample(self, *map(np.concatenate, zip(*self.team.map(draw, len(self.codes), block))))
-
-
-def _passes(X: np.ndarray, index: np.ndarray, keep: Filter) -> np.ndarray:
-    """keep(X[index]). Where most rows are wanted, reading straight through beats gathering them."""
-    first, last = index[0], index[-1] + 1
-    return keep(X[first:last])[index - first] if 2 * len(index) > last - first else keep(take_rows(X, index))
+        return Sample(self, *map(np.concatenate, zip(*self.team.map(draw, len(self.codes), _DRAW_BLOCK))))

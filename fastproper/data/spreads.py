@@ -11,11 +11,12 @@ import numpy as np
 from ..kernels.rows import standardise
 from ..runtime.team import block_rows
 from .rows import Rows
+from .storage import Matrix, dense
 
 # A value this many spreads from the centre is wild. A Gaussian never gets there.
 FENCE = 12.0
 # Spreads need not be precise: whitening then measures all rows.
-_PILOT_ROWS = 1000
+PILOT_ROWS = 1000
 # Fewer values than this can lie close together by chance.
 _LEAST_SPAN = 30
 
@@ -66,7 +67,7 @@ def crowding(X: np.ndarray) -> float:
 
 def pilot(rows: Rows) -> np.ndarray:
     """A small sample of X's rows, from every rank."""
-    return rows.sample(_PILOT_ROWS).gathered()[0]
+    return rows.sample(PILOT_ROWS).gathered()[0]
 
 
 def _sorted_columns(X: np.ndarray) -> np.ndarray:
@@ -95,19 +96,19 @@ def _finish(rows: Rows, centre: np.ndarray, spread: np.ndarray) -> Spreads:
     if len(flat):  # a sparse column may vary only in rows that the pilot missed
 
         def farthest(block: slice) -> np.ndarray:
-            return np.abs(rows.X[block, flat] - centre[flat]).max(axis=0, initial=0.0)
+            return np.abs(dense(rows.X[block][:, flat]) - centre[flat]).max(axis=0, initial=0.0)
 
-        mine = np.max(team.map(farthest, len(rows.X), block_rows(len(flat))), axis=0)
+        mine = np.max(team.map(farthest, len(rows.codes), block_rows(len(flat))), axis=0)
         spread[flat] = np.max(team.gather(mine), axis=0)
     # Differences in the last bits are rounding, not data.
     spread[spread <= 4 * np.finfo(np.float64).eps * np.abs(centre)] = np.inf
     return Spreads(centre, np.maximum(spread, 1e-300))
 
 
-def standardised(X: np.ndarray, centre: np.ndarray, factor: np.ndarray, dtype: type[np.floating]) -> np.ndarray:
+def standardised(X: Matrix, centre: np.ndarray, factor: np.ndarray, dtype: type[np.floating]) -> np.ndarray:
     """Rows ((x - centre) * factor, 1), each shrunk as a whole if it holds a wild value."""
-    out = np.empty((len(X), len(centre) + 1), dtype)
-    block = np.ascontiguousarray(X, np.float32 if X.dtype == np.float32 else np.float64).view()
+    out = np.empty((X.shape[0], len(centre) + 1), dtype)
+    block = np.ascontiguousarray(dense(X), np.float32 if X.dtype == np.float32 else np.float64).view()
     block.flags.writeable = False  # one compiled signature for writable and read-only input
     standardise(block, centre, factor, FENCE, out)
     return out

@@ -1,16 +1,18 @@
 """Rows stored by coordinate in float32 tiles, for many fast passes."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
-from ..kernels.losses import loss_gradient
+from ..kernels.losses import loss_gradient, softmax_gradient
 from ..runtime.team import Team, block_rows
-from .operator import TILE_ROWS, Operator, padded
+from .operator import TILE_ROWS, Loss, Operator, padded
 
 T = TypeVar("T")
 
+# Up to this many values, rows are kept between passes (256 MB).
+KEPT_VALUES = 1 << 26
 # Values in one thread's share of a pass: about 100 microseconds, twice the cost of handing it over.
 _PASS_VALUES = 1 << 19
 # Evaluating a row's loss costs as much as this many more coordinates.
@@ -20,8 +22,7 @@ _LOSS_COST = 8
 class Tiles(Operator):
     """The rows that `load(rows)` gives as (coordinate, row) blocks.
 
-    With `keep` they are loaded once; otherwise again on every pass, in constant memory. With `rotation`
-    they stand for rotation @ row: wide rows are cheaper to leave as they are, and to rotate the coefficients.
+    Up to KEPT_VALUES, or with `keep`, they are loaded once; otherwise again on every pass, in constant memory.
     """
 
     def __init__(
@@ -29,17 +30,16 @@ class Tiles(Operator):
         load: Callable[[slice], np.ndarray],
         shape: tuple[int, int],
         team: Team,
-        keep: bool = True,
-        rotation: np.ndarray | None = None,
-    ):
-        self._load, self._team, self._rotation = load, team, rotation
-        self.n_rows, self.n_coordinates = shape
-        self.size = self.n_coordinates if rotation is None else len(rotation)
+        rotation: Any = None,
+        keep: bool = False,
+    ) -> None:
+        super().__init__(shape, rotation)
+        self._load, self._team = load, team
         self._n_tiles = -(-self.n_rows // TILE_ROWS)
         self._pass_block = max(1, _PASS_VALUES // (TILE_ROWS * (self.n_coordinates + _LOSS_COST)))
         self._load_block = max(1, block_rows(self.n_coordinates) // TILE_ROWS)
         self._kept: np.ndarray | None = None
-        if keep:
+        if keep or shape[0] * shape[1] <= KEPT_VALUES:
             kept = self._empty(self._n_tiles)
             team.map(lambda tiles: self._fill(tiles, kept[tiles]), self._n_tiles, self._load_block)
             self._kept = kept
@@ -70,14 +70,6 @@ class Tiles(Operator):
         """The sum of `work(tiles, which)` over every rank's blocks of tiles."""
         return self._team.sum(*self._blocks(work))
 
-    def stored(self, coef: np.ndarray) -> np.ndarray:
-        """Coefficients for the rows as they are stored."""
-        return coef if self._rotation is None else self._rotation.T @ coef
-
-    def rotated(self, sums: np.ndarray) -> np.ndarray:
-        """Sums of stored rows, as sums of the rows that they stand for."""
-        return sums if self._rotation is None else self._rotation @ sums
-
     def scores(self, plane: np.ndarray) -> np.ndarray:
         single = self.stored(plane).astype(np.float32)
         blocks = self._team.map(*self._blocks(lambda tiles, _: tiles.swapaxes(1, 2) @ single))
@@ -88,13 +80,16 @@ class Tiles(Operator):
         total = self.sum(lambda tiles, which: (tiles @ columns[which]).sum(axis=0, dtype=np.float64))
         return self.rotated(total).reshape(-1, *residuals.shape[1:])
 
-    def loss(self, kind: int, plane: np.ndarray, target: np.ndarray, weight: np.ndarray) -> tuple[float, np.ndarray]:
-        coef = self.stored(plane)
+    def loss(self, loss: Loss, plane: np.ndarray, target: np.ndarray, weight: np.ndarray) -> tuple[float, np.ndarray]:
+        coef = np.ascontiguousarray(self.stored(plane).T, np.float64 if plane.ndim == 1 else np.float32)
 
         def work(tiles: np.ndarray, which: slice) -> np.ndarray:
-            out = np.empty(self.n_coordinates + 1)
-            loss_gradient(tiles, target[which], weight[which], coef, kind, out)
+            out = np.empty(coef.size + 1)
+            if coef.ndim == 1:
+                loss_gradient(tiles, target[which], weight[which], coef, *loss, out)
+            else:
+                softmax_gradient(tiles, target[which], weight[which], coef, loss.power, out)
             return out
 
         total = self.sum(work)
-        return float(total[-1]), self.rotated(total[:-1])
+        return float(total[-1]), self.rotated(total[:-1].reshape(coef.shape).T)

@@ -12,8 +12,6 @@ from .rows import Rows, Sample
 from .spreads import Spreads, bulk_spreads, standardised
 from .tiles import Tiles
 
-# Up to this many values, whitened rows are kept between passes (256 MB).
-KEPT_VALUES = 1 << 26
 # Beyond this many coordinates, rotating a row costs more than transposing it.
 _LAZY_RANK = 40
 
@@ -29,6 +27,7 @@ class Whitening(Coordinates):
     variances: np.ndarray
     dtype: type[np.floating]
     mean: np.ndarray
+    is_white = True
 
     def mapped(self, matrix: np.ndarray) -> "Whitening":
         """This map followed by (z, 1) -> matrix @ (z, 1), under a ridge that treats the new coordinates alike."""
@@ -40,6 +39,14 @@ class Whitening(Coordinates):
     def with_even_ridge(self) -> "Whitening":
         """The same map, under a ridge that treats fine directions like any other."""
         return dataclasses.replace(self, variances=np.ones(self.rank))
+
+    def in_common_units(self) -> "Whitening":
+        """The same map, turned so that its ridge sees the columns in one unit, with variances that average 1."""
+        coef = self.rotation[:-1, :-1] * (self.factor / self.factor.max())
+        penalties, turn = np.linalg.eigh(coef @ coef.T)
+        variances = 1 / np.maximum(penalties, 1e-12 * penalties[-1])
+        rotation = np.vstack([turn.T @ self.rotation[:-1], self.rotation[-1:]])
+        return dataclasses.replace(self, rotation=rotation, variances=variances / variances.mean())
 
     def to_user(self, plane: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         standard = self.rotation.T @ plane / self.rotation[-1, -1]
@@ -55,7 +62,7 @@ class Whitening(Coordinates):
             return standard if lazily else rotation @ standard
 
         shape = len(sample), 1 + (n_features if lazily else self.rank)
-        return Tiles(load, shape, sample.team, shape[0] * shape[1] <= KEPT_VALUES, self.rotation if lazily else None)
+        return Tiles(load, shape, sample.team, self.rotation if lazily else None)
 
 
 def fit_whitening(rows: Rows, spreads: Spreads | None = None) -> Whitening:

@@ -1,4 +1,4 @@
-"""What the learners share: one `fit`, and for classifiers two labels in and a decision function out."""
+"""What the learners share: one `fit`, and for classifiers labels in and a decision function out."""
 
 import contextlib
 import copy
@@ -13,19 +13,13 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 
 from ..data.coordinates import Projection
-from ..data.margins import margins
+from ..data.margins import margins, predicted_codes
 from ..data.rows import Rows
+from ..data.storage import Matrix
 from ..runtime.team import Team
 from ..stages.polynomial import HermitePolynomial
-from .inputs import (
-    attach_checkpoint,
-    class_weighted,
-    draw_seed,
-    prediction_matrix,
-    target_column,
-    training_matrix,
-    two_classes,
-)
+from .inputs import attach_checkpoint, draw_seed, prediction_matrix, target_column, training_matrix
+from .labels import class_weighted, encode_labels
 
 
 @contextlib.contextmanager
@@ -69,7 +63,7 @@ class Learner(Estimator, ABC):
             with team.stage("input"):
                 draft._check_parameters()
                 matrix = draft._matrix(X, team)
-                rows = draft._rows(matrix, target_column(draft, y, len(matrix)), sample_weight, team)
+                rows = draft._rows(matrix, target_column(draft, y, matrix.shape[0]), sample_weight, team)
                 attach_checkpoint(draft, checkpoint, rows)
             draft._fit_rows(rows)
             draft.timings_ = team.timings
@@ -78,11 +72,11 @@ class Learner(Estimator, ABC):
     @abstractmethod
     def _check_parameters(self) -> None: ...
 
-    def _matrix(self, X: ArrayLike, team: Team) -> np.ndarray:
+    def _matrix(self, X: ArrayLike, team: Team) -> Matrix:
         return training_matrix(self, X, team)
 
     @abstractmethod
-    def _rows(self, X: np.ndarray, y: np.ndarray, sample_weight: ArrayLike | None, team: Team) -> Rows: ...
+    def _rows(self, X: Matrix, y: np.ndarray, sample_weight: ArrayLike | None, team: Team) -> Rows: ...
 
     @abstractmethod
     def _learn(self, rows: Rows) -> None: ...
@@ -99,45 +93,42 @@ def constant_polynomial(value: float, n_features: int) -> HermitePolynomial:
     return HermitePolynomial(np.array([value]), 1, 0, Projection(np.zeros(n_features), np.zeros((n_features, 1))))
 
 
-class BinaryClassifier(ClassifierMixin, Learner):
-    """Takes any two labels. A subclass also scores rows."""
+class Classifier(ClassifierMixin, Learner):
+    """Takes any two labels, or more if its tags say so. A subclass also scores rows."""
 
     _saved = (*Learner._saved, "classes_")
     class_weight: Any
 
-    def _rows(self, X: np.ndarray, y: np.ndarray, sample_weight: ArrayLike | None, team: Team) -> Rows:
-        self.classes_, signs = two_classes(y, team)
-        weight = class_weighted(sample_weight, self.class_weight, self.classes_, signs, team)
-        return Rows.of(X, signs, weight, draw_seed(self.random_state, team), team)
+    def _rows(self, X: Matrix, y: np.ndarray, sample_weight: ArrayLike | None, team: Team) -> Rows:
+        self.classes_, codes = encode_labels(y, team, self.__sklearn_tags__().classifier_tags.multi_class)
+        weight = class_weighted(sample_weight, self.class_weight, self.classes_, codes, team)
+        return Rows.of(X, codes, weight, draw_seed(self.random_state, team), team, len(self.classes_))
 
     def _fit_rows(self, rows: Rows) -> None:
         """If only one class has weight, as in a resample, predicting it everywhere makes no mistake."""
-        if rows.class_weights.all():
+        if rows.is_mixed:
             self._learn(rows)
         else:
-            self._set_constant(1.0 if rows.class_weights[1] else -1.0, rows.X.shape[1])
+            signs = np.where(rows.class_counts > 0, 1.0, -1.0)
+            self._set_constant(signs[1:] if len(signs) == 2 else signs, rows.X.shape[1])
 
     @abstractmethod
-    def _set_constant(self, sign: float, n_features: int) -> None:
-        """Set every fitted attribute so that each row scores `sign`, with nothing searched."""
+    def _set_constant(self, scores: np.ndarray, n_features: int) -> None:
+        """Set every fitted attribute so that each row has these scores, with nothing searched."""
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
-        """A score for each row; zero and above means `classes_[1]`."""
+        """For two classes, one score a row: zero and above means `classes_[1]`. For more, one for each class."""
         matrix = prediction_matrix(self, X)
         with Team(self.n_jobs) as team:
             return self._scores(matrix, team)
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The label of each row."""
-        codes = self._class_codes(self.decision_function(X))
+        codes = predicted_codes(self.decision_function(X))
         return self.classes_.take(codes)
 
-    def _class_codes(self, scores: np.ndarray) -> np.ndarray:
-        """The position in `classes_` that `decision_function` chose for each row."""
-        return (scores >= 0).view(np.uint8)
-
     @abstractmethod
-    def _scores(self, X: np.ndarray, team: Team) -> np.ndarray: ...
+    def _scores(self, X: Matrix, team: Team) -> np.ndarray: ...
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -145,16 +136,16 @@ class BinaryClassifier(ClassifierMixin, Learner):
         return tags
 
 
-class LinearClassifier(BinaryClassifier):
-    """sign(coef_ . x + intercept_), with scikit-learn's shapes (1, d) and (1,)."""
+class LinearClassifier(Classifier):
+    """Scores X @ coef_.T + intercept_, with scikit-learn's shapes: one row of `coef_` for two classes, K for more."""
 
-    _saved = (*BinaryClassifier._saved, "coef_", "intercept_")
+    _saved = (*Classifier._saved, "coef_", "intercept_")
 
-    def _set_constant(self, sign: float, n_features: int) -> None:
-        self.coef_, self.intercept_ = np.zeros((1, n_features)), np.array([sign])
+    def _set_constant(self, scores: np.ndarray, n_features: int) -> None:
+        self.coef_, self.intercept_ = np.zeros((len(scores), n_features)), scores
 
-    def _set_halfspace(self, coef: np.ndarray, intercept: ArrayLike, team: Team) -> None:
-        self.coef_, self.intercept_ = team.share((coef.reshape(1, -1), np.reshape(intercept, 1)))
+    def _set_weights(self, coef: np.ndarray, intercept: ArrayLike, team: Team) -> None:
+        self.coef_, self.intercept_ = team.share((np.atleast_2d(coef.T), np.atleast_1d(intercept)))
 
-    def _scores(self, X: np.ndarray, team: Team) -> np.ndarray:
-        return margins(X, self.coef_[0], self.intercept_[0], team)
+    def _scores(self, X: Matrix, team: Team) -> np.ndarray:
+        return margins(X, self.coef_[0] if len(self.coef_) == 1 else self.coef_.T, self.intercept_, team)

@@ -94,7 +94,7 @@ class ExactHalfspaceClassifier(LinearClassifier):
             X, signed = X[weight > 0], (signed * weight)[weight > 0]
         X, signed = team.concatenate(np.asarray(X), signed)
         fit = search_exact(X, signed, float(self.time_limit), team.share(rows.seed), team)
-        self._set_halfspace(fit.coef, fit.intercept, team)
+        self._set_weights(fit.coef, fit.intercept, team)
 
         wrong = (margins(rows.X, self.coef_[0], self.intercept_[0], team) >= 0) != rows.codes
         n_errors = team.total(float(wrong.sum() if weight is None else weight[wrong].sum()))
@@ -105,6 +105,6 @@ class ExactHalfspaceClassifier(LinearClassifier):
         self.n_errors_ = round(n_errors) if weight is None else n_errors
         self.lower_bound_ = self.n_errors_ if self.is_optimal_ else round(bound) if weight is None else float(bound)
 
-    def _set_constant(self, sign: float, n_features: int) -> None:
-        super()._set_constant(sign, n_features)
+    def _set_constant(self, scores: np.ndarray, n_features: int) -> None:
+        super()._set_constant(scores, n_features)
         self.n_errors_, self.lower_bound_, self.is_optimal_ = 0.0, 0.0, True

@@ -3,13 +3,18 @@
 from typing import Any
 
 import numpy as np
+from sklearn.utils import Tags
 
 from ..checks import check_choice
 from ..data.rows import Rows
 from ..learners.algorithm1 import Settings
 from ..learners.default import learn_default
+from ..limits import MAX_WEIGHTS, check_limit, check_memory
 from ..stages.influence import Subspace
 from .base import LinearClassifier, constant_polynomial
+
+# Of the weights of the columns that hold any value: the descent's history, its steps, and the candidates.
+_WORKING_COPIES = 24
 
 
 class HalfspaceClassifier(LinearClassifier):
@@ -104,15 +109,24 @@ class HalfspaceClassifier(LinearClassifier):
         check_choice(self.refine, "refine", (True, False))
 
     def _learn(self, rows: Rows) -> None:
+        n_scores, n_features = (rows.n_classes if rows.n_classes > 2 else 1), rows.X.shape[1]
+        check_limit("The model has {} weights", n_scores * n_features, MAX_WEIGHTS, "Use fewer columns or classes.")
+        n_bytes = 8 * n_scores * (n_features + _WORKING_COPIES * int(min(n_features, rows.n_values)))
+        check_memory("The fit", n_bytes, "Use fewer columns or classes.")
         fit = learn_default(rows, self._settings(), self.refine)
         self.polynomial_, self.subspace_, self.cover_size_ = fit.polynomial, fit.subspace, fit.cover_size
         self.degree_, self.n_components_ = fit.polynomial.degree, len(fit.subspace.influences)
-        self.width_, self.error_estimate_ = fit.width, fit.estimate
-        self._set_halfspace(fit.coef, fit.intercept, rows.team)
+        self.width_, self.error_estimate_ = fit.step.width, fit.estimate
+        self._set_weights(fit.coef, fit.intercept, rows.team)
 
-    def _set_constant(self, sign: float, n_features: int) -> None:
-        super()._set_constant(sign, n_features)
-        self.polynomial_ = constant_polynomial(sign, n_features)
+    def _set_constant(self, scores: np.ndarray, n_features: int) -> None:
+        super()._set_constant(scores, n_features)
+        self.polynomial_ = constant_polynomial(scores[0], n_features)
         self.subspace_ = Subspace(np.zeros((n_features, 0)), np.zeros(0), 0.0)
         self.degree_ = self.n_components_ = self.cover_size_ = 0
         self.width_ = self.error_estimate_ = None
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = tags.input_tags.sparse = True
+        return tags

@@ -11,7 +11,7 @@ from ..runtime.team import Team
 from ..solvers.threshold import best_threshold
 from ..stages.influence import influence_subspace
 from ..stages.reduction import fit_polynomials, user_polynomial
-from .base import BinaryClassifier, constant_polynomial
+from .base import Classifier, constant_polynomial
 
 # The threshold is sorted out of at most this many rows.
 _THRESHOLD_ROWS = 1_000_000
@@ -21,7 +21,7 @@ _NO_INFLUENCE = 1e-12
 _RARE = 0.3
 
 
-class PolynomialClassifier(BinaryClassifier):
+class PolynomialClassifier(Classifier):
     """sign(P(x) - t), where P minimises E |y - P(x)| and t makes the fewest mistakes.
 
     This is the learner of Kalai, Klivans, Mansour and Servedio, on whitened columns. If one class is so rare
@@ -48,7 +48,7 @@ class PolynomialClassifier(BinaryClassifier):
     True
     """
 
-    _saved = (*BinaryClassifier._saved, "polynomial_", "threshold_")
+    _saved = (*Classifier._saved, "polynomial_", "threshold_")
 
     def __init__(
         self,
@@ -82,8 +82,8 @@ class PolynomialClassifier(BinaryClassifier):
             scores, signed = team.concatenate(np.concatenate(blocks), (sample.y * sample.weight).astype(np.float64))
             self.threshold_ = best_threshold(scores, signed)[0]
 
-    def _set_constant(self, sign: float, n_features: int) -> None:
-        self.polynomial_, self.threshold_ = constant_polynomial(sign, n_features), 0.0
+    def _set_constant(self, scores: np.ndarray, n_features: int) -> None:
+        self.polynomial_, self.threshold_ = constant_polynomial(scores[0], n_features), 0.0
 
     def _scores(self, X: np.ndarray, team: Team) -> np.ndarray:
         return self.polynomial_.evaluate(X, team) - self.threshold_

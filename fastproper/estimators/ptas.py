@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from ..checks import check_between
 from ..data.rows import Rows
 from ..data.whitening import fit_whitening
@@ -77,9 +79,9 @@ class PTASClassifier(LinearClassifier):
         self.initial_coef_, initial_intercept = whitening.to_user(fit.initial)
         self.initial_intercept_, self.sigma_ = float(initial_intercept), fit.sigma
         self.error_estimate_ = None if test is None else estimate_error(test, coef, intercept, self.delta)
-        self._set_halfspace(coef, intercept, rows.team)
+        self._set_weights(coef, intercept, rows.team)
 
-    def _set_constant(self, sign: float, n_features: int) -> None:
-        super()._set_constant(sign, n_features)
-        self.initial_coef_, self.initial_intercept_ = self.coef_[0].copy(), sign
+    def _set_constant(self, scores: np.ndarray, n_features: int) -> None:
+        super()._set_constant(scores, n_features)
+        self.initial_coef_, self.initial_intercept_ = self.coef_[0].copy(), float(scores[0])
         self.sigma_ = self.error_estimate_ = None

@@ -1,4 +1,4 @@
-"""A smooth loss of a linear score and its gradient, in one float32 pass over tiles of rows."""
+"""Smooth losses of linear scores and their gradients, in one float32 pass over tiles of rows."""
 
 import numpy as np
 
@@ -20,15 +20,106 @@ def _exp_negative(x: np.float32) -> np.float32:
     return series * np.int32((127 - whole) << 23).view(np.float32)
 
 
+@inline
+def _log_one_plus(e: np.float32) -> np.float32:
+    """log(1 + e) for e in [0, 1], as 2 atanh(e / (2 + e))."""
+    z = e / (f32(2.0) + e)
+    q = z * z
+    series = f32(2 / 5) + q * (f32(2 / 7) + q * (f32(2 / 9) + q * f32(2 / 11)))
+    return z * (f32(2.0) + q * (f32(2 / 3) + q * series))
+
+
+@inline
+def _log(x: np.float32) -> np.float32:
+    """log(x) for x >= 1, from its exponent and its fraction."""
+    bits = f32(x).view(np.int32)
+    fraction = np.int32((bits & 0x7FFFFF) | 0x3F800000).view(np.float32)
+    return f32(np.int32((bits >> 23) - 127)) * f32(0.6931471805599453) + _log_one_plus(fraction - f32(1.0))
+
+
+@inline
+def _tempered(surprise: np.float32, power: np.float32) -> tuple[np.float32, np.float32]:
+    """With surprise = -log p: the loss (1 - p^power) / power, which is -log p at 0, and p^power."""
+    heed = _exp_negative(power * surprise)
+    return ((f32(1.0) - heed) / power if power > 0 else surprise), heed
+
+
+@simd_kernel
+def score_slopes(score: np.ndarray, target: np.ndarray, weight: np.ndarray, kind: int, power: float) -> np.float32:
+    """Replace each score s by the slope of its row's loss, and return the sum of losses.
+
+    The loss is |target - s| rounded off within `weight` of zero, as Huber's; or weight * `_tempered` for
+    p = sigmoid(target s); or weight * Phi(-target s).
+    """
+    total = f32(0.0)
+    if kind == HUBER:
+        for i in range(len(score)):
+            residual, width = target[i] - score[i], weight[i]
+            slope = residual / (width + f32(1e-30))
+            slope = slope if slope < f32(1.0) else f32(1.0)
+            slope = slope if slope > f32(-1.0) else f32(-1.0)
+            total += slope * (residual - f32(0.5) * slope * width)
+            score[i] = -slope
+    elif kind == LOGISTIC:
+        for i in range(len(score)):
+            margin = target[i] * score[i]
+            e = _exp_negative(abs(margin))
+            loss, heed = _tempered(_log_one_plus(e) + (f32(0.0) if margin > 0 else -margin), f32(power))
+            total += weight[i] * loss
+            score[i] = -weight[i] * heed * target[i] * (e if margin > 0 else f32(1.0)) / (f32(1.0) + e)
+    else:
+        for i in range(len(score)):
+            margin = target[i] * score[i]
+            density = f32(0.3989422804014327) * _exp_negative(f32(0.5) * margin * margin)
+            # Abramowitz and Stegun's formula 26.2.17 for the Gaussian tail.
+            k = f32(1.0) / (f32(1.0) + f32(0.2316419) * abs(margin))
+            series = f32(1.781477937) + k * (f32(-1.821255978) + k * f32(1.330274429))
+            tail = density * k * (f32(0.319381530) + k * (f32(-0.356563782) + k * series))
+            total += weight[i] * (tail if margin > 0 else f32(1.0) - tail)
+            score[i] = -weight[i] * target[i] * density
+    return total
+
+
+@simd_kernel
+def softmax_slopes(scores: np.ndarray, codes: np.ndarray, weight: np.ndarray, power: float) -> np.float32:
+    """`score_slopes` for scores of shape (class, row), with p the softmax probability of the row's own class."""
+    n_classes, n_rows = scores.shape
+    top, own, mass = np.empty(n_rows, np.float32), np.empty(n_rows, np.float32), np.empty(n_rows, np.float32)
+    for i in range(n_rows):
+        top[i], own[i], mass[i] = scores[0, i], 0.0, 0.0
+    for k in range(n_classes):
+        for i in range(n_rows):
+            top[i] = scores[k, i] if scores[k, i] > top[i] else top[i]
+            own[i] += scores[k, i] if codes[i] == f32(k) else f32(0.0)
+    for k in range(n_classes):
+        for i in range(n_rows):
+            scores[k, i] = _exp_negative(top[i] - scores[k, i])
+            mass[i] += scores[k, i]
+    total = f32(0.0)
+    for i in range(n_rows):
+        loss, heed = _tempered(_log(mass[i]) + (top[i] - own[i]), f32(power))
+        total += weight[i] * loss
+        own[i] = weight[i] * heed
+        mass[i] = own[i] / mass[i]
+    for k in range(n_classes):
+        for i in range(n_rows):
+            scores[k, i] = scores[k, i] * mass[i] - (own[i] if codes[i] == f32(k) else f32(0.0))
+    return total
+
+
 @simd_kernel
 def loss_gradient(
-    tiles: np.ndarray, target: np.ndarray, weight: np.ndarray, coef: np.ndarray, loss: int, out: np.ndarray
+    tiles: np.ndarray,
+    target: np.ndarray,
+    weight: np.ndarray,
+    coef: np.ndarray,
+    kind: int,
+    power: float,
+    out: np.ndarray,
 ) -> None:
-    """out[:-1] = the gradient in `coef` of a sum of losses over rows, and out[-1] = that sum.
+    """out[:-1] = the gradient in `coef` of the sum of `score_slopes`'s losses, and out[-1] = that sum.
 
-    With score s = coef . row, the loss is weight * log(1 + exp(-target s)), weight * Phi(-target s), or
-    |target - s| rounded off within `weight` of zero, as Huber's. `tiles` has shape (tile, coordinate, row);
-    `target` and `weight` have shape (tile, row).
+    `tiles` has shape (tile, coordinate, row); `target` and `weight` have shape (tile, row).
     """
     n_tiles, n_coordinates, n_rows = tiles.shape
     score = np.empty(n_rows, np.float32)
@@ -44,41 +135,25 @@ def loss_gradient(
             c2, c3 = f32(coef[j2] * (j2 > j1)), f32(coef[j3] * (j3 > j2))
             for i in range(n_rows):
                 score[i] += c0 * tiles[t, j, i] + c1 * tiles[t, j1, i] + c2 * tiles[t, j2, i] + c3 * tiles[t, j3, i]
-
-        # Each branch replaces the score by the weighted slope of its loss.
-        total = f32(0.0)
-        if loss == HUBER:
-            for i in range(n_rows):
-                residual, width = target[t, i] - score[i], weight[t, i]
-                slope = residual / (width + f32(1e-30))
-                slope = slope if slope < f32(1.0) else f32(1.0)
-                slope = slope if slope > f32(-1.0) else f32(-1.0)
-                total += slope * (residual - f32(0.5) * slope * width)
-                score[i] = -slope
-        elif loss == LOGISTIC:
-            for i in range(n_rows):
-                margin = target[t, i] * score[i]
-                e = _exp_negative(abs(margin))
-                z = e / (f32(2.0) + e)  # log(1 + e) = 2 atanh(z)
-                q = z * z
-                series = f32(2 / 5) + q * (f32(2 / 7) + q * (f32(2 / 9) + q * f32(2 / 11)))
-                softened = z * (f32(2.0) + q * (f32(2 / 3) + q * series))
-                total += weight[t, i] * (softened + (f32(0.0) if margin > 0 else -margin))
-                score[i] = -weight[t, i] * target[t, i] * (e if margin > 0 else f32(1.0)) / (f32(1.0) + e)
-        else:
-            for i in range(n_rows):
-                margin = target[t, i] * score[i]
-                density = f32(0.3989422804014327) * _exp_negative(f32(0.5) * margin * margin)
-                # Abramowitz and Stegun's formula 26.2.17 for the Gaussian tail.
-                k = f32(1.0) / (f32(1.0) + f32(0.2316419) * abs(margin))
-                series = f32(1.781477937) + k * (f32(-1.821255978) + k * f32(1.330274429))
-                tail = density * k * (f32(0.319381530) + k * (f32(-0.356563782) + k * series))
-                total += weight[t, i] * (tail if margin > 0 else f32(1.0) - tail)
-                score[i] = -weight[t, i] * target[t, i] * density
-        out[n_coordinates] += total
-
+        out[n_coordinates] += score_slopes(score, target[t], weight[t], kind, power)
         for j in range(n_coordinates):
             slope = f32(0.0)
             for i in range(n_rows):
                 slope += tiles[t, j, i] * score[i]
             out[j] += slope
+
+
+@simd_kernel
+def softmax_gradient(
+    tiles: np.ndarray, codes: np.ndarray, weight: np.ndarray, coef: np.ndarray, power: float, out: np.ndarray
+) -> None:
+    """`loss_gradient` for float32 `coef` of shape (class, coordinate). The gradient is laid out flat."""
+    scores, gradient = np.empty((len(coef), tiles.shape[2]), np.float32), np.empty(coef.size, np.float32)
+    for j in range(len(out)):
+        out[j] = 0.0
+    for t in range(len(tiles)):
+        np.dot(coef, tiles[t], scores)
+        out[-1] += softmax_slopes(scores, codes[t], weight[t], power)
+        np.dot(scores, tiles[t].T, gradient.reshape(coef.shape))
+        for j in range(len(gradient)):
+            out[j] += gradient[j]

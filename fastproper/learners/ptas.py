@@ -7,7 +7,9 @@ import numpy as np
 
 from ..data.rows import Rows
 from ..data.whitening import Whitening
-from ..stages.localisation import Localiser, localised_rows, unit_plane
+from ..stages.descents import Descents
+from ..stages.localisation import localised_rows
+from ..stages.patch import Step, unit_plane
 from ..stages.validation import Candidate, Folds
 from .algorithm1 import Settings, learn_halfspace
 
@@ -31,12 +33,12 @@ def _halvings(least: float) -> list[float]:
     return [0.5**k for k in range(1 + max(0, math.floor(-math.log2(least))))]
 
 
-def constant_factor(localiser: Localiser, folds: Folds, epsilon: float) -> Candidate:
+def constant_factor(descents: Descents, folds: Folds, epsilon: float) -> Candidate:
     """The best on held-out rows of the minimisers of a sigmoid loss of width 1, 1/2, ..., epsilon."""
     (training,) = folds.training
-    best = folds.judge([unit_plane(plane) for plane in localiser.logistic([training])])
-    for width in _halvings(max(epsilon, localiser.size / training.count)):
-        candidate = folds.judge([localiser.localise(training, best.planes[0], width)])
+    best = folds.judge([unit_plane(descents.logistic(training, 1.0))])
+    for width in _halvings(max(epsilon, descents.size / training.count)):
+        candidate = folds.judge([descents.whole.descend(training, best.planes[0], Step(width=width))])
         if candidate.error <= best.error:
             best = candidate
     return best
@@ -47,7 +49,7 @@ def learn_ptas(rows: Rows, whitening: Whitening, gamma: float, epsilon: float, d
     team = rows.team
     with team.stage("initial"):
         folds = Folds(rows, whitening, n_folds=1)
-        best = constant_factor(Localiser(rows, whitening), folds, epsilon)
+        best = constant_factor(Descents(rows, whitening), folds, epsilon)
     initial, best_sigma = team.share(best.planes[0]), None
     sigmas = _halvings(epsilon)
     with team.stage("localisation"):

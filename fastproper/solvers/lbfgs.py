@@ -14,7 +14,8 @@ from ..runtime.team import Team
 
 Objective = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
-_MEMORY = 10
+# Steps that are remembered: fewer where they would hold more than this many values.
+_MEMORY, _LEAST_MEMORY, _MEMORY_VALUES = 10, 3, 1 << 21
 _MAX_BACKTRACKS = 12
 # Relative error of a sum of float32 tile sums; a smaller rise in the objective is not a real one.
 _ROUNDING = 1e-7
@@ -36,7 +37,8 @@ def minimise(
     step promises to gain less than `tolerance`; no step is longer than `max_move`.
     """
     point = start
-    moves, changes = np.empty((2, _MEMORY, len(start)))
+    memory = min(_MEMORY, max(_LEAST_MEMORY, _MEMORY_VALUES // len(start)))
+    moves, changes = np.empty((2, memory, len(start)))
     value, gradient = objective(point)
     for count in range(max_steps):
         step = np.empty(len(start))
@@ -58,6 +60,6 @@ def minimise(
         lacking = 0.2 * length * descent - change @ move
         if lacking > 0:
             change -= lacking / (length * descent) * gradient
-        moves[count % _MEMORY], changes[count % _MEMORY] = move, change
+        moves[count % memory], changes[count % memory] = move, change
         point, value, gradient = point + move, new_value, new_gradient
     return point

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..data.rows import Rows
 from ..solvers.threshold import best_threshold
-from .localisation import Patch, unit_plane
+from .patch import Patch, unit_plane
 from .validation import Folds, standard_errors
 from .vote import HOPELESS
 

@@ -6,6 +6,7 @@ import numpy as np
 import scipy.linalg
 
 from ..data.coordinates import Coordinates
+from ..data.operator import Operator
 from ..data.rows import Rows, Sample
 from ..runtime.team import block_rows
 from .hermite import basis_size, hermite_basis
@@ -13,9 +14,9 @@ from .hermite import basis_size, hermite_basis
 # Hermite features see coordinates cut off here, so that heavy tails do not swamp high degrees.
 HERMITE_REACH = 4.5
 # Multiply-adds that a screen may spend: a fixed part, and a part for each value of X.
-_BUDGET, _BUDGET_PER_VALUE = 1e9, 40
+_BUDGET, _BUDGET_PER_VALUE = 1e9, 50
 # If it finds no influence as strong as this, a second look may spend more, up to a ceiling.
-_STRONG_INFLUENCE, _SECOND_PER_VALUE, _SECOND_CEILING = 0.1, 650, 1.2e10
+_STRONG_INFLUENCE, _SECOND_PER_VALUE, _SECOND_CEILING = 0.1, 820, 1.2e10
 # With fewer rows for each column of the gradient's coefficients, a degree shows only noise.
 _LEAST_ROWS_PER_COLUMN = 4
 _ENOUGH_ROWS, _ENOUGH_ROWS_PER_COLUMN = 20_000, 25
@@ -61,7 +62,7 @@ def gradient_moments(sample: Sample, target: np.ndarray, coordinates: Coordinate
 
 
 def screen(rows: Rows, coordinates: Coordinates, max_degree: int, n_directions: int) -> np.ndarray:
-    """Orthonormal columns: the directions of most influence on y."""
+    """Up to `n_directions` uncorrelated directions of unit variance, as columns: those of most influence on y."""
     rank = coordinates.rank
     if rank > _MAX_MOMENT_RANK:
         return rows.team.share(_krylov_directions(rows, coordinates, n_directions))
@@ -107,6 +108,8 @@ def _krylov_directions(rows: Rows, coordinates: Coordinates, n_directions: int) 
     sample = rows.sample(n_rows)
     operator, target = coordinates.operator(sample), _standard_target(sample)
     linear = operator.gradient(target)[:-1, None]
+    if n_rows < _LEAST_ROWS_PER_COLUMN * rank:
+        return _whitened(linear, operator, sample)
     block = np.random.default_rng(0).standard_normal((rank, n_directions))
     basis, images = np.empty((rank, 0)), []
     for _ in range(_KRYLOV_STEPS):
@@ -115,4 +118,12 @@ def _krylov_directions(rows: Rows, coordinates: Coordinates, n_directions: int) 
         scores = operator.scores(np.vstack([block, np.zeros(n_directions)]))
         images.append(block := operator.gradient(target[:, None] * scores)[:-1])
     gradient = np.hstack([linear, _damping(2, rank, rank, n_rows) * np.hstack(images)])
-    return np.linalg.svd(gradient, full_matrices=False)[0][:, :n_directions]
+    return _whitened(np.linalg.svd(gradient, full_matrices=False)[0][:, :n_directions], operator, sample)
+
+
+def _whitened(directions: np.ndarray, operator: Operator, sample: Sample) -> np.ndarray:
+    """Directions with the same span, along which the sample is white even if the coordinates are only roughly so."""
+    scores = operator.scores(np.vstack([directions, np.zeros(directions.shape[1])])).astype(np.float64)
+    moments = sample.team.total(scores.T * sample.weight @ scores) / sample.source.class_weights.sum()
+    variances, axes = np.linalg.eigh(moments)
+    return directions @ axes / np.sqrt(np.maximum(variances, 1e-6 * variances[-1]) + 1e-300) @ axes.T

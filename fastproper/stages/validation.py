@@ -1,6 +1,5 @@
 """Held-out rows, on which candidates are compared."""
 
-import copy
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -10,25 +9,27 @@ import numpy as np
 from ..data.coordinates import Coordinates
 from ..data.margins import predicted_codes
 from ..data.rows import Rows
+from .patch import Step
 
 _N_FOLDS = 5
+_LOGISTIC = Step()
 # One fold is enough once it has this many rows; more are run while they fit the budget of values.
 _ENOUGH_ROWS = 10_000
 _FOLD_BUDGET = 4e6
-_MAX_ROWS = 200_000
+_MAX_ROWS, _MAX_SCORES = 200_000, 2e7
 
 
 @dataclass(frozen=True)
 class Candidate:
     """One way to fit: its plane on each fold's training rows, and its mistakes on the held-out rows.
 
-    `width` is that of the loss that the planes minimise, or None if that is the logistic loss.
+    `step` is the loss that the planes minimise.
     """
 
     planes: np.ndarray
     mistakes: np.ndarray
     error: float
-    width: float | None
+    step: Step
 
 
 def best_of(candidates: Iterable[Candidate]) -> Candidate:
@@ -43,12 +44,6 @@ def standard_errors(weight: np.ndarray, mistakes: np.ndarray, others: np.ndarray
     return float(change.sum() / (math.sqrt(change @ change) or 1.0))
 
 
-def score_deficit(scores: np.ndarray, others: np.ndarray, signed_weight: np.ndarray) -> float:
-    """The same for two halfspaces' scores, given each row's label times its weight."""
-    positive = signed_weight > 0
-    return standard_errors(np.abs(signed_weight), (scores >= 0) != positive, (others >= 0) != positive)
-
-
 class Folds:
     """Stratified folds: five for a small table, down to a single held-out part for a large one.
 
@@ -58,8 +53,8 @@ class Folds:
     def __init__(self, rows: Rows, coordinates: Coordinates, n_folds: int | None = None) -> None:
         if n_folds is None:
             wanted = math.ceil(_ENOUGH_ROWS * _N_FOLDS / rows.count)
-            n_folds = max(1, min(_N_FOLDS, wanted, int(_FOLD_BUDGET / (rows.count * coordinates.size))))
-        share = min(1 / _N_FOLDS, _MAX_ROWS / rows.count)
+            n_folds = max(1, min(_N_FOLDS, wanted, int(_FOLD_BUDGET / rows.n_values)))
+        share = min(1 / _N_FOLDS, min(_MAX_ROWS, _MAX_SCORES / rows.n_classes) / rows.count)
         splits = [rows.split(k * share, (k + 1) * share) for k in range(n_folds)]
         # A fold that takes a whole class away has nothing to learn from.
         splits = [(held, rest) for held, rest in splits if held.count and rest.is_mixed] or [(rows, rows)]
@@ -71,26 +66,27 @@ class Folds:
         self.index = self._joined([first_row + sample.index for sample in self._held])
         self.codes = self._joined([sample.codes for sample in self._held])
         self.weight = self._joined([sample.weight for sample in self._held]).astype(np.float64)
-        self.constant_error = float(self.weight.sum() - np.bincount(self.codes, self.weight).max())
+        # Zero outside the first fold: starts are fitted to its training rows, and have seen the other folds' rows.
+        self.unseen_weight = self.weight * self._joined(
+            [np.full(len(each), each is self._held[0]) for each in self._held]
+        )
 
     def _joined(self, each_fold: list[np.ndarray]) -> np.ndarray:
         return self.team.concatenate(np.concatenate(each_fold))[0]
 
-    def under(self, coordinates: Coordinates) -> "Folds":
-        """The same folds, for planes in other coordinates."""
-        other = copy.copy(self)
-        other._operators = [coordinates.operator(sample) for sample in self._held]
-        return other
+    def everywhere(self, plane: np.ndarray) -> np.ndarray:
+        """The same plane for each fold."""
+        return np.broadcast_to(plane, (len(self.training), *plane.shape))
 
     def scores(self, planes: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
         """Each held-out row's score under its own fold's plane."""
         return self._joined([operator.margins(plane) for operator, plane in zip(self._operators, planes)])
 
-    def judge(self, planes: Sequence[np.ndarray] | np.ndarray, width: float | None = None) -> Candidate:
+    def judge(self, planes: Sequence[np.ndarray] | np.ndarray, step: Step = _LOGISTIC) -> Candidate:
         """The candidate that has these planes."""
         mistakes = predicted_codes(self.scores(planes)) != self.codes
-        return Candidate(np.array(planes), mistakes, float(self.weight @ mistakes), width)
+        return Candidate(np.asarray(planes), mistakes, float(self.weight @ mistakes), step)
 
-    def deficit(self, candidate: Candidate, best: Candidate) -> float:
-        """By how many standard errors `candidate` is worse than `best`."""
-        return standard_errors(self.weight, candidate.mistakes, best.mistakes)
+    def deficit(self, candidate: Candidate, best: Candidate, weight: np.ndarray | None = None) -> float:
+        """By how many standard errors `candidate` is worse than `best`, under `self.weight` unless another is given."""
+        return standard_errors(self.weight if weight is None else weight, candidate.mistakes, best.mistakes)

@@ -1,17 +1,16 @@
-"""Validation seldom separates neighbouring widths, and their average beats any one of them."""
+"""Validation seldom separates neighbouring losses, and their average beats any one of them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
-from .localisation import unit_plane
+from .patch import unit_plane
 from .validation import Candidate, Folds, best_of
 
 # In standard errors of held-out mistakes: a tie, and a candidate not worth more work.
 TIE, HOPELESS = 2.0, 3.0
-# Where logistic regression validates as well as any width, it counts for this many of them.
-_LOGISTIC_VOTES = 3.0
+
 # Planes are averaged only within this distance of each other; farther apart, they are different optima.
 _SAME_OPTIMUM = 1.0
 
@@ -23,10 +22,15 @@ class Vote:
     candidates: list[Candidate]
     shares: np.ndarray
 
-    def average(self, planes: Sequence[np.ndarray]) -> np.ndarray:
+    def average(self, planes: Iterable[np.ndarray]) -> np.ndarray:
         """The weighted mean of one plane for each candidate."""
-        units = np.array([unit_plane(plane) for plane in planes])
-        return _mean_near(units[0], units, self.shares)
+        units = map(unit_plane, planes)
+        first = next(units)
+        total = self.shares[0] * first
+        for share, unit in zip(self.shares[1:], units):
+            if np.linalg.norm(unit - first) < _SAME_OPTIMUM:
+                total += share * unit
+        return unit_plane(total)
 
     @property
     def planes(self) -> list[np.ndarray]:
@@ -39,16 +43,17 @@ def vote(folds: Folds, candidates: list[Candidate]) -> Vote:
     best = best_of(candidates)
     tied = sorted((each for each in candidates if folds.deficit(each, best) < TIE), key=lambda each: each.error)
     deficits = np.array([folds.deficit(each, best) for each in tied])
-    priors = [_LOGISTIC_VOTES if each.width is None else 1.0 for each in tied]
-    return Vote(tied, priors * np.exp(-(deficits**2) / 2))
+    return Vote(tied, np.exp(-(deficits**2) / 2))
 
 
-def consensus(planes: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
+def consensus(planes: np.ndarray) -> np.ndarray:
     """The mean of the folds' planes, without any that went to another optimum."""
+    if len(planes) == 1:
+        return planes[0]
     units = np.array([unit_plane(plane) for plane in planes])
-    central = min(units, key=lambda plane: np.linalg.norm(units - plane, axis=1).sum())
-    return _mean_near(central, units, np.ones(len(units)))
+    central = min(units, key=lambda plane: _distances(units, plane).sum())
+    return planes[_distances(units, central) < _SAME_OPTIMUM].mean(axis=0)
 
 
-def _mean_near(anchor: np.ndarray, units: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    return unit_plane((shares * (np.linalg.norm(units - anchor, axis=1) < _SAME_OPTIMUM)) @ units)
+def _distances(planes: np.ndarray, plane: np.ndarray) -> np.ndarray:
+    return np.array([np.linalg.norm(each - plane) for each in planes])

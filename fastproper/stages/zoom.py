@@ -10,15 +10,16 @@ from typing import NamedTuple
 import numpy as np
 import scipy.stats
 
-from ..data.margins import block_margins
+from ..data.coordinates import Coordinates
+from ..data.margins import block_margins, predicted_codes
 from ..data.rows import Rows
 from ..data.spreads import Spreads, crowding, distinct_spreads, full_spreads, pilot
 from ..data.whitening import Whitening, fit_whitening
-from .localisation import Patch, unit_plane
-from .validation import score_deficit
+from .patch import Patch, Step, zero_plane
+from .validation import standard_errors
 
-# Times the density of a Gaussian: where any direction, or the logistic score, is this crowded, there is a clump.
-_CROWDED, _CROWDED_SCORE = 8.0, 2.0
+# Where rows are this many times as dense as a Gaussian's, there is a clump.
+_CROWDED = 8.0
 _SAMPLE_ROWS, _SAMPLE_ROWS_PER_COLUMN = 4000, 100
 # Each window holds this share of the last one's rows, down to this many for each column.
 _SHRINK, _LEAST_ROWS_PER_COLUMN = 0.72, 15
@@ -34,44 +35,47 @@ class View(NamedTuple):
     scores: np.ndarray
 
 
-def has_clump(rows: Rows, whitening: Whitening, logistic: np.ndarray) -> bool:
-    """Whether rows crowd together: in a column, along a principal axis, or along the logistic fit."""
+def has_clump(rows: Rows, coordinates: Coordinates) -> bool:
+    """Whether rows crowd together, in a column or along a principal axis."""
     X = pilot(rows)
-    points = whitening.projection(np.eye(whitening.rank))(X)
-    most = max(crowding(X), crowding(points))
-    return rows.team.share(most > _CROWDED or crowding(points @ logistic[:-1, None]) > _CROWDED_SCORE)
+    return rows.team.share(
+        crowding(X) > _CROWDED or crowding(coordinates.projection(np.eye(coordinates.rank))(X)) > _CROWDED
+    )
 
 
-def zoom(rows: Rows, whitening: Whitening, plane: np.ndarray) -> View | None:
-    """The coordinates in which a logistic fit does best, if it beats this plane on a sample."""
+def zoom(rows: Rows, coordinates: Coordinates, plane: np.ndarray) -> View | None:
+    """The coordinates in which a logistic fit does best, if there is a clump and it beats this plane on a sample."""
+    if not (coordinates.is_white and has_clump(rows, coordinates)):
+        return None
     X, codes, weight = rows.sample(_SAMPLE_ROWS + _SAMPLE_ROWS_PER_COLUMN * rows.X.shape[1]).gathered()
-    sample = Rows.of(X, codes, weight, 0, rows.team.alone())
-    best = min(_views(sample), key=lambda view: weight @ ((view.scores >= 0) != codes))
-    lead = score_deficit(block_margins(X, *whitening.to_user(plane)), best.scores, (2 * codes - 1) * weight)
+    sample = Rows.of(X, codes, weight, 0, rows.team.alone(), rows.n_classes)
+    best = min(_views(sample), key=lambda view: weight @ (predicted_codes(view.scores) != codes))
+    scores = block_margins(X, *coordinates.to_user(plane)), best.scores
+    lead = standard_errors(weight, *(predicted_codes(each) != codes for each in scores))
     return rows.team.share(best if lead > _PROMISING else None)
 
 
 def _views(sample: Rows) -> Iterator[View]:
-    """With fill values wild; then with none wild, on all rows and on ever smaller windows of them."""
+    """With fill values wild; with none wild; and for two classes, on ever smaller windows of rows."""
     yield _view(sample, sample, distinct_spreads(sample))
-    near, size, signed = sample, len(sample.codes), (2 * sample.codes - 1) * sample.weight
+    yield (view := _view(sample, sample, full_spreads(sample)))
+    if sample.n_classes > 2:
+        return
+    size, signed = len(sample.codes), (2 * sample.codes - 1) * sample.weight
     # Heavy tails can hide the clump from a logistic fit, but not from the columns' ranks.
     ranks = scipy.stats.rankdata(sample.X, axis=0)
     by_ranks = np.argsort(ranks @ ((signed - sample.weight * signed.sum() / sample.weight.sum()) @ ranks))
-    while True:
-        yield (view := _view(sample, near, full_spreads(near)))
-        size = int(_SHRINK * size)
-        if size < _LEAST_ROWS_PER_COLUMN * (sample.X.shape[1] + 1):
-            return
+    while (size := int(_SHRINK * size)) >= _LEAST_ROWS_PER_COLUMN * (sample.X.shape[1] + 1):
         windows = (_most_mixed(order, signed, size) for order in (np.argsort(view.scores), by_ranks))
         _, window = max(windows, key=lambda each: each[0])
         near = Rows.of(sample.X[window], sample.codes[window], sample.weight[window], 0, sample.team)
+        yield (view := _view(sample, near, full_spreads(near)))
 
 
 def _view(sample: Rows, near: Rows, spreads: Spreads) -> View:
     """Logistic regression on the near rows, in their own coordinates."""
     whitening = fit_whitening(near, spreads).with_even_ridge()
-    plane = unit_plane(Patch(near, whitening, np.inf).logistic(near, np.zeros(whitening.size)))
+    plane = Patch(near.sample(), whitening).descend(near, zero_plane(whitening.size, near.n_classes), Step())
     return View(whitening, plane, block_margins(sample.X, *whitening.to_user(plane)))
 
 

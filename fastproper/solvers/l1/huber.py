@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...data.operator import padded
+from ...data.operator import Loss, padded
 from ...data.tiles import Tiles
 from ...kernels.losses import HUBER
 from ...runtime.team import Team
@@ -33,7 +33,7 @@ def huber_fit(
     the common one, and `A @ transform` must have nearly orthonormal columns.
     """
     n_samples, n_columns = A.shape
-    tiles = Tiles(lambda rows: A[rows].T, (n_samples, n_columns), team)
+    tiles = Tiles(lambda rows: A[rows].T, (n_samples, n_columns), team, keep=True)
     weight = padded(lengths)
     coef, residual = np.zeros(n_columns), y
     size = np.abs(y) / lengths
@@ -46,7 +46,7 @@ def huber_fit(
         target = padded(np.clip(residual / width, -reach, reach))
 
         def objective(step: np.ndarray, target: np.ndarray = target) -> tuple[float, np.ndarray]:
-            value, gradient = tiles.loss(HUBER, transform @ step, target, weight)
+            value, gradient = tiles.loss(Loss(HUBER), transform @ step, target, weight)
             return value, gradient @ transform
 
         guess = np.full(n_columns, n_samples / max(np.count_nonzero(size < width), n_inside, 1))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...data.equal import first_equal_rows
-from ...data.rows import row_keys
+from ...data.storage import row_keys
 from ...runtime.team import Team
 
 # Any heavy repetition shows among this many rows, so that data without it are never sorted.

@@ -1,0 +1,41 @@
+"""Descents on as many rows as their accuracy needs."""
+
+import numpy as np
+
+from ..data.coordinates import Coordinates
+from ..data.rows import Rows
+from ..data.tiles import KEPT_VALUES
+from .patch import Patch, Step, zero_plane
+from .validation import Candidate, Folds
+
+_SAMPLE_ROWS, _SAMPLE_ROWS_PER_WEIGHT = 12_000, 120
+# Rows for each weight. At the first figure sampling noise costs about 0.02 points; down to the
+# second, fewer are used rather than streaming them from X on every pass.
+_ENOUGH_ROWS, _FEWEST_ROWS = 10_000, 3000
+
+
+class Descents:
+    """Descents on any part of `rows`: on the `whole` of those that are needed, or on a quick `sample`."""
+
+    def __init__(self, rows: Rows, coordinates: Coordinates) -> None:
+        self.rows, self.size, self.coordinates = rows, coordinates.size, coordinates
+        n_weights = self.size * (rows.n_classes - 1)
+        enough = np.clip(0.95 * KEPT_VALUES / self.size, _FEWEST_ROWS * n_weights, _ENOUGH_ROWS * n_weights)
+        self.n_sample = min(rows.count, enough)
+        self.whole = self.sample = self._patch(self.n_sample)
+        if 2 * (fewer := _SAMPLE_ROWS + _SAMPLE_ROWS_PER_WEIGHT * n_weights) < self.n_sample:
+            self.sample, self.n_sample = self._patch(fewer), fewer
+
+    def _patch(self, count: float) -> Patch:
+        return Patch(self.rows.sample(count), self.coordinates, self.rows.count / count)
+
+    def logistic(self, part: Rows, ridge: float) -> np.ndarray:
+        """Logistic regression on `part`, from nothing."""
+        start, step = zero_plane(self.size, part.n_classes), Step(ridge=ridge)
+        if self.sample is not self.whole:
+            start = self.sample.descend(part, start, step)
+        return self.whole.descend(part, start, step)
+
+    def candidate(self, folds: Folds, starts: np.ndarray, step: Step) -> Candidate:
+        """Each fold's descent from its start, judged on its held-out rows."""
+        return folds.judge([self.whole.descend(part, start, step) for part, start in zip(folds.training, starts)], step)

@@ -1,0 +1,128 @@
+"""Smooth stand-ins for the count of mistakes, and descents on them over a patch of rows.
+
+With p the softmax probability of a row's label, the tempered loss is (1 - p^q) / q plus a ridge. At q = 0 that is
+logistic regression; as q nears 1 and the ridge shrinks, it is the count of mistakes with its step rounded off.
+
+For two classes and |w| = 1, the loss of width s is Phi(-y (w.z + b) / s), which rounds the step off directly. Its
+gradient weighs each row by exp(-(w.z + b)^2 / 2 s^2), which is Algorithm 2's localisation.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..data.coordinates import Coordinates
+from ..data.operator import Loss, padded
+from ..data.rows import Rows, Sample
+from ..kernels.losses import GAUSSIAN, LOGISTIC
+from ..solvers.lbfgs import minimise
+
+# A descent ends when a step would gain this share of what sampling noise costs.
+_TOLERANCE = 2e-3
+# Nearly collinear columns are penalised as if they had this much variance of their own.
+_VARIANCE_FLOOR = 0.01
+# The prior on directions has its full strength from this width down; wider losses are flatter.
+_PRIOR_WIDTH = 0.1
+# A plane this many standard deviations out has no Gaussian rows behind it.
+_NO_ROWS_BEYOND = 4.5
+# Nor does any row at all lie this far out, so the loss is flat.
+_CONSTANT_BEYOND = 1e4
+
+
+class Step(NamedTuple):
+    """The loss of this `width` if there is one, or else the tempered loss. The defaults are scikit-learn's."""
+
+    power: float = 0.0
+    ridge: float = 1.0
+    width: float | None = None
+
+
+def unit_plane(plane: np.ndarray) -> np.ndarray:
+    """The same classifier with a normal of unit length. A constant classifier is left as it is."""
+    return plane / (math.sqrt(np.vdot(plane[:-1], plane[:-1])) or 1.0)
+
+
+def zero_plane(size: int, n_classes: int) -> np.ndarray:
+    """Two classes have one score, and more have one each."""
+    return np.zeros(size if n_classes == 2 else (size, n_classes))
+
+
+class Patch:
+    """A sample of rows, ready for descents on any part of them. Each stands for `thinning` rows."""
+
+    def __init__(self, sample: Sample, coordinates: Coordinates, thinning: float = 1.0) -> None:
+        self._sample, self._team, self._thinning = sample, sample.team, thinning
+        self._operator = coordinates.operator(sample)
+        self._target = padded(sample.y if sample.source.n_classes == 2 else sample.codes)
+        self._group = sample.source.group[sample.index]
+        self._penalty = np.append(1 / (coordinates.variances + _VARIANCE_FLOOR), 0.0)
+        self._weights: dict[bytes, np.ndarray] = {}
+
+    def descend(self, part: Rows, start: np.ndarray, step: Step) -> np.ndarray:
+        """The plane, near `start`, of least loss on `part`."""
+        if step.width is None:
+            return self._tempered(part, start, step)
+        return self._localised(part, unit_plane(start), step.width)
+
+    def scored(self, part: Rows, plane: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For two classes: the score of each row of `part` on any rank, and that row's sign times its weight."""
+        signed = (self._weight_of(part) * self._target).ravel()[: len(self._sample)].astype(np.float64)
+        scores, signed = self._team.concatenate(self._operator.margins(plane)[signed != 0], signed[signed != 0])
+        return scores, signed
+
+    def _weight_of(self, part: Rows) -> np.ndarray:
+        """The weights, with rows outside `part` at zero."""
+        key = part.groups.tobytes()
+        if key not in self._weights:
+            self._weights[key] = padded(self._sample.weight * part.contains(self._group))
+        return self._weights[key]
+
+    def _tolerance(self, part: Rows, plane: np.ndarray) -> float:
+        return _TOLERANCE * min(plane.size, part.count / 3) * self._thinning
+
+    def _tempered(self, part: Rows, start: np.ndarray, step: Step) -> np.ndarray:
+        weight, loss = self._weight_of(part), Loss(LOGISTIC, step.power)
+        penalty = step.ridge * self._penalty.reshape(-1, *[1] * (start.ndim - 1))
+
+        def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
+            plane = point.reshape(start.shape)
+            value, gradient = self._operator.loss(loss, plane, self._target, weight)
+            pull = penalty * plane
+            value += np.vdot(pull, plane) / 2
+            pull += gradient
+            return value, pull.ravel()
+
+        mass = part.class_weights.sum() if start.ndim == 1 else part.class_weights + 1
+        # Only rows near a boundary bend the loss, and they are fewer the longer the plane.
+        length = math.sqrt(np.vdot(start[:-1], start[:-1]) / start[-1].size)
+        guess = 1 / (0.15 * mass / max(1.0, length) + penalty).ravel()
+        return minimise(objective, start.ravel(), guess, self._tolerance(part, start), self._team).reshape(start.shape)
+
+    def _localised(self, part: Rows, start: np.ndarray, width: float) -> np.ndarray:
+        """The penalty is minus the log density of the normal's direction, were the coefficients in the ridge's
+        units Gaussian. It is bounded, so it steadies small tables and fades on large ones."""
+        if not start[:-1].any() or abs(start[-1]) > _CONSTANT_BEYOND:
+            return start
+        weight, penalty = self._weight_of(part), self._penalty
+        strength = (len(start) - 1) * min(_PRIOR_WIDTH / width, 1.0)
+
+        def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
+            normal = point[:-1]
+            length = math.sqrt(normal @ normal) or 1.0
+            plane = point / length
+            value, gradient = self._operator.loss(Loss(GAUSSIAN), plane / width, self._target, weight)
+            pull = penalty * plane
+            spread = pull @ plane + 1e-300
+            gradient = gradient / width + strength / spread * pull
+            gradient[:-1] -= (gradient @ plane) * plane[:-1]  # the loss ignores the length of the point
+            return value + strength / 2 * math.log(spread), gradient / length
+
+        # On Gaussian rows with clean labels, the Hessian is this multiple of the identity.
+        bending = 0.25 * math.exp(-min(start[-1] ** 2, 6.0) / 2) * part.class_weights.sum() / width
+        guess = 1 / (bending + strength * penalty / (penalty @ start**2 + 1e-300))
+        end = unit_plane(
+            minimise(objective, start, guess, self._tolerance(part, start), self._team, max_move=2 * width)
+        )
+        # If a class is rare, a wide loss has no optimum here and slides off to the constant. A narrower one may.
+        return start if self._team.share(abs(end[-1]) > max(_NO_ROWS_BEYOND, abs(start[-1]) + 1)) else end

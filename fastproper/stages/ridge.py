@@ -1,0 +1,54 @@
+"""The logistic fit that every other candidate starts from and is measured against."""
+
+import numpy as np
+
+from ..kernels.losses import LOGISTIC, score_slopes, softmax_slopes
+from .descents import Descents
+from .patch import Step
+from .validation import Candidate, Folds
+
+# With this many rows for each coordinate the ridge hardly matters to a logistic fit, and is not searched.
+_AMPLE_ROWS = 300
+# Nor is it for two classes and this few columns: wrong labels raise it, which spoils the start for the widths.
+_TABLE_COLUMNS = 100
+# The first ridge, for each coordinate: it expects scores of variance 1/3.
+_FIRST_RIDGE = 3.0
+_LEAST_RIDGE = 0.1
+# Each ridge is this much below the last.
+RIDGE_STEP = 3.0
+# A ridge must lower the held-out loss by this share for the next one to be tried.
+_LEAST_GAIN = 0.005
+
+
+def held_out_loss(folds: Folds, candidate: Candidate) -> float:
+    """The candidate's own tempered loss, without its ridge, on the held-out rows."""
+    scores = np.ascontiguousarray(folds.scores(candidate.planes).T, np.float32)
+    codes, weight, power = folds.codes.astype(np.float32), folds.weight.astype(np.float32), candidate.step.power
+    if scores.ndim == 1:
+        return folds.team.share(float(score_slopes(scores, 2 * codes - 1, weight, LOGISTIC, power)))
+    return folds.team.share(float(softmax_slopes(scores, codes, weight, power)))
+
+
+def best_logistic(descents: Descents, folds: Folds) -> Candidate:
+    """Logistic regression with the ridge that validates best."""
+    is_binary_table = folds.rows.n_classes == 2 and descents.size <= _TABLE_COLUMNS
+    is_fixed = is_binary_table or folds.rows.count > _AMPLE_ROWS * descents.size * (folds.rows.n_classes - 1)
+    step = Step(ridge=1.0 if is_fixed else _FIRST_RIDGE * descents.size)
+    first = folds.judge([descents.logistic(part, step.ridge) for part in folds.training], step)
+    if is_fixed:
+        return first
+    lowered = walk_ridge(descents, folds, first, 1 / RIDGE_STEP)
+    return walk_ridge(descents, folds, first, RIDGE_STEP) if lowered is first else lowered
+
+
+def walk_ridge(descents: Descents, folds: Folds, best: Candidate, factor: float) -> Candidate:
+    """Multiply the ridge by `factor` for as long as that lowers the held-out loss."""
+    least = held_out_loss(folds, best)
+    while (step := best.step._replace(ridge=factor * best.step.ridge)).ridge > _LEAST_RIDGE:
+        candidate = descents.candidate(folds, best.planes, step)
+        loss, last = held_out_loss(folds, candidate), least
+        if loss < last:
+            best, least = candidate, loss
+        if not loss < (1 - _LEAST_GAIN) * last:
+            break
+    return best
