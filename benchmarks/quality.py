@@ -12,13 +12,14 @@ import numpy as np
 from scipy.linalg import subspace_angles
 
 import fastproper as fp
-from fastproper.datasets import LABEL_MODELS, TARGET_MODELS, make_classification, make_regression
+from fastproper.datasets import CLASS_MODELS, LABEL_MODELS, TARGET_MODELS, make_classification, make_regression
 from fastproper.stages.activations import ACTIVATIONS
 
-from . import columns, peers, tables
+from . import classes, columns, peers, tables
 from .timing import print_header, print_row, seconds, shown
 
 SIZES = [(5000, 10), (100_000, 20), (200_000, 100)]
+WIDE = (50_000, 768)
 SEEDS = range(5)
 
 
@@ -96,6 +97,13 @@ class FineStructure:
         return columns.worst_loss(fp.HalfspaceClassifier(), kind, n_samples)
 
 
+class PlantedClasses:
+    params, param_names, unit = [CLASS_MODELS, classes.CLASS_COUNTS], ["flips", "classes"], "points"
+
+    def track_median_loss(self, name, n_classes):
+        return classes.loss_to_planted(fp.HalfspaceClassifier(), name, n_classes)
+
+
 class Neuron:
     params, param_names = (
         [TARGET_MODELS, list(ACTIVATIONS), ["fastproper", "L-BFGS", "GLMtron"]],
@@ -163,6 +171,14 @@ def print_excess():
             print_row(name, *(f"{Excess().track_median(name, size, learner):.2f}" for learner in learners))
 
 
+def print_wide():
+    print_header(f"{WIDE[0]:,} x {WIDE[1]}", "fastproper", "LogisticRegression")
+    for name in LABEL_MODELS:
+        print_row(
+            name, *(f"{Excess().track_median(name, WIDE, each):.2f}" for each in ("fastproper", "LogisticRegression"))
+        )
+
+
 def print_paper():
     print_header("labels", "Algorithm 1, l1", "Algorithm 1, l2", "PTAS")
     for name in LABEL_MODELS:
@@ -197,5 +213,5 @@ def print_neuron():
 
 if __name__ == "__main__":
     fp.NeuronRegressor().fit(np.eye(9), np.arange(9))  # load the kernels
-    for table in sys.argv[1:] or ["excess", "paper", "neuron"]:
+    for table in sys.argv[1:] or ["excess", "wide", "paper", "neuron"]:
         globals()[f"print_{table}"]()

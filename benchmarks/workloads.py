@@ -11,6 +11,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from scipy import sparse
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.preprocessing import PolynomialFeatures
 from sklearn.svm import LinearSVC
@@ -112,6 +113,23 @@ def halfspace_fit(n, d, layout):
     else:
         others["LinearSVC"] = lambda: LinearSVC().fit(X, y)
     return lambda: fp.HalfspaceClassifier().fit(X, y), others
+
+
+def classes_fit(n, d, n_classes):
+    problem = fp.datasets.make_multiclass("one_sided", n, d, n_classes)
+    X, y = problem.X.astype(np.float32), problem.y
+    return lambda: fp.HalfspaceClassifier().fit(X, y), {"LogisticRegression": lambda: LogisticRegression().fit(X, y)}
+
+
+def sparse_fit(n, d, per_row, n_classes):
+    """Words of Zipf's frequencies, and planted classes with a tenth of the labels drawn again."""
+    rng = np.random.default_rng(0)
+    words = (d ** rng.random(n * per_row)).astype(np.int32) - 1
+    X = sparse.csr_array((np.ones(len(words), np.float32), words, np.arange(n + 1, dtype=np.int32) * per_row), (n, d))
+    X.sum_duplicates()
+    scores = X @ rng.standard_normal((d, n_classes), np.float32)
+    y = np.where(rng.random(n) < 0.1, rng.integers(n_classes, size=n), (scores - scores.mean(axis=0)).argmax(axis=1))
+    return lambda: fp.HalfspaceClassifier().fit(X, y), {"LogisticRegression": lambda: LogisticRegression().fit(X, y)}
 
 
 def predict(n, d, layout):
@@ -244,7 +262,10 @@ SHAPES = {
         (2_000_000, 5, "f8"),
         (2_000_000, 100, "f4"),
         (50_000, 768, "f4"),
+        (12_000, 4096, "f4"),
     ],
+    classes_fit: [(20_000, 20, 10), (100_000, 20, 10), (20_000, 512, 10), (30_000, 64, 100)],
+    sparse_fit: [(10_000, 20_000, 30, 4), (1_000_000, 1_000_000, 50, 2)],
     predict: [
         (1_000_000, 20, "f8"),
         (1_000_000, 20, "f4"),

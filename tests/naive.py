@@ -103,3 +103,10 @@ def fewest_mistakes_at_any_scale(X, y, weights=None):
     """`fewest_mistakes` for whole numbers of any size, on a dozen rows. No step uses floating point."""
     rows = [[int(label) * int(value) for value in (*row, 1)] for row, label in zip(X, y)]
     return _fewest_by_walls(list(zip(rows, [1] * len(rows) if weights is None else weights)))
+
+
+def tempered_loss(scores, codes, weight, power):
+    """The sum of weight (1 - p^power) / power, or of -weight log p, with p the softmax probability of the code."""
+    chances = np.exp(scores - scores.max(axis=1, keepdims=True))
+    own = chances[np.arange(len(codes)), codes] / chances.sum(axis=1)
+    return weight @ ((1 - own**power) / power if power else -np.log(own))

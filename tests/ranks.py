@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from mpi4py import MPI
+from scipy import sparse
 
 import fastproper as fp
 
@@ -43,6 +44,16 @@ for name, owner in SHARDS.items():
     assert fit(fp.NeuronRegressor(), mine, target=target).score(X, target) > 1 - 1e-6
     exact = fit(fp.ExactHalfspaceClassifier(100), mine & few, X[:, :3])
     assert (exact.n_errors_, exact.is_optimal_) == (proved, True)
+
+many = fp.datasets.make_multiclass("cubic", 20_000, 8, 4)
+padding = sparse.random_array((20_000, 2000), density=0.001, random_state=0)
+for owner in (index[:20_000] % comm.size, np.full(20_000, comm.size - 1), np.minimum(many.y, comm.size - 1)):
+    for features, least in ((many.X, 0.98), (sparse.hstack([many.X, padding], "csr"), 0.95)):
+        assert (
+            fit(fp.HalfspaceClassifier(), owner == comm.rank, features, many.y).score(features, many.y_planted) > least
+        )
+copied = fit(fp.HalfspaceClassifier(), index[:4000] // 2000 == comm.rank, X[index[:4000] % 200], y[index[:4000] % 200])
+assert copied.error_estimate_.n_rows < 30
 
 with pytest.raises((ValueError, RuntimeError), match="X contains NaN at row 0"):
     fp.HalfspaceClassifier().fit(X * (np.nan if comm.rank == 1 else 1), y, comm=comm)

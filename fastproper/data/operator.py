@@ -10,10 +10,11 @@ TILE_ROWS = 256
 
 
 class Loss(NamedTuple):
-    """One of the kinds in `kernels.losses`. With several scores it is LOGISTIC, which then means the softmax."""
+    """One of the kinds in `kernels.losses`. With several scores it is LOGISTIC, which then means the softmax, and
+    there is a power for each class."""
 
     kind: int
-    power: float = 0.0
+    power: float | np.ndarray = 0.0
 
 
 def padded(values: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse.linalg
 from scipy import sparse
 
+from ..kernels.rows import column_moments
 from ..runtime.team import block_rows
 from .coordinates import Coordinates
 from .operator import Operator
@@ -22,6 +23,8 @@ _AXES_COST = 0.1
 _POWER_STEPS = 2
 # Axes and variances only steer a descent, so this many rows are enough.
 _SAMPLE_ROWS = 20_000
+# Sparse columns are not centred, so float32 cannot resolve a variance below this share of the mean square.
+_CONSTANT = 1e-12
 
 
 @dataclass(frozen=True)
@@ -44,19 +47,24 @@ class Scaling(Coordinates):
 
     def _stored(self, plane: np.ndarray) -> np.ndarray:
         """Coefficients of the stored rows ((x - centre) * factor, 1)."""
-        scaled = (plane[:-1].T * self._per_deviation).T
-        along, rest = np.split(scaled, [self.axes.shape[1]])
-        rest += self.axes @ (along - self.axes.T @ rest)
-        coef = (rest.T * self.units).T
-        return np.concatenate([coef, plane[-1:] - self.shift @ coef])
+        n_axes, out = self.axes.shape[1], np.empty((len(self.columns) + 1, *plane.shape[1:]))
+        coef = _scaled(plane[n_axes:-1], self._per_deviation[n_axes:], out[:-1])
+        if n_axes:
+            coef += self.axes @ (_scaled(plane[:n_axes], self._per_deviation[:n_axes]) - self.axes.T @ coef)
+        out[-1] = plane[-1] - self.shift @ _scaled(coef, self.units, coef)
+        return out
 
     def _rotated(self, sums: np.ndarray) -> np.ndarray:
         """The adjoint of `_stored`."""
-        rest = ((sums[:-1] - np.multiply.outer(self.shift, sums[-1])).T * self.units).T
-        along = self.axes.T @ rest
-        rest -= self.axes @ along
-        out = np.concatenate([along, rest, sums[-1:]])
-        out[:-1].T[...] *= self._per_deviation
+        n_axes, out = self.axes.shape[1], np.empty((self.size, *sums.shape[1:]))
+        rest = np.multiply.outer(-self.shift, sums[-1], out=out[n_axes:-1])
+        rest += sums[:-1]
+        _scaled(rest, self.units, rest)
+        if n_axes:
+            out[:n_axes] = self.axes.T @ rest
+            rest -= self.axes @ out[:n_axes]
+        _scaled(out[:-1], self._per_deviation, out[:-1])
+        out[-1] = sums[-1]
         return out
 
     @functools.cached_property
@@ -65,7 +73,7 @@ class Scaling(Coordinates):
 
     def to_user(self, plane: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         stored, coef = self._stored(plane), np.zeros((len(self.mean), *plane.shape[1:]))
-        coef[self.columns] = (stored[:-1].T * self.spreads.factor).T
+        coef[self.columns] = _scaled(stored[:-1], self.spreads.factor)
         return coef, stored[-1] - self.spreads.centre @ coef[self.columns]
 
     def operator(self, sample: Sample) -> Operator:
@@ -82,13 +90,23 @@ class Scaling(Coordinates):
                 rotation,
             )
 
+        # Where each of X's columns goes, and what it is multiplied by. One that is left out adds zeros to the first.
+        places, factors = np.zeros(X.shape[1], X.indices.dtype), np.zeros(X.shape[1])
+        places[self.columns], factors[self.columns] = np.arange(len(self.columns)), factor
+
         def load(rows: slice) -> sparse.csr_array:
-            block = sample.block(rows)[:, self.columns]
+            block = sample.block(rows)
+            data = (block.data * factors.take(block.indices)).astype(np.float32)
             return sparse.csr_array(
-                ((block.data * factor[block.indices]).astype(np.float32), block.indices, block.indptr), block.shape
+                (data, places.take(block.indices), block.indptr), (block.shape[0], len(self.columns))
             )
 
         return SparseRows(load, shape, X.nnz / max(X.shape[0], 1), sample.team, rotation)
+
+
+def _scaled(values: np.ndarray, factors: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+    """Each row of `values` times its factor."""
+    return np.multiply(values, factors.reshape(-1, *[1] * (values.ndim - 1)), out=out)
 
 
 def fit_scaling(rows: Rows, common: bool) -> Scaling:
@@ -122,22 +140,22 @@ def _dense_moments(rows: Rows) -> tuple[np.ndarray, Spreads, np.ndarray, np.ndar
 
 
 def _sparse_moments(rows: Rows) -> tuple[np.ndarray, Spreads, np.ndarray, np.ndarray]:
-    """The same for the columns that vary. They are not centred, and their spread is their largest value."""
-    X, team = rows.X, rows.team
-    weight = np.repeat(rows.weight if len(rows.weight) else np.ones(X.shape[0]), np.diff(X.indptr))
-    largest = np.zeros(X.shape[1])
-    np.maximum.at(largest, X.indices, np.abs(X.data, dtype=np.float64))
-    largest = np.max(team.gather(largest), axis=0)
-    values = X.data / np.maximum(largest, 1e-300)[X.indices]
-    first, second = (
-        team.total(np.bincount(X.indices, weight * values**k, X.shape[1])) / rows.class_weights.sum() for k in (1, 2)
-    )
-    columns = np.flatnonzero(second - first**2 > 1e-12 * second)
+    """The same for the columns that vary. They are not centred, and their spread is their root mean square."""
+    X, sums = rows.X, np.zeros((rows.X.shape[1], 2))
+    column_moments(X.data, X.indices, X.indptr, rows.weight, sums)
+    first, second = rows.team.total(sums).T / rows.class_weights.sum()
+    if not np.isfinite(second).all():
+        raise ValueError(f"Column {np.isfinite(second).argmin()} of X is too large to square; scale it down")
+    varies = second - first**2 > _CONSTANT * second
+    varies[0] |= not varies.any()  # keeping one column spares a special case
+    columns = np.flatnonzero(varies)
+    spread = np.sqrt(second[columns]) + 1e-300
+    shift = first[columns] / spread
     return (
         columns,
-        Spreads(np.zeros(len(columns)), largest[columns]),
-        first[columns],
-        np.sqrt((second - first**2)[columns]),
+        Spreads(np.zeros(len(columns)), spread),
+        shift,
+        np.sqrt(np.maximum(second[columns] / spread / spread - shift**2, 0)),
     )
 
 

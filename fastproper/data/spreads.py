@@ -16,7 +16,7 @@ from .storage import Matrix, dense
 # A value this many spreads from the centre is wild. A Gaussian never gets there.
 FENCE = 12.0
 # Spreads need not be precise: whitening then measures all rows.
-PILOT_ROWS = 1000
+_PILOT_ROWS, _LEAST_PILOT_ROWS, _PILOT_VALUES = 1000, 200, 500_000
 # Fewer values than this can lie close together by chance.
 _LEAST_SPAN = 30
 
@@ -50,7 +50,7 @@ def full_spreads(rows: Rows) -> Spreads:
     return _finish(rows, centre, np.maximum(columns[:, -1] - centre, centre - columns[:, 0]) / 4)
 
 
-def crowding(X: np.ndarray) -> float:
+def crowding(X: Matrix) -> float:
     """The greatest density of a tenth of any column's distinct values, over a Gaussian's of the same variance."""
     columns = _sorted_columns(X)
     columns = columns[columns[:, 0] < columns[:, -1]]
@@ -65,13 +65,14 @@ def crowding(X: np.ndarray) -> float:
     return math.sqrt(2 * math.pi) * most
 
 
-def pilot(rows: Rows) -> np.ndarray:
+def pilot(rows: Rows) -> Matrix:
     """A small sample of X's rows, from every rank."""
-    return rows.sample(PILOT_ROWS).gathered()[0]
+    count = np.clip(_PILOT_VALUES * rows.count / rows.n_values, _LEAST_PILOT_ROWS, _PILOT_ROWS)
+    return rows.sample(count).joined()
 
 
-def _sorted_columns(X: np.ndarray) -> np.ndarray:
-    columns = np.array(X.T, np.float64, order="C")
+def _sorted_columns(X: Matrix) -> np.ndarray:
+    columns = np.array(dense(X).T, np.float64, order="C")
     columns.sort(axis=1)
     return columns
 

@@ -7,7 +7,7 @@ import numpy as np
 from .coordinates import Coordinates
 from .rows import Rows
 from .scaling import fit_scaling
-from .spreads import PILOT_ROWS
+from .spreads import pilot
 from .storage import dense
 from .whitening import fit_whitening
 
@@ -42,7 +42,7 @@ def _share_a_unit(rows: Rows) -> bool:
     """Whether the columns' ranges are alike, though their deviations are not."""
     if rows.X.shape[1] < _LEAST_ALIKE:
         return False
-    X = rows.sample(PILOT_ROWS).joined().astype(np.float64)
+    X = pilot(rows).astype(np.float64)
     ranges = dense(X.max(axis=0)).ravel() - dense(X.min(axis=0)).ravel()
     varying = np.flatnonzero(ranges)
     if len(varying) < _LEAST_ALIKE or np.quantile(ranges[varying], 0.99) > _ALIKE_RANGE * np.median(ranges[varying]):

@@ -81,12 +81,16 @@ def score_slopes(score: np.ndarray, target: np.ndarray, weight: np.ndarray, kind
 
 
 @simd_kernel
-def softmax_slopes(scores: np.ndarray, codes: np.ndarray, weight: np.ndarray, power: float) -> np.float32:
-    """`score_slopes` for scores of shape (class, row), with p the softmax probability of the row's own class."""
+def softmax_slopes(scores: np.ndarray, codes: np.ndarray, weight: np.ndarray, powers: np.ndarray) -> np.float32:
+    """`score_slopes` for scores of shape (class, row), with p the softmax probability of the row's own class.
+
+    Each class has its own power.
+    """
     n_classes, n_rows = scores.shape
     top, own, mass = np.empty(n_rows, np.float32), np.empty(n_rows, np.float32), np.empty(n_rows, np.float32)
+    power = np.empty(n_rows, np.float32)
     for i in range(n_rows):
-        top[i], own[i], mass[i] = scores[0, i], 0.0, 0.0
+        top[i], own[i], mass[i], power[i] = scores[0, i], 0.0, 0.0, powers[int(codes[i])]
     for k in range(n_classes):
         for i in range(n_rows):
             top[i] = scores[k, i] if scores[k, i] > top[i] else top[i]
@@ -97,7 +101,7 @@ def softmax_slopes(scores: np.ndarray, codes: np.ndarray, weight: np.ndarray, po
             mass[i] += scores[k, i]
     total = f32(0.0)
     for i in range(n_rows):
-        loss, heed = _tempered(_log(mass[i]) + (top[i] - own[i]), f32(power))
+        loss, heed = _tempered(_log(mass[i]) + (top[i] - own[i]), power[i])
         total += weight[i] * loss
         own[i] = weight[i] * heed
         mass[i] = own[i] / mass[i]
@@ -145,7 +149,7 @@ def loss_gradient(
 
 @simd_kernel
 def softmax_gradient(
-    tiles: np.ndarray, codes: np.ndarray, weight: np.ndarray, coef: np.ndarray, power: float, out: np.ndarray
+    tiles: np.ndarray, codes: np.ndarray, weight: np.ndarray, coef: np.ndarray, powers: np.ndarray, out: np.ndarray
 ) -> None:
     """`loss_gradient` for float32 `coef` of shape (class, coordinate). The gradient is laid out flat."""
     scores, gradient = np.empty((len(coef), tiles.shape[2]), np.float32), np.empty(coef.size, np.float32)
@@ -153,7 +157,7 @@ def softmax_gradient(
         out[j] = 0.0
     for t in range(len(tiles)):
         np.dot(coef, tiles[t], scores)
-        out[-1] += softmax_slopes(scores, codes[t], weight[t], power)
+        out[-1] += softmax_slopes(scores, codes[t], weight[t], powers)
         np.dot(scores, tiles[t].T, gradient.reshape(coef.shape))
         for j in range(len(gradient)):
             out[j] += gradient[j]

@@ -83,3 +83,19 @@ def standardise(X: np.ndarray, centre: np.ndarray, factor: np.ndarray, fence: fl
             for j in range(n_features):
                 out[i, j] = max(-1e300, min((X[i, j] - centre[j]) * factor[j], 1e300)) * shrink
             out[i, n_features] = shrink
+
+
+@kernel
+def column_moments(
+    data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, weight: np.ndarray, out: np.ndarray
+) -> None:
+    """For each column of CSR rows, out gains the weighted sum of its values and of their squares.
+
+    An empty `weight` means ones.
+    """
+    for i in range(len(indptr) - 1):
+        w = weight[i] if len(weight) else 1.0
+        for p in range(indptr[i], indptr[i + 1]):
+            value = np.float64(data[p])
+            out[indices[p], 0] += w * value
+            out[indices[p], 1] += w * value * value

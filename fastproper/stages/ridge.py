@@ -26,7 +26,7 @@ def held_out_loss(folds: Folds, candidate: Candidate) -> float:
     codes, weight, power = folds.codes.astype(np.float32), folds.weight.astype(np.float32), candidate.step.power
     if scores.ndim == 1:
         return folds.team.share(float(score_slopes(scores, 2 * codes - 1, weight, LOGISTIC, power)))
-    return folds.team.share(float(softmax_slopes(scores, codes, weight, power)))
+    return folds.team.share(float(softmax_slopes(scores, codes, weight, np.full(len(scores), power))))
 
 
 def best_logistic(descents: Descents, folds: Folds) -> Candidate:

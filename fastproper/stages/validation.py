@@ -16,6 +16,8 @@ _LOGISTIC = Step()
 # One fold is enough once it has this many rows; more are run while they fit the budget of values.
 _ENOUGH_ROWS = 10_000
 _FOLD_BUDGET = 4e6
+# A step of a descent spends as long on one weight as on this many values.
+_WEIGHT_COST = 10
 _MAX_ROWS, _MAX_SCORES = 200_000, 2e7
 
 
@@ -53,7 +55,8 @@ class Folds:
     def __init__(self, rows: Rows, coordinates: Coordinates, n_folds: int | None = None) -> None:
         if n_folds is None:
             wanted = math.ceil(_ENOUGH_ROWS * _N_FOLDS / rows.count)
-            n_folds = max(1, min(_N_FOLDS, wanted, int(_FOLD_BUDGET / rows.n_values)))
+            cost = rows.n_values + _WEIGHT_COST * coordinates.size * (rows.n_classes - 1)
+            n_folds = max(1, min(_N_FOLDS, wanted, int(_FOLD_BUDGET / cost)))
         share = min(1 / _N_FOLDS, min(_MAX_ROWS, _MAX_SCORES / rows.n_classes) / rows.count)
         splits = [rows.split(k * share, (k + 1) * share) for k in range(n_folds)]
         # A fold that takes a whole class away has nothing to learn from.
