@@ -5,9 +5,9 @@ import time
 from typing import Any
 
 import numpy as np
-from sklearn.datasets import load_breast_cancer
+from sklearn.datasets import load_breast_cancer, load_digits
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import StratifiedKFold, cross_validate
+from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -27,8 +27,20 @@ def _timed_fit(model: Any, X: np.ndarray, y: np.ndarray) -> float:
     return time.perf_counter() - start
 
 
+def _held_out_cells(X: np.ndarray, y: np.ndarray, training_labels: np.ndarray) -> list[str]:
+    """Each model's 5-fold error against y, and its median time to fit `training_labels`."""
+    cells = []
+    for model in (HalfspaceClassifier(), make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))):
+        errors, seconds = [], []
+        for train, test in StratifiedKFold(shuffle=True, random_state=0).split(X, y):
+            seconds.append(_timed_fit(model, X[train], training_labels[train]))
+            errors.append(1 - model.score(X[test], y[test]))
+        cells.append(_cell(float(np.mean(errors)), float(np.median(seconds))))
+    return cells
+
+
 def run(options: argparse.Namespace) -> None:
-    """Fit generated data with corrupted labels, then the breast-cancer table."""
+    """Fit generated data with corrupted labels, then the breast-cancer and digits tables."""
     print("Loading kernels (the first run compiles them)...", flush=True)
     warm_up = make_classification("random", 2000, 10)
     HalfspaceClassifier().fit(warm_up.X, warm_up.y)
@@ -43,8 +55,10 @@ def run(options: argparse.Namespace) -> None:
 
     print("\nClean labels: 569 x 30, 5-fold held-out error")
     X, y = load_breast_cancer(return_X_y=True)
-    cells = []
-    for model in (HalfspaceClassifier(), make_pipeline(StandardScaler(), LogisticRegression())):
-        folds = cross_validate(model, X, y, cv=StratifiedKFold(shuffle=True, random_state=0))
-        cells.append(_cell(1 - folds["test_score"].mean(), float(np.median(folds["fit_time"]))))
-    print(_ROW.format("breast cancer (Wisconsin)", "", *cells))
+    print(_ROW.format("breast cancer (Wisconsin)", "", *_held_out_cells(X, y, y)), flush=True)
+
+    print("\n30% of training labels flipped: 1,797 x 64, 10 classes, 5-fold error on clean labels")
+    X, y = load_digits(return_X_y=True)
+    rng = np.random.default_rng(0)
+    flipped = np.where(rng.random(len(y)) < 0.3, (y + rng.integers(1, 10, len(y))) % 10, y)
+    print(_ROW.format("digits", "", *_held_out_cells(X, y, flipped)))
