@@ -1,3 +1,7 @@
+import bz2
+import csv
+import gzip
+import importlib.util
 import json
 import os
 import signal
@@ -8,15 +12,18 @@ import duckdb
 import numpy as np
 import pytest
 from processes import finish, start
+from scipy import sparse
 
 import fastproper as fp
-from fastproper.cli import common
+from fastproper.cli import common, fit
 from fastproper.cli.main import main
 
 PROBLEM = fp.datasets.make_classification("random", 80, 3)
 X, LABELS = PROBLEM.X.round(3), np.where(PROBLEM.y > 0, "yes", "no")
 ROWS = [f"{a},{b},{c},{label}" for (a, b, c), label in zip(X, LABELS)]
 HEADER = "age,income,score,outcome"
+CODES = X.argmax(axis=1)
+FOLDED = "labels that differ only in case are read as 'no', 'yes', unless you pass --keep-labels"
 FIT = "fit data.csv --target outcome --model model.json"
 
 
@@ -42,6 +49,15 @@ def write(lines, name="data.csv", end="\n", encoding="utf-8"):
 def read(name="out.csv"):
     with open(name) as stream:
         return stream.read().splitlines()
+
+
+def labelled(labels):
+    return [HEADER, *(f"{a},{b},{c},{label}" for (a, b, c), label in zip(X, labels))]
+
+
+def libsvm(matrix, base):
+    pairs = (" ".join(f"{j + base}:{value}" for j, value in enumerate(row) if value) for row in matrix)
+    return ["# a comment", *(f"{code} {each}" for code, each in zip(CODES, pairs))]
 
 
 def edited(row, column, value):
@@ -90,7 +106,7 @@ SAVED_AS = {
     "Windows": ([HEADER, *ROWS], {"end": "\r\n", "encoding": "utf-8-sig"}, "", []),
     "old Mac": ([HEADER, *ROWS], {"end": "\r"}, "", []),
     "Latin-1": ([HEADER.replace("age", "âge"), *ROWS], {"encoding": "latin-1"}, "--encoding latin-1", []),
-    "case": ([HEADER.upper(), *ROWS[:70], *map(str.upper, ROWS[70:])], {}, "", []),
+    "case": ([HEADER.upper(), *ROWS[:70], *map(str.upper, ROWS[70:])], {}, "", [FOLDED]),
     "blank lines": (["", HEADER, *ROWS[:9], "", *ROWS[9:]], {}, "", ["skipped 1 leading line"]),
     "empty rows": ([HEADER, *ROWS[:9], ",,,", "  ", *ROWS[9:]], {}, "", ["passed over 2 empty row(s)"]),
     "title": (["Survey", "", HEADER, *ROWS], {}, "", ["skipped 2 leading lines"]),
@@ -138,6 +154,13 @@ def test_a_late_fraction_is_not_rounded(run):
         (edited(4, 1, "inf"), "", ["'income', row 5 holds 'inf'"]),
         (edited(4, 1, '"1,5"'), "", ["'income', row 5", "--decimal-comma"]),
         (edited(40, 3, "maybe"), "", ["'outcome', row 41", "third label, 'maybe'"]),
+        (edited(40, 3, "maybe"), "--learner exact", ["'outcome', row 41", "third label"]),
+        (labelled(["B.", *np.array(list("abc"))[CODES[1:]]]), "", ["row 1 holds 'B.'", "a slip for 'b'"]),
+        (labelled(CODES), "--learner ptas", ["'outcome' has 3 classes", "--learner halfspace"]),
+        (labelled(X[:, 0]), "", ["'outcome'", "continuous", "--learner neuron"]),
+        (labelled(f"id{k}" for k in range(80)), "", ["'outcome'", "an ID", "--learner neuron"]),
+        (labelled(2**53 + CODES), "", ["'outcome', row 1", "2^53"]),
+        (edited(4, 1, str(2**53 + 1)), "--learner exact", ["'income', row 5", "2^53"]),
         (edited(40, 3, "no,7"), "", ["row 41 is a field beyond"]),
         ([HEADER, *ROWS[:40], "1,2", *ROWS[40:]], "", ["'score', row 41 is missing"]),
         ([HEADER], "", ["no rows"]),
@@ -163,7 +186,7 @@ def test_usage_errors(run):
 
 
 def test_predictions_keep_one_line_a_row_and_stay_text(run, monkeypatch):
-    monkeypatch.setattr(common, "_CHUNK_ROWS", 7)
+    monkeypatch.setattr(common, "_CHUNK_SCORES", 7)
     write([HEADER, *(row.replace("yes", "=1+1") for row in ROWS)])
     run(FIT)
     run("predict model.json data.csv --output all.csv --scores")
@@ -260,7 +283,10 @@ def test_sigterm_while_writing_keeps_the_old_file_and_leaves_no_other(run, monke
 
 def test_demo(capsys):
     assert main(["demo"]) == 0
-    (slab,) = [line.split() for line in capsys.readouterr().out.splitlines() if line.startswith("slab")]
+    lines = capsys.readouterr().out.splitlines()
+    slab, digits = (line.split() for line in lines if line.startswith(("slab", "digits")))
+    ours, logistic = (float(word[:-1]) for word in digits if word.endswith("%"))
+    assert ours < logistic
     best, ours, logistic = (float(word[:-1]) for word in slab if word.endswith("%"))
     assert best <= ours < best + 0.2 < logistic - 10
 
@@ -272,3 +298,133 @@ def test_late_text_quotes_and_short_lines_in_a_long_file(run):
     for last, message in (("many,yes", "row 30001 holds 'many'"), ("1", "'outcome', row 30001 is missing")):
         write([*lines, last])
         assert message in run(FIT, status=1)
+
+
+def test_many_classes_with_their_errors_scores_and_plot(run, monkeypatch):
+    monkeypatch.setattr(common, "_CHUNK_SCORES", 21)
+    names = np.array(["=1+1", 'a,"b"c', "prediction"])
+    y = names[np.where(np.arange(80) % 9, CODES, 0)]
+    write(labelled('"' + label.replace('"', '""') + '"' for label in y))
+    fitted, model = run(f"{FIT} --plot fit.png"), fp.HalfspaceClassifier().fit(X, y)
+    np.testing.assert_allclose(fitted["coef"], model.coef_)
+    np.testing.assert_allclose(fitted["intercept"], model.intercept_)
+    wrong = {name: model.predict(X)[y == name] != name for name in names}
+    expected = [{"class": k, "rows": len(v), "mistakes": v.sum(), "error": v.mean()} for k, v in wrong.items()]
+    predicted = run("predict model.json data.csv --output out.csv --scores")
+    assert fitted["class_errors"] == predicted["class_errors"] == expected
+    header, *rows = csv.reader(read())
+    assert header == ["prediction", *(f"score_{name}" for name in names)]
+    assert [row[0].removeprefix("'") for row in rows] == model.predict(X).tolist()
+    np.testing.assert_allclose(np.array(rows)[:, 1:].astype(float), model.decision_function(X))
+
+
+def test_a_long_summary_is_cut_short(run, monkeypatch, capsys):
+    write(labelled(np.arange(80) % 12))
+    assert main(FIT.split()) == 0
+    summary = capsys.readouterr().out
+    errors = [
+        float(word[:-1]) for line in summary.splitlines() if " of " in line for word in line.split() if "%" in word
+    ]
+    assert len(errors) == 10 and errors == sorted(errors, reverse=True)
+    assert "and 2 more" in summary
+    assert " of 7\n" in summary
+    monkeypatch.setattr(fit, "_MAX_JSON_COEFFICIENTS", 35)
+    fitted = run(f"{FIT} --plot fit.png")
+    assert (fitted["coef"], len(fitted["class_errors"])) == (None, 12)
+    assert "model file" in fitted["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("labels", "options", "n_classes", "note"),
+    [
+        (np.array(["a", "A", "b"])[CODES], "", 2, "are read as"),
+        (np.array(["a", "A", "b"])[CODES], "--keep-labels", 3, "separate classes"),
+        (["a", "A", "b", "c"] * 20, "", 4, "separate classes: 'a', 'A'"),
+        (["maybe", *LABELS[1:]], "--keep-labels", 3, "'maybe' (data.csv: column 'outcome', row 1)"),
+        ([0, 7, *CODES[2:]], "", 4, "7 (data.csv: column 'outcome', row 2)"),
+        (30 + np.arange(80) % 25, "", 25, "--learner neuron"),
+    ],
+)
+def test_doubtful_classes_get_a_note(run, labels, options, n_classes, note):
+    write(labelled(labels))
+    fitted = run(f"{FIT} {options}")
+    assert len(fitted["classes"]) == n_classes
+    assert note in fitted["notes"][0]
+    assert run("predict model.json data.csv --output out.csv")["class_errors"] == fitted["class_errors"]
+
+
+def test_one_class_of_many_gets_a_note(run):
+    write(["x,outcome", *["1,a", "1,b", "1,b", "1,c"] * 10])
+    (note,) = run(FIT)["notes"]
+    assert note == "the model predicts 'b' for every training row; --class-weight balanced treats all classes alike"
+
+
+@pytest.mark.parametrize("data", ["zero.txt", "one.csv", "one.gz", "one.bz2", "X.npz --labels y.npy", "both.npz"])
+def test_libsvm_and_npz_with_weights(run, data):
+    write(libsvm(X, 0), "zero.txt")
+    write(libsvm(X, 1), "one.csv", end="\r\n")
+    for name, module in (("one.gz", gzip), ("one.bz2", bz2)):
+        with module.open(name, "wt") as stream:
+            stream.write("\n".join(libsvm(X, 1)))
+    sparse.save_npz("X.npz", sparse.coo_array(X))
+    np.savez("both.npz", X=X, y=CODES)
+    np.save("y.npy", CODES)
+    np.save("w.npy", weight := np.arange(80) % 3)
+    fitted = run(f"fit {data} --weights w.npy --model m.json --plot fit.png")
+    expected = fp.HalfspaceClassifier().fit(X if data == "both.npz" else sparse.csr_array(X), CODES, weight)
+    np.testing.assert_allclose(fitted["coef"], expected.coef_)
+    assert run(f"predict m.json {data} --output out.csv")["class_errors"] == fitted["class_errors"]
+    assert read()[1:] == list(map(str, expected.predict(X)))
+
+
+@pytest.mark.parametrize("base", [0, 1])
+def test_libsvm_columns_do_not_shift(run, base):
+    write(libsvm(X, base), "train.txt")
+    run("fit train.txt --model m.json")
+    model, command = fp.load("m.json"), "predict m.json new.txt --output out.csv"
+    for kept, written in ((X * [0, 1, 0], X * [0, 1, 0]), (X, np.hstack([X, X]))):
+        write(libsvm(written, base), "new.txt")
+        assert len(run(command)["notes"]) == (written.shape[1] > 3)
+        assert read()[1:] == list(map(str, model.predict(kept)))
+    write(libsvm(X, 1 - base), "new.txt")
+    assert "--index-base" in run(command, status=1)
+    run(f"{command} --index-base {1 - base}")
+    assert read()[1:] == list(map(str, model.predict(X)))
+
+
+def test_libsvm_for_a_model_from_elsewhere(run):
+    fp.save(model := fp.HalfspaceClassifier().fit(X, CODES), "m.json")
+    for base in (0, 1):
+        write(libsvm(X, base), "new.txt")
+        run("predict m.json new.txt --output out.csv")
+        assert read()[1:] == list(map(str, model.predict(X)))
+    write(["0 1:1"], "new.txt")
+    assert "--index-base" in run("predict m.json new.txt --output out.csv", status=1)
+
+
+def test_sparse_mistakes_get_a_message(run):
+    write(["0 1:1", "1 2:1 3000:1"], "wide.txt")
+    write(["0 1:1", "1 2:x"], "bad.txt")
+    write(["0 1:1"], "bad.npz")
+    np.savez("other.npz", features=X)
+    run(f"{FIT} --learner polynomial")
+    for command, expected in (
+        ("fit wide.txt --model m.json --learner neuron", "--learner halfspace"),
+        ("predict model.json wide.txt --output out.csv --index-base 1", "--learner halfspace"),
+        ("fit wide.txt --model m.json --plot fit.png", "2,000 columns"),
+        ("fit bad.txt --model m.json", "Cannot read bad.txt as LIBSVM"),
+        ("fit bad.npz --model m.json", "Cannot read bad.npz"),
+        ("fit other.npz --model m.json", "it holds features"),
+    ):
+        assert expected in run(command, status=1)
+    assert "its own labels" in run("fit wide.txt --target 0 --model m.json", status=2)
+    assert not os.path.exists("m.json")
+
+
+@pytest.mark.skipif(importlib.util.find_spec("mpi4py") is None, reason="needs mpi4py and an MPI library")
+def test_ranks_share_sparse_rows_of_many_classes(run):
+    write(libsvm(X, 1), "train.txt")
+    command = ["mpiexec", "-n", "2", sys.executable, "-m", "fastproper", "fit", "train.txt", "--model", "m.json"]
+    fitted = json.loads(finish(start([*command, "--mpi", "--json"]))[0])
+    assert fitted["ranks"] == 2
+    assert run("predict m.json train.txt --output out.csv")["class_errors"] == fitted["class_errors"]

@@ -15,10 +15,11 @@ def _integer_or_auto(text: str) -> int | str:
 
 
 def _add_common(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("data", metavar="DATA", help="a CSV, TSV or Parquet table, or X.npy")
+    parser.add_argument("data", metavar="DATA", help="a CSV, TSV or Parquet table, LIBSVM text, .npy or .npz")
     data = parser.add_argument_group("reading the data")
     data.add_argument("--target", metavar="COLUMN", help="a table's labels: a name, or a position (0 first, -1 last)")
-    data.add_argument("--labels", metavar="FILE", help="y.npy, for X.npy")
+    data.add_argument("--labels", metavar="FILE", help="y.npy, for X.npy or X.npz")
+    data.add_argument("--index-base", type=int, choices=(0, 1), help="the first column's index in LIBSVM text")
     data.add_argument("--drop-incomplete", action="store_true", help="leave out rows with a missing value")
     data.add_argument("--decimal-comma", action="store_true", help="read 1,5 as one and a half")
     data.add_argument("--delimiter", metavar="TEXT", help="the separator, if it is not detected")
@@ -34,7 +35,8 @@ def _add_fit(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", metavar="FILE", required=True, help="where to save the model")
     parser.add_argument("--learner", choices=LEARNERS, default="halfspace", help="default: halfspace")
     parser.add_argument("--ignore", metavar="COLUMN", action="append", default=[], help="not a feature; may repeat")
-    parser.add_argument("--weights", metavar="COLUMN", help="row weights: a column, or a .npy file for X.npy")
+    parser.add_argument("--weights", metavar="COLUMN", help="row weights: a table's column, or else a .npy file")
+    parser.add_argument("--keep-labels", action="store_true", help="every label is a class, however rare or cased")
     parser.add_argument("--plot", metavar="FILE", help="draw the influence spectrum, data and boundary")
     parser.add_argument("--checkpoint", metavar="FILE", help="save a long search here, and resume from it")
     parser.add_argument("--mpi", action="store_true", help="share the rows among the ranks of mpiexec")
@@ -70,7 +72,7 @@ def build_parser() -> argparse.ArgumentParser:
     predict.add_argument("model", metavar="MODEL", help="a file from fit or fastproper.save")
     _add_common(predict)
     predict.add_argument("--output", metavar="FILE", required=True, help="where to write the predictions, as CSV")
-    predict.add_argument("--scores", action="store_true", help="add a classifier's decision function")
+    predict.add_argument("--scores", action="store_true", help="add the score, or one for each of many classes")
     commands.add_parser("demo", help="compare with logistic regression on built-in data")
     return parser
 

@@ -1,6 +1,5 @@
 """What `fit` and `predict` share: checking paths, scoring rows, and printing the summary."""
 
-import argparse
 import json
 import os
 import sys
@@ -13,13 +12,14 @@ from sklearn.base import is_classifier
 
 from ..checks import refuse_nonfinite
 from ..data.margins import predicted_codes
-from ..files.data import is_array_file
-from ..files.tables import Dialect
+from ..data.storage import Matrix
 from ..runtime.atomic import check_writable, named_descriptor
-from .arguments import UsageError
+from .labels import plain_labels
 
-# Rows scored at a time, so that memory does not grow with the file.
-_CHUNK_ROWS = 1 << 19
+# Scores computed at a time, so that memory grows with neither the file nor the classes.
+_CHUNK_SCORES = 1 << 19
+_SHOWN_CLASSES = 10
+_NAME_WIDTH = 20
 
 
 def check_paths(inputs: list[str | None], outputs: list[str | None]) -> None:
@@ -36,22 +36,16 @@ def check_paths(inputs: list[str | None], outputs: list[str | None]) -> None:
         check_writable(path)
 
 
-def table_dialect(options: argparse.Namespace) -> Dialect | None:
-    """How to read DATA as a table, or None if it is X.npy."""
-    dialect = Dialect(options.decimal_comma, options.delimiter, options.skip, options.header, options.encoding)
-    if not is_array_file(options.data):
-        if options.labels:
-            raise UsageError("--labels goes with X.npy; for a table, pass --target COLUMN")
-        return dialect
-    if dialect != Dialect() or options.target or options.drop_incomplete or getattr(options, "ignore", None):
-        raise UsageError("X.npy takes --labels y.npy, and none of the options for tables")
-    return None
+def has_many_classes(model: Any) -> bool:
+    """Whether this fitted model gives one score for each class."""
+    return is_classifier(model) and len(model.classes_) > 2
 
 
-def score_chunks(model: Any, X: np.ndarray) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+def score_chunks(model: Any, X: Matrix) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
     """Rows, predictions (a classifier's are positions in `classes_`) and scores, a chunk at a time."""
-    for first in range(0, len(X), _CHUNK_ROWS):
-        rows = slice(first, first + _CHUNK_ROWS)
+    n_rows = _CHUNK_SCORES // (len(model.classes_) if has_many_classes(model) else 1)
+    for first in range(0, X.shape[0], n_rows):
+        rows = slice(first, first + n_rows)
         try:
             scores = model.decision_function(X[rows]) if is_classifier(model) else model.predict(X[rows])
         except ValueError:
@@ -60,29 +54,37 @@ def score_chunks(model: Any, X: np.ndarray) -> Iterator[tuple[slice, np.ndarray,
         yield rows, predicted_codes(scores) if is_classifier(model) else scores, scores
 
 
-def plain_labels(labels: np.ndarray) -> list[Any]:
-    """Labels as the numbers, booleans or text that a table or JSON can hold."""
-    if labels.dtype.kind == "S":
-        return [label.decode(errors="backslashreplace") for label in labels]
-    if labels.dtype.kind in "Mm":
-        return [str(label) for label in labels]
-    return [label if isinstance(label, int | float | str) else str(label) for label in labels.tolist()]
+def loss_sum(model: Any, predicted: np.ndarray, y: np.ndarray) -> Any:
+    """Each class's rows and mistakes, of shape (2, K); or the sum of squared residuals."""
+    if not is_classifier(model):
+        return float(np.square(predicted - y).sum())
+    codes = np.searchsorted(model.classes_, y)
+    return np.array([np.bincount(each, minlength=len(model.classes_)) for each in (codes, codes[codes != predicted])])
 
 
-def loss_sum(model: Any, predicted: np.ndarray, y: np.ndarray) -> float:
-    """The number of mistakes, or the sum of squared residuals."""
-    losses = model.classes_.take(predicted) != y if is_classifier(model) else np.square(predicted - y)
-    return float(losses.sum())
+def loss_entries(model: Any, total: Any, n_rows: int) -> dict[str, Any]:
+    """The summary's entries for a `loss_sum` over this many rows. A class without rows has no error rate."""
+    if not is_classifier(model):
+        return {"mean_squared_error": total / n_rows}
+    classes = [
+        {"class": label, "rows": rows, "mistakes": wrong, "error": wrong / rows if rows else None}
+        for label, rows, wrong in zip(plain_labels(model.classes_), *total.tolist())
+    ]
+    mistakes = int(total[1].sum())
+    return {"mistakes": mistakes, "error": mistakes / n_rows, "class_errors": classes}
 
 
-def loss_entries(model: Any, total: float, n_rows: int) -> dict[str, Any]:
-    """The summary's entries for a `loss_sum` over this many rows."""
-    if is_classifier(model):
-        return {"mistakes": round(total), "error": total / n_rows}
-    return {"mean_squared_error": total / n_rows}
+def _worst_classes(classes: list[dict[str, Any]]) -> list[str]:
+    ranked = sorted((each for each in classes if each["rows"]), key=lambda each: (-each["error"], -each["rows"]))
+    lines = ["{error:7.2%}  {class!r}: {mistakes:,} of {rows:,}".format(**each) for each in ranked[:_SHOWN_CLASSES]]
+    if len(ranked) > _SHOWN_CLASSES:
+        lines.append(f"and {len(ranked) - _SHOWN_CLASSES:,} more, none worse; --json lists them all")
+    return lines
 
 
 def _readable(name: str, value: Any) -> str:
+    if name == "class_errors":
+        return ("\n" + " " * _NAME_WIDTH).join(_worst_classes(value))
     if name == "error_estimate":
         return "{error:.2%} ({low:.2%} to {high:.2%}), from {n_rows:,} held-out rows".format(**value)
     if name == "error":
@@ -107,4 +109,6 @@ def print_summary(summary: dict[str, Any], details: dict[str, Any], as_json: boo
         return
     for name, value in summary.items():
         if value is not None and value != []:
-            print(f"{name.replace('_', ' '):<20}{_readable(name, value)}", file=stream)
+            line = f"{name.replace('_', ' '):<{_NAME_WIDTH}}{_readable(name, value)}"
+            encoding = stream.encoding or "utf-8"  # it may lack a label's characters
+            print(line.encode(encoding, "backslashreplace").decode(encoding), file=stream)

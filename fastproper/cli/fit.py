@@ -9,13 +9,18 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from .. import _estimator_class
-from ..files.data import Data, read_arrays, read_training_table
+from ..data.storage import Matrix
+from ..files.data import Data
 from ..files.models import save
 from ..runtime.team import Team
 from .arguments import LEARNERS, UsageError
-from .common import check_paths, loss_entries, loss_sum, plain_labels, print_summary, score_chunks, table_dialect
-from .plot import check_plot, plot_fit
+from .common import has_many_classes, loss_entries, loss_sum, print_summary, score_chunks
+from .labels import as_classes, plain_labels
+from .plot import check_plot, check_plot_width, plot_fit
+from .reading import read_for_fit
 
+# More coefficients than this would make the summary tens of megabytes.
+_MAX_JSON_COEFFICIENTS = 1_000_000
 # Fitted attributes that the summary shows, where the learner has them.
 _REPORTED = ("n_errors", "lower_bound", "is_optimal", "degree", "n_components", "cover_size", "width", "sigma", "scale")
 
@@ -28,35 +33,26 @@ def _learner(options: argparse.Namespace) -> Any:
     return model.set_params(**given, n_jobs=options.n_jobs, verbose=not options.quiet)
 
 
-def _read(options: argparse.Namespace, real: bool, is_writer: bool) -> Data:
-    dialect = table_dialect(options)
-    if options.labels is None and options.target is None:
-        raise UsageError("say what to predict: --target COLUMN for a table, or --labels y.npy for X.npy")
-    outputs = [options.model, options.plot, options.checkpoint] if is_writer else []
-    check_paths([options.data, options.labels, None if dialect else options.weights], outputs)
+def _read(model: Any, options: argparse.Namespace, is_writer: bool) -> Data:
+    if options.keep_labels and not is_classifier(model):
+        raise UsageError("--keep-labels is for classifiers")
     if options.plot:
         check_plot(options.plot)
-    if dialect is None:
-        return read_arrays(options.data, options.labels, options.weights)
-    return read_training_table(
-        options.data,
-        dialect,
-        target=options.target,
-        ignore=options.ignore,
-        weights=options.weights,
-        real=real,
-        drop_incomplete=options.drop_incomplete,
-    )
+    data = read_for_fit(model, options, [options.model, options.plot, options.checkpoint] if is_writer else [])
+    if options.plot:
+        check_plot_width(data.X.shape[1])
+    return as_classes(model, data, options.keep_labels) if is_classifier(model) else data
 
 
 def run(options: argparse.Namespace) -> None:
     """Read, fit, save and summarise. With MPI each rank fits its share of the rows, and rank 0 writes."""
     model, comm = _learner(options), options.comm
     with Team(options.n_jobs, comm, model.verbose) as team, team.stage("reading"):
-        data = _read(options, not is_classifier(model), team.rank == 0)
+        data = _read(model, options, team.rank == 0)
     assert data.y is not None
-    mine = slice(len(data.X) * team.rank // team.size, len(data.X) * (team.rank + 1) // team.size)
-    X, y, weight = data.X[mine], data.y[mine], None if data.weight is None else data.weight[mine]
+    mine = slice(len(data.y) * team.rank // team.size, len(data.y) * (team.rank + 1) // team.size)
+    X = data.X if team.size == 1 else data.X[mine]  # a slice of sparse rows is a copy
+    y, weight = data.y[mine], None if data.weight is None else data.weight[mine]
     model.set_params(n_jobs=team.threads).fit(X, y, weight, comm=comm, checkpoint=options.checkpoint)
 
     with Team(options.n_jobs, comm) as team:
@@ -68,13 +64,14 @@ def run(options: argparse.Namespace) -> None:
                 plot_fit(model, data, options.plot)
 
 
-def _score(model: Any, X: np.ndarray, y: np.ndarray, notes: list[str], team: Team) -> float:
+def _score(model: Any, X: Matrix, y: np.ndarray, notes: list[str], team: Team) -> Any:
     """The loss on every rank's rows. Adds a note if they all get one class."""
-    total, codes, extremes = 0.0, set(), []
+    total, codes, extremes = 0, set(), []
     for rows, predicted, scores in score_chunks(model, X):
         total += loss_sum(model, predicted, y[rows])
         codes |= {predicted.min(), predicted.max()}
         extremes += [scores.min(axis=0), scores.max(axis=0)]
+        extremes = [np.min(extremes, axis=0), np.max(extremes, axis=0)]
     codes, extremes = set().union(*team.gather(codes)), team.total(extremes)
     if is_classifier(model) and len(codes) == 1:
         notes.append(_one_class_note(model, codes.pop(), bool(np.ptp(extremes, axis=0).any())))
@@ -86,7 +83,7 @@ def _one_class_note(model: Any, code: int, scores_vary: bool) -> str:
     if scores_vary:
         note += ", but its scores (predict --scores) still rank the rows"
     if model.class_weight is None:
-        note += "; --class-weight balanced treats both classes alike"
+        note += f"; --class-weight balanced treats {'all' if has_many_classes(model) else 'both'} classes alike"
     return note
 
 
@@ -95,17 +92,30 @@ def _save(fitted: Any, data: Data, path: str) -> None:
     model = copy.copy(fitted).set_params(n_jobs=None, verbose=0)
     if data.features is not None:
         model.feature_names_in_, model.target_name_ = np.array(data.features, object), data.target
+    if data.index_base is not None:
+        model.index_base_, model._saved = data.index_base, (*model._saved, "index_base_")
     save(model, path)
 
 
-def _summarise(model: Any, data: Data, total: float, options: argparse.Namespace, team: Team) -> None:
+def _coefficients(model: Any, notes: list[str]) -> dict[str, Any]:
+    """A row of `coef` and an `intercept` for each of many classes, or else one flat list and one number."""
+    coef, intercept = np.atleast_2d(model.coef_), np.ravel(model.intercept_)
+    if not has_many_classes(model):
+        coef, intercept = coef[0], intercept[0]
+    if coef.size <= _MAX_JSON_COEFFICIENTS:
+        return {"coef": coef.tolist(), "intercept": intercept.tolist()}
+    notes.append(f"the {coef.size:,} coefficients are only in the model file: fastproper.load(FILE).coef_")
+    return {"coef": None, "intercept": intercept.tolist()}
+
+
+def _summarise(model: Any, data: Data, total: Any, options: argparse.Namespace, team: Team) -> None:
     estimate = getattr(model, "error_estimate_", None)
     summary = {
         "learner": options.learner,
-        "rows": len(data.X),
+        "rows": data.X.shape[0],
         "columns": data.X.shape[1],
         "notes": data.notes,
-        **loss_entries(model, total, len(data.X)),
+        **loss_entries(model, total, data.X.shape[0]),
         "error_estimate": estimate and dataclasses.asdict(estimate),
         **{name: getattr(model, f"{name}_") for name in _REPORTED if hasattr(model, f"{name}_")},
         "seconds": round(sum(model.timings_.values()), 3),
@@ -115,8 +125,6 @@ def _summarise(model: Any, data: Data, total: float, options: argparse.Namespace
     details |= {"threads": team.threads, "ranks": team.size}
     if is_classifier(model):
         details["classes"] = plain_labels(model.classes_)
-    for name in ("coef", "intercept"):
-        if hasattr(model, f"{name}_"):
-            values = np.ravel(getattr(model, f"{name}_")).tolist()
-            details[name] = values[0] if name == "intercept" else values
+    if options.json and hasattr(model, "coef_"):
+        details |= _coefficients(model, data.notes)
     print_summary(summary, details, options.json, [options.model, options.plot])

@@ -6,14 +6,20 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
+from ..data.storage import dense
 from ..estimators.transformers import InfluenceSubspace
 from ..files.data import Data
 from ..runtime.atomic import replacing
-from .common import plain_labels
+from .common import has_many_classes
+from .labels import plain_labels
 
 _FORMATS = ("png", "pdf", "svg")
 _SPECTRUM_ROWS, _SPECTRUM_DIRECTIONS, _DRAWN_ROWS = 100_000, 6, 3000
 _GRID = 150
+# The spectrum whitens a dense sample of the rows.
+_MAX_COLUMNS, _SPECTRUM_VALUES = 2000, 30_000_000
+# As many as there are colours that can be told apart.
+_DRAWN_CLASSES = 10
 
 
 def _format(path: str) -> str:
@@ -30,16 +36,57 @@ def check_plot(path: str) -> None:
         raise ValueError("--plot needs matplotlib (the extra 'plot')") from None
 
 
+def check_plot_width(n_features: int) -> None:
+    """Raise ValueError before the fit if the data is too wide to draw."""
+    if n_features > _MAX_COLUMNS:
+        raise ValueError(f"--plot takes up to {_MAX_COLUMNS:,} columns, and the data has {n_features:,}; leave it out")
+
+
+def _largest_classes(model: Any, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The classes to draw, as positions in `classes_`; and each row's position among those, or -1."""
+    codes = np.searchsorted(model.classes_, y)
+    shown = np.sort(np.argsort(-np.bincount(codes), kind="stable")[:_DRAWN_CLASSES])
+    positions = np.full(len(model.classes_), -1, np.int8)
+    positions[shown] = np.arange(len(shown))
+    return shown, positions[codes]
+
+
+def _draw_classes(plane: Any, model: Any, shown: np.ndarray, points: np.ndarray, target: np.ndarray) -> None:
+    plane.scatter(*points.T, c=[f"C{k}" for k in target], s=6, alpha=0.6, linewidths=0, zorder=2)
+    marks = [plane.scatter([], [], c=f"C{k}") for k in range(len(shown))]
+    # The leading space keeps a label that starts with an underscore in the legend.
+    names = [f" {label}"[:30] for label in plain_labels(model.classes_[shown])]
+    title = f"{len(shown)} largest of\n{len(model.classes_):,} classes" if len(shown) < len(model.classes_) else None
+    for text in plane.legend(marks, names, title=title, loc="upper left", bbox_to_anchor=(1, 1)).get_texts():
+        text.set_parse_math(False)
+
+
+def _draw_boundaries(plane: Any, across: np.ndarray, up: np.ndarray, scores: np.ndarray) -> None:
+    """Outline and tint where each class has the highest of these scores, of shape (*grid, classes)."""
+    for k in range(scores.shape[2]):
+        lead = scores[..., k] - np.delete(scores, k, axis=2).max(axis=2)
+        if lead.max() > 0:
+            plane.contourf(across, up, lead, levels=[0, 2 * lead.max()], colors=f"C{k}", alpha=0.12)
+        if lead.min() < 0 < lead.max():
+            plane.contour(across, up, lead, levels=[0], colors="black", linewidths=1)
+
+
 def plot_fit(model: Any, data: Data, path: str) -> None:
-    """The boundary is the model's own, on the plane of the two directions through the mean."""
+    """The boundaries are the model's own among the classes drawn, on the directions' plane through the mean."""
     from matplotlib.figure import Figure
 
     assert data.y is not None
+    if is_classifier(model):
+        shown, target = _largest_classes(model, data.y)
+        rows = np.flatnonzero(target >= 0)
+    else:
+        target, rows = data.y.astype(np.float64), np.arange(len(data.y))
     rng = np.random.default_rng(0)
-    rows = np.sort(rng.choice(len(data.X), min(len(data.X), _SPECTRUM_ROWS), replace=False))
-    X, y = data.X[rows], data.y[rows]
-    target = np.where(y == model.classes_[1], 1.0, -1.0) if is_classifier(model) else y.astype(np.float64)
-    reducer = InfluenceSubspace(_SPECTRUM_DIRECTIONS, n_jobs=model.n_jobs).fit(X, target)
+    rows = np.sort(rng.choice(rows, min(len(rows), _SPECTRUM_ROWS, _SPECTRUM_VALUES // data.X.shape[1]), replace=False))
+    X, target = dense(data.X[rows]), target[rows]
+    # A sample may hold one class, which only a real target allows.
+    reducer = InfluenceSubspace(_SPECTRUM_DIRECTIONS, n_jobs=model.n_jobs)
+    reducer.fit(X, target if np.ptp(target) else np.ones(len(X)))
     drawn = rng.permutation(len(X))[:_DRAWN_ROWS]
     X, target = X[drawn].astype(np.float64), target[drawn]
     points = reducer.transform(X)[:, :2]
@@ -55,20 +102,15 @@ def plot_fit(model: Any, data: Data, path: str) -> None:
     low, high = np.quantile(points, [0.002, 0.998], axis=0) + np.array([[-0.3], [0.3]])
     across, up = np.meshgrid(*np.linspace(low, high, _GRID).T)
     back = np.linalg.lstsq(np.column_stack([points, np.ones(len(X))]), X)[0]
-    grid = np.column_stack([across.ravel(), up.ravel(), np.ones(across.size)]) @ back
+    lines = (np.column_stack([*line, np.ones(_GRID)]) @ back for line in zip(across, up))
     if is_classifier(model):
-        colours = np.where(target > 0, "tab:orange", "tab:blue")
-        plane.scatter(*points.T, c=colours, s=6, alpha=0.6, linewidths=0)
-        scores = model.decision_function(grid).reshape(across.shape)
-        if scores.min() < 0 < scores.max():
-            plane.contour(across, up, scores, levels=[0], colors="black")
-        marks = [plane.scatter([], [], c=colour) for colour in ("tab:blue", "tab:orange")]
-        # The leading space keeps a label that starts with an underscore in the legend.
-        for text in plane.legend(marks, [f" {label}" for label in plain_labels(model.classes_)]).get_texts():
-            text.set_parse_math(False)
+        _draw_classes(plane, model, shown, points, target)
+        scores = (model.decision_function(line) for line in lines)
+        by_class = [each[:, shown] if has_many_classes(model) else np.outer(each, [0, 1]) for each in scores]
+        _draw_boundaries(plane, across, up, np.array(by_class))
     else:
         figure.colorbar(plane.scatter(*points.T, c=target, s=6, linewidths=0), label="target")
-        plane.clabel(plane.contour(across, up, model.predict(grid).reshape(across.shape), colors="black"))
+        plane.clabel(plane.contour(across, up, [model.predict(line) for line in lines], colors="black"))
     plane.set(title="Data and model", xlabel="direction 1", ylabel="direction 2")
     plane.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
     with replacing(path) as stream:

@@ -1,54 +1,41 @@
-"""From a data file and the user's options to X and y."""
+"""`Data`, which every reader returns, and a table's columns as `Data`."""
 
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 
-from ..checks import as_matrix
+from ..data.storage import Matrix
 from .tables import Dialect, Table, is_unnamed
+
+# float64 holds every integer below this.
+EXACT_INTEGERS = 2**53
 
 
 @dataclass(frozen=True)
 class Data:
-    """X and y, which of the file's rows they hold (None for all), and what was passed over."""
+    """X and y, which of the file's rows they hold (`complete` is None for all), and what was passed over.
 
-    X: np.ndarray
+    Messages name a row by its entry in `row_numbers`, and the labels by `label_source`.
+    """
+
+    X: Matrix
     y: np.ndarray | None
+    row_numbers: range | np.ndarray
+    label_source: str = "y"
     weight: np.ndarray | None = None
     features: list[str] | None = None
     target: str | None = None
     complete: np.ndarray | None = None
+    index_base: int | None = None
     notes: list[str] = field(default_factory=list)
 
 
-def is_array_file(path: str) -> bool:
-    """Whether this is a NumPy file rather than a table."""
-    return Path(path).suffix.lower() == ".npy"
-
-
-def _map_array(path: str) -> np.ndarray:
-    try:
-        return np.asarray(np.lib.format.open_memmap(path, mode="r"))
-    except (ValueError, EOFError) as error:
-        raise ValueError(f"Cannot read {path} as a .npy array of numbers or text: {error}") from None
-
-
-def _map_vector(path: str, n_rows: int) -> np.ndarray:
-    """A memory-mapped .npy file with one value for each row."""
-    vector = _map_array(path)
-    if vector.shape not in ((n_rows,), (n_rows, 1)):
-        raise ValueError(f"{path} has shape {vector.shape}, but the data has {n_rows} rows")
-    return vector.reshape(n_rows)
-
-
-def read_arrays(path: str, labels: str | None, weights: str | None = None) -> Data:
-    """Memory-mapped .npy files."""
-    X = as_matrix(_map_array(path), path)
-    y, weight = (None if name is None else _map_vector(name, len(X)) for name in (labels, weights))
-    return Data(X, y, weight)
+def whole_if_possible(labels: np.ndarray) -> np.ndarray:
+    """Labels that were read as floats, as integers if all are."""
+    is_whole = (labels == labels.round()).all() and np.abs(labels).max() < EXACT_INTEGERS
+    return labels.astype(np.int64) if is_whole else labels
 
 
 def _labels(table: Table, name: str) -> tuple[np.ndarray, np.ndarray]:
@@ -56,14 +43,8 @@ def _labels(table: Table, name: str) -> tuple[np.ndarray, np.ndarray]:
     numbers, text_rows = table.try_numbers(name)
     if len(text_rows) == 0:
         missing = np.isnan(numbers)
-        numbers = np.where(missing, 0.0, numbers)
-        whole = (numbers == numbers.round()).all() and np.abs(numbers).max() < 2**53
-        return numbers.astype(np.int64) if whole else numbers, missing
+        return whole_if_possible(np.where(missing, 0.0, numbers)), missing
     text = table.text(name)
-    spellings = dict.fromkeys(text[text != ""])
-    if len(spellings) > 2:  # "Yes" and "yes" are one label, spelt as it first appears
-        first = {label.casefold(): label for label in reversed(spellings)}
-        text = np.array([first.get(label.casefold(), "") for label in text], object)
     return text, text == ""
 
 
@@ -102,7 +83,8 @@ def _assemble(
         table.notes.append(f"left out {np.count_nonzero(complete != filled)} incomplete row(s)")
     rows = slice(None) if complete.all() else complete
     X, y, weight = X[rows], None if y is None else y[rows], None if weight is None else weight[rows]
-    return Data(X, y, weight, features, target, complete[filled], table.notes)
+    row_numbers, source = np.flatnonzero(complete) + 1, f"{table.path}: column {target!r}"
+    return Data(X, y, row_numbers, source, weight, features, target, complete[filled], notes=table.notes)
 
 
 def read_training_table(
@@ -136,21 +118,19 @@ def read_training_table(
         table.notes.append(f"ignored {', '.join(ignored)}")
     if not features:
         raise ValueError(f"{path} has no column left to learn from. {table.describe()}")
-    data = _assemble(table, features, target, weights, real, drop_incomplete)
-    if not real:
-        _refuse_third_label(table, target)
-    return data
+    return _assemble(table, features, target, weights, real, drop_incomplete)
 
 
-def _refuse_third_label(table: Table, target: str) -> None:
-    labels, missing = _labels(table, target)
-    firsts = np.flatnonzero(~missing)[np.sort(np.unique(labels[~missing], return_index=True)[1])]
-    if len(firsts) > 2:
-        first, second, third = labels[firsts[:3]].tolist()
-        raise ValueError(
-            f"{table.place(target, firsts[2])} holds a third label, {third!r}, after {first!r} and {second!r} "
-            f"({len(firsts)} in all). A classifier takes two; to predict a number, pass --learner neuron"
-        )
+def refuse_large_integers(data: Data, path: str) -> None:
+    """Raise ValueError at a table's first feature that reading it as float64 may have rounded."""
+    for name, column in zip(data.features or [], data.X.T):
+        large = np.abs(column) >= EXACT_INTEGERS
+        if large.any():
+            raise ValueError(
+                f"{path}: column {name!r}, row {data.row_numbers[large.argmax()]} holds a number of 2^53 or more in "
+                "size, which may have been rounded, so a bound would not be for your data. "
+                "Subtract an offset from the column, rescale it, or pass the data as .npy"
+            )
 
 
 def read_prediction_table(

@@ -1,0 +1,97 @@
+"""From DATA and the options that describe it to `Data`, for a fit or for a saved model."""
+
+import argparse
+import dataclasses
+from pathlib import Path
+from typing import Any
+
+from scipy import sparse
+from sklearn.base import is_classifier
+from sklearn.utils import get_tags
+
+from ..files.arrays import map_vector, read_npy, read_npz
+from ..files.data import Data, read_prediction_table, read_training_table, refuse_large_integers
+from ..files.libsvm import is_libsvm, read_libsvm
+from ..files.tables import Dialect
+from .arguments import UsageError
+from .common import check_paths
+
+_TABLE, _LIBSVM = "a table", "LIBSVM text"
+_ARRAY_READERS = {".npy": read_npy, ".npz": read_npz}
+
+
+def _dialect(options: argparse.Namespace) -> Dialect:
+    return Dialect(options.decimal_comma, options.delimiter, options.skip, options.header, options.encoding)
+
+
+def _format(options: argparse.Namespace) -> str:
+    """What DATA is. Options that belong to another format are refused."""
+    check_paths([options.data, options.labels], [])
+    kind = Path(options.data).suffix.lower()
+    if kind not in _ARRAY_READERS:
+        kind = _LIBSVM if options.delimiter is None and is_libsvm(options.data) else _TABLE
+    if options.index_base is not None and kind != _LIBSVM:
+        raise UsageError("--index-base goes with LIBSVM text")
+    if kind == _TABLE and options.labels:
+        raise UsageError("--labels goes with .npy and .npz files; for a table, pass --target COLUMN")
+    for_tables = options.target or options.drop_incomplete or getattr(options, "ignore", None)
+    if kind != _TABLE and (for_tables or _dialect(options) != Dialect()):
+        labels = "holds its own labels, and takes" if kind == _LIBSVM else "takes --labels y.npy, and"
+        raise UsageError(f"{options.data} is not a table: {kind} {labels} none of the options for tables")
+    return kind
+
+
+def _read_matrix(model: Any, options: argparse.Namespace, kind: str) -> Data:
+    """Any format but a table, with the labels of --labels if that is given."""
+    if kind == _LIBSVM:
+        fitted = getattr(model, "n_features_in_", None), getattr(model, "index_base_", None)
+        data = read_libsvm(options.data, options.index_base, *fitted)
+    else:
+        data = _ARRAY_READERS[kind](options.data)
+    if sparse.issparse(data.X) and not get_tags(model).input_tags.sparse:
+        raise ValueError(f"{options.data} is sparse, and only a model from --learner halfspace takes sparse data")
+    if options.labels is None:
+        return data
+    return dataclasses.replace(data, y=map_vector(options.labels, data.X.shape[0]), label_source=options.labels)
+
+
+def read_for_fit(model: Any, options: argparse.Namespace, outputs: list[str | None]) -> Data:
+    """X, y and weights. The command's `outputs` are checked first."""
+    kind = _format(options)
+    check_paths([options.data, options.labels, None if kind == _TABLE else options.weights], outputs)
+    if kind != _TABLE:
+        data = _read_matrix(model, options, kind)
+        if data.y is None:
+            raise UsageError(f"{options.data} holds no labels; say what to predict with --labels y.npy")
+        return dataclasses.replace(data, weight=options.weights and map_vector(options.weights, len(data.y)))
+    if options.target is None:
+        raise UsageError("say what to predict: --target COLUMN")
+    data = read_training_table(
+        options.data,
+        _dialect(options),
+        target=options.target,
+        ignore=options.ignore,
+        weights=options.weights,
+        real=not is_classifier(model),
+        drop_incomplete=options.drop_incomplete,
+    )
+    if options.learner == "exact":
+        refuse_large_integers(data, options.data)
+    return data
+
+
+def read_for_model(model: Any, options: argparse.Namespace) -> Data:
+    """X in the model's columns, and y if the file has it. The model loses its column names, as X has none."""
+    names = vars(model).pop("feature_names_in_", None)
+    kind = _format(options)
+    if kind != _TABLE:
+        return _read_matrix(model, options, kind)
+    return read_prediction_table(
+        options.data,
+        _dialect(options),
+        features=model.n_features_in_ if names is None else list(names),
+        target=options.target or getattr(model, "target_name_", None),
+        target_required=options.target is not None,
+        real=not is_classifier(model),
+        drop_incomplete=options.drop_incomplete,
+    )
