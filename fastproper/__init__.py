@@ -1,4 +1,4 @@
-"""The linear classifier with the fewest mistakes, however the labels were corrupted."""
+"""The linear classifier with the fewest mistakes when labels are wrong, and an audit that finds them."""
 
 import importlib
 from typing import Any
@@ -26,6 +26,7 @@ _HOMES = {
     "sphere_cover": "stages.cover",
     "count_errors": "stages.error_counts",
     "search_cover": "stages.cover_search",
+    "audit_labels": "estimators.audit",
     "save": "files.models",
     "load": "files.models",
     **{name: f"estimators.{module}" for name, module in _ESTIMATORS.items()},

@@ -48,7 +48,7 @@ def test_round_trip_is_whole_and_exact(tmp_path, model, labels):
     X = pd.DataFrame(PROBLEM.X, columns=["a", "b", "c"])
     fp.save(model.fit(X, labels[(PROBLEM.y > 0) * 1]), tmp_path / "model.json")
     loaded = fp.load(tmp_path / "model.json")
-    assert vars(model).keys() - model.get_params().keys() == set(model._saved) - {"target_name_"}
+    assert vars(model).keys() - model.get_params().keys() == set(model._saved) - {"index_base_", "target_name_"}
     assert_same(vars(model), vars(loaded))
     np.testing.assert_array_equal(output(loaded, X), output(model, X))
     json.loads((tmp_path / "model.json").read_text(), parse_constant=pytest.fail)
@@ -91,7 +91,11 @@ def test_version_1_files_open_and_save_again(tmp_path, monkeypatch, name):
 @pytest.mark.parametrize("name", [name for name in fp.__all__ if name.endswith("Classifier")])
 def test_a_constant_fit_sets_the_saved_attributes(name):
     model = getattr(fp, name)().fit(PROBLEM.X, PROBLEM.y, PROBLEM.y > 0)
-    assert vars(model).keys() - model.get_params().keys() == set(model._saved) - {"target_name_", "feature_names_in_"}
+    assert vars(model).keys() - model.get_params().keys() == set(model._saved) - {
+        "index_base_",
+        "target_name_",
+        "feature_names_in_",
+    }
 
 
 @pytest.mark.parametrize("dtype", ["f8", ">f8", "f4", "i8", "?"])

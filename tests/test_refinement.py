@@ -11,7 +11,7 @@ from fastproper.stages import race
 from fastproper.stages.courses import WIDTHS, Entry, narrowing_course
 from fastproper.stages.descents import Descents
 from fastproper.stages.patch import Step
-from fastproper.stages.ranking import ranking_gains, turned
+from fastproper.stages.ranking import best_turn, ranking_gains
 from fastproper.stages.ridge import best_logistic
 from fastproper.stages.validation import Candidate, Folds, best_of
 from fastproper.stages.vote import consensus, vote
@@ -97,7 +97,7 @@ def test_consensus_leaves_out_another_optimum():
 def test_a_plane_turns_only_if_that_is_cheap(team, name, plane, turns):
     arena, plane = Arena(name, team), np.array(plane, float)
     gains = ranking_gains(arena.folds, list(arena.everywhere(plane)), arena.logistic.planes)
-    result = turned(arena.descents.whole, arena.rows, plane, arena.logistic.planes[0], gains)
+    turn = best_turn(arena.descents.whole, arena.rows, plane, arena.logistic.planes[0], gains)
     assert gains
-    assert (result is not plane) == turns
-    assert arena.excess(result) < 0.3
+    assert (turn.share > 0) == turns
+    assert arena.excess(turn.of(plane, arena.logistic.planes[0])) < 0.3

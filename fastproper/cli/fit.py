@@ -93,7 +93,7 @@ def _save(fitted: Any, data: Data, path: str) -> None:
     if data.features is not None:
         model.feature_names_in_, model.target_name_ = np.array(data.features, object), data.target
     if data.index_base is not None:
-        model.index_base_, model._saved = data.index_base, (*model._saved, "index_base_")
+        model.index_base_ = data.index_base
     save(model, path)
 
 

@@ -22,7 +22,7 @@ _LEAST_DISTINCT = 50
 
 
 def merge_copies(rows: Rows) -> Rows:
-    """The same rows, with the weight of each set of copies gathered in its first."""
+    """The same rows, with the weight of each set of copies gathered in its first, whose group they share."""
     team = rows.team
     probe = rows.sample(_PROBE * math.sqrt(rows.count))
     (probe_keys,) = team.concatenate(_keys(rows.X, probe.index, team))
@@ -43,7 +43,9 @@ def merge_copies(rows: Rows) -> Rows:
     start = sum(team.gather(len(mine))[: team.rank])
     merged = np.zeros(len(rows.codes))
     merged[mine] = np.bincount(origin, weight, len(keys))[start : start + len(mine)]
-    return rows.reweighted(merged)
+    result = rows.reweighted(merged)
+    result.group[mine] = team.concatenate(result.group[mine])[0][origin[start : start + len(mine)]]
+    return result
 
 
 def _keys(X: Matrix, index: np.ndarray, team: Team) -> np.ndarray:

@@ -4,6 +4,7 @@ import numpy as np
 
 from ..checks import refuse_nonfinite
 from ..runtime.team import Team
+from .rows import Sample
 from .storage import Matrix, rows_per_block
 
 
@@ -32,3 +33,11 @@ def margins(X: Matrix, coef: np.ndarray, intercept: float | np.ndarray, team: Te
 def predicted_codes(scores: np.ndarray) -> np.ndarray:
     """Each row's class: that of its highest score, or for one score whether that is zero or more."""
     return (scores >= 0).view(np.uint8) if scores.ndim == 1 else scores.argmax(axis=1)
+
+
+def sample_margins(sample: Sample, coef: np.ndarray, intercept: np.ndarray) -> np.ndarray:
+    """`block_margins` of this rank's rows of a sample."""
+    coef, block = np.ascontiguousarray(coef), rows_per_block(sample.source.X)
+    return np.concatenate(
+        sample.team.map(lambda rows: block_margins(sample.block(rows), coef, intercept), len(sample), block)
+    )

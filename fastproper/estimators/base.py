@@ -33,7 +33,7 @@ def drafting(estimator: BaseEstimator) -> Iterator[Any]:
 class Estimator(BaseEstimator):
     """A model file holds those attributes in `_saved` that the estimator has."""
 
-    _saved: tuple[str, ...] = ("n_features_in_", "feature_names_in_", "target_name_")
+    _saved: tuple[str, ...] = ("n_features_in_", "feature_names_in_", "target_name_", "index_base_")
 
 
 class Learner(Estimator, ABC):
@@ -62,8 +62,7 @@ class Learner(Estimator, ABC):
         with drafting(self) as draft, Team(self.n_jobs, comm, self.verbose) as team:
             with team.stage("input"):
                 draft._check_parameters()
-                matrix = draft._matrix(X, team)
-                rows = draft._rows(matrix, target_column(draft, y, matrix.shape[0]), sample_weight, team)
+                rows = draft._read(X, y, sample_weight, team)
                 attach_checkpoint(draft, checkpoint, rows)
             draft._fit_rows(rows)
             draft.timings_ = team.timings
@@ -71,6 +70,10 @@ class Learner(Estimator, ABC):
 
     @abstractmethod
     def _check_parameters(self) -> None: ...
+
+    def _read(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, team: Team) -> Rows:
+        matrix = self._matrix(X, team)
+        return self._rows(matrix, target_column(self, y, matrix.shape[0]), sample_weight, team)
 
     def _matrix(self, X: ArrayLike, team: Team) -> Matrix:
         return training_matrix(self, X, team)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
 from ..checks import check_choice
@@ -10,6 +11,8 @@ from ..data.rows import Rows
 from ..learners.algorithm1 import Settings
 from ..learners.default import learn_default
 from ..limits import MAX_WEIGHTS, check_limit, check_memory
+from ..runtime.team import Team, block_rows
+from ..stages.calibration import Calibration
 from ..stages.influence import Subspace
 from .base import LinearClassifier, constant_polynomial
 
@@ -18,17 +21,21 @@ _WORKING_COPIES = 24
 
 
 class HalfspaceClassifier(LinearClassifier):
-    """Minimises P(y != sign(w.x + b)): Algorithm 1, then localisation.
+    """Minimises P(y != sign(w.x + b)), or for K classes P(y != argmax(W x + b)): Algorithm 1, then localisation.
 
-    Columns are whitened, a Hermite polynomial is fitted to the labels, and a cover of its most influential
-    directions is searched on rows that the polynomial did not see. Localisation then sharpens the best few
-    halfspaces and a logistic fit in all dimensions, and held-out rows choose among them. X is read in
-    blocks; working memory is a few bytes a row plus at most about 600 MB.
+    A Hermite polynomial is fitted to the labels, and a cover of its most influential directions is searched on rows
+    that the polynomial did not see. The best few halfspaces and a logistic fit then descend ever sharper losses in
+    all dimensions, and held-out rows choose among them. With K classes, Algorithm 1 runs on the three pairs that
+    the logistic fit confuses most.
+
+    X is dense or any `scipy.sparse` matrix, and is read in blocks. Working memory is a few bytes a row, and up to
+    about 24 copies of the weights of the columns that hold any value; plus at most about 700 MB for dense X, or
+    three times the non-zeros for sparse X.
 
     Parameters
     ----------
     degree : int or "auto"
-        The polynomial's degree. An integer fits in all dimensions; "auto" fits up to degree 3 in the few
+        The polynomial's degree. An integer whitens and fits in all dimensions; "auto" fits up to degree 3 in the few
         that a screen picks.
     loss : "l1", "l2" or "auto"
         The regression's loss. "auto" searches the directions of both.
@@ -39,7 +46,8 @@ class HalfspaceClassifier(LinearClassifier):
     delta : float
         The failure probability. It sets how many rows score the cover, and the level of `error_estimate_`.
     refine : bool
-        False stops after Algorithm 1.
+        False stops after Algorithm 1. With K classes it gives the logistic fit, with Algorithm 1's boundary for
+        each pair where that validates clearly better.
     class_weight : None, "balanced" or dict
         Multiplies `sample_weight`.
     random_state, n_jobs, verbose
@@ -47,12 +55,15 @@ class HalfspaceClassifier(LinearClassifier):
 
     Attributes
     ----------
-    coef_, intercept_ : arrays of shape (1, d) and (1,)
-        The halfspace, in the units of X.
+    coef_, intercept_ : arrays of shape (1, d) and (1,) for two classes, or (K, d) and (K,)
+        The classifier, in the units of X.
     polynomial_, subspace_ : HermitePolynomial, Subspace
-        Algorithm 1's results, as a function of X's rows and as directions among its columns.
+        Algorithm 1's results, as a function of X's rows and as directions among its columns. With K classes
+        they are those of the most confused pair.
     degree_, n_components_, cover_size_, width_, timings_
-        What was run. `width_` is None if the logistic fit validated best, or without `refine`.
+        What was run. `width_` is None unless a loss with a width validated best, which needs two classes.
+    calibration_ : Calibration
+        The `slope`, `offsets` and `flip_rates` behind `predict_proba`.
     error_estimate_ : ErrorEstimate or None
         `error`, `low` and `high` for the model before its refit on all rows; None below 1,000 rows.
 
@@ -74,6 +85,7 @@ class HalfspaceClassifier(LinearClassifier):
         "cover_size_",
         "width_",
         "error_estimate_",
+        "calibration_",
     )
 
     def __init__(
@@ -108,14 +120,19 @@ class HalfspaceClassifier(LinearClassifier):
         self._settings()
         check_choice(self.refine, "refine", (True, False))
 
-    def _learn(self, rows: Rows) -> None:
+    def _read(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, team: Team) -> Rows:
+        rows = super()._read(X, y, sample_weight, team)
         n_scores, n_features = (rows.n_classes if rows.n_classes > 2 else 1), rows.X.shape[1]
         check_limit("The model has {} weights", n_scores * n_features, MAX_WEIGHTS, "Use fewer columns or classes.")
         n_bytes = 8 * n_scores * (n_features + _WORKING_COPIES * int(min(n_features, rows.n_values)))
         check_memory("The fit", n_bytes, "Use fewer columns or classes.")
+        return rows
+
+    def _learn(self, rows: Rows) -> None:
         fit = learn_default(rows, self._settings(), self.refine)
         self.polynomial_, self.subspace_, self.cover_size_ = fit.polynomial, fit.subspace, fit.cover_size
         self.degree_, self.n_components_ = fit.polynomial.degree, len(fit.subspace.influences)
+        self.calibration_ = fit.calibration
         self.width_, self.error_estimate_ = fit.step.width, fit.estimate
         self._set_weights(fit.coef, fit.intercept, rows.team)
 
@@ -125,6 +142,31 @@ class HalfspaceClassifier(LinearClassifier):
         self.subspace_ = Subspace(np.zeros((n_features, 0)), np.zeros(0), 0.0)
         self.degree_ = self.n_components_ = self.cover_size_ = 0
         self.width_ = self.error_estimate_ = None
+        self.calibration_ = Calibration.certain(len(self.classes_))
+
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        """The chance of each label as it would be recorded, wrong ones included, with shape (n, K).
+
+        It is softmax(a s + b) T for the scores s, levelled where needed so that its argmax is `predict`.
+        """
+        scores = self.decision_function(X)
+        if not hasattr(self, "calibration_"):
+            raise ValueError(
+                "This model has no probabilities: it is from a file of format version 1, which holds no calibration. "
+                "Fit it again to get them"
+            )
+        chances = np.empty((len(scores), len(self.classes_)))
+
+        def work(rows: slice) -> None:
+            chances[rows] = self.calibration_.recorded_chances(scores[rows])
+
+        with Team(self.n_jobs) as team:
+            team.map(work, len(scores), block_rows(4 * len(self.classes_), 128))
+        return chances
+
+    def predict_log_proba(self, X: ArrayLike) -> np.ndarray:
+        """The logarithm of `predict_proba`."""
+        return np.log(self.predict_proba(X))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -19,6 +19,7 @@ from sklearn.utils.validation import check_is_fitted
 from .. import _ESTIMATORS, __version__, _estimator_class
 from ..data.coordinates import Projection
 from ..runtime.atomic import check_writable, replacing
+from ..stages.calibration import Calibration
 from ..stages.error_estimate import ErrorEstimate
 from ..stages.influence import Subspace
 from ..stages.polynomial import HermitePolynomial
@@ -30,6 +31,7 @@ _MAX_READABLE = 1000
 # These names, and the records' fields, are part of the format.
 _RECORDS: dict[str, Any] = {
     "Coordinates": Projection,
+    "Calibration": Calibration,
     "ErrorEstimate": ErrorEstimate,
     "HermitePolynomial": HermitePolynomial,
     "Subspace": Subspace,

@@ -4,15 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..data.coordinates import Coordinates
 from ..data.rows import Rows
 from ..data.views import fit_views
 from ..data.whitening import fit_whitening
-from ..stages.contest import Choice, Contest, open_contest, refit, run_contest
+from ..stages.calibration import Calibration, calibrate
+from ..stages.contest import Choice, Contest, choose, open_contest, run_contest
 from ..stages.error_estimate import ErrorEstimate, estimate_error, split_test
 from ..stages.influence import Subspace
 from ..stages.patch import Step
 from ..stages.polynomial import HermitePolynomial
+from ..stages.validation import Folds
 from ..stages.vote import HOPELESS, consensus
 from ..stages.zoom import zoom
 from .algorithm1 import Algorithm1Fit, Settings, learn_halfspace
@@ -28,6 +29,7 @@ class DefaultFit:
 
     coef: np.ndarray
     intercept: np.ndarray
+    calibration: Calibration
     step: Step
     estimate: ErrorEstimate | None
     polynomial: HermitePolynomial
@@ -42,19 +44,29 @@ def learn_default(rows: Rows, settings: Settings, refined: bool = True) -> Defau
     if rows.n_classes == 2 and not refined:
         coordinates = next(views)
         fits = [learn_halfspace(training, coordinates, settings)]
-        choice = _as_it_is(coordinates, fits[0].planes[0])
+        choice = Choice.of_start(coordinates, Folds(training, coordinates), fits[0].planes[0])
     else:
-        contest = open_contest(every, training, views)
+        contest = open_contest(every, training, views, complete=False)
         coordinates, (starts, fits) = contest.coordinates, _starts(contest, settings)
         unrefined = starts[0] if starts else consensus(contest.logistic.planes)
-        choice = _refine(contest, starts) if refined else _as_it_is(coordinates, unrefined)
-    validated = choice.coordinates.to_user(choice.validated)
-    estimate = None if test is None else estimate_error(test, *validated, settings.delta)
+        choice = _refine(contest, starts) if refined else Choice.of_start(coordinates, contest.folds, unrefined)
+    coef, intercept = choice.coordinates.to_user(choice.refit())
+    with rows.team.stage("calibration"):
+        calibration = rows.team.share(
+            calibrate(choice.folds.scores(choice.planes), choice.folds.codes, choice.folds.weight)
+        )
+    estimate = (
+        None if test is None else estimate_error(test, *choice.coordinates.to_user(choice.validated), settings.delta)
+    )
     polynomial, subspace = fits[0].reduction.in_user_units(coordinates)
     cover_size = sum(fit.cover_size for fit in fits)
-    return DefaultFit(
-        *choice.coordinates.to_user(choice.plane), choice.step, estimate, polynomial, subspace, cover_size
-    )
+    return DefaultFit(coef, intercept, calibration, choice.step, estimate, polynomial, subspace, cover_size)
+
+
+def cross_fit(rows: Rows) -> Choice:
+    """The default learner's planes on five folds, of which one holds out each row."""
+    contest = open_contest(rows, rows, fit_views(rows), complete=True)
+    return _refine(contest, _starts(contest, Settings())[0])
 
 
 def _starts(contest: Contest, settings: Settings) -> tuple[list[np.ndarray], list[Algorithm1Fit]]:
@@ -71,14 +83,9 @@ def _refine(opened: Contest, starts: list[np.ndarray]) -> Choice:
     with every.team.stage("localisation"):
         contest = run_contest(opened, starts)
         if view := zoom(folds.rows, contest.coordinates, consensus(contest.best.planes)):
-            closer = run_contest(open_contest(every, folds.rows, [view.whitening]), [view.plane])
+            closer = run_contest(open_contest(every, folds.rows, [view.whitening], folds.complete), [view.plane])
             if folds.deficit(contest.best, closer.best) > HOPELESS:
                 contest = closer
     if starts and folds.deficit(contest.best, folds.judge(folds.everywhere(starts[0])), folds.unseen_weight) > HOPELESS:
-        return _as_it_is(opened.coordinates, starts[0])
-    with every.team.stage("refit"):
-        return refit(contest)
-
-
-def _as_it_is(coordinates: Coordinates, plane: np.ndarray) -> Choice:
-    return Choice(coordinates, plane, plane, Step())
+        return Choice.of_start(opened.coordinates, folds, starts[0])
+    return choose(contest)

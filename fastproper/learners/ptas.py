@@ -48,7 +48,7 @@ def learn_ptas(rows: Rows, whitening: Whitening, gamma: float, epsilon: float, d
     """Try every sigma that an unknown OPT could call for, and choose on held-out rows."""
     team = rows.team
     with team.stage("initial"):
-        folds = Folds(rows, whitening, n_folds=1)
+        folds = Folds(rows, whitening, most=1)
         best = constant_factor(Descents(rows, whitening), folds, epsilon)
     initial, best_sigma = team.share(best.planes[0]), None
     sigmas = _halvings(epsilon)

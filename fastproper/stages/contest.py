@@ -1,6 +1,6 @@
 """From the logistic fit and other starts to one plane: race, vote and refit."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,21 +10,30 @@ from ..data.coordinates import Coordinates
 from ..data.rows import Rows
 from .courses import narrowing_course, tempering_course
 from .descents import Descents
-from .patch import Step
+from .patch import Step, unit_plane
 from .race import finish, race, winner
-from .ranking import ranking_gains, turned
+from .ranking import Turn, best_turn, ranking_gains
 from .ridge import best_logistic, held_out_loss
 from .validation import Candidate, Folds, best_of
 from .vote import consensus, vote
 
 
 class Choice(NamedTuple):
-    """The plane fitted to all rows, the one that validation chose before that, and the loss that validated best."""
+    """Each fold's plane and logistic fit, the planes' consensus, the best loss, and what refits it to every row."""
 
     coordinates: Coordinates
-    plane: np.ndarray
+    folds: Folds
+    planes: list[np.ndarray]
+    logistic: np.ndarray | None
     validated: np.ndarray
     step: Step
+    refit: Callable[[], np.ndarray]
+
+    @classmethod
+    def of_start(cls, coordinates: Coordinates, folds: Folds, plane: np.ndarray) -> "Choice":
+        """A plane as it is."""
+        plane = unit_plane(plane)
+        return cls(coordinates, folds, list(folds.everywhere(plane)), None, plane, Step(), lambda: plane)
 
 
 @dataclass(frozen=True)
@@ -51,12 +60,15 @@ class Contest:
         return best_of(self.candidates)
 
 
-def open_contest(every: Rows, training: Rows, views: Iterable[Coordinates]) -> Contest:
-    """Logistic regression on folds of `training`, in the coordinates where it validates best."""
+def open_contest(every: Rows, training: Rows, views: Iterable[Coordinates], complete: bool) -> Contest:
+    """Logistic regression on folds of `training`, in the coordinates where it validates best.
+
+    With `complete` every row is held out once.
+    """
 
     def opened(coordinates: Coordinates) -> Contest:
         with every.team.stage("logistic"):
-            descents, folds = Descents(every, coordinates), Folds(training, coordinates)
+            descents, folds = Descents(every, coordinates), Folds(training, coordinates, complete)
             return Contest(descents, folds, [best_logistic(descents, folds)])
 
     return min(map(opened, views), key=lambda contest: held_out_loss(contest.folds, contest.logistic))
@@ -71,17 +83,21 @@ def run_contest(contest: Contest, starts: list[np.ndarray]) -> Contest:
     return Contest(descents, folds, course.origins + finish(descents, folds, course, won))
 
 
-def refit(contest: Contest) -> Choice:
-    """Fit each candidate of the vote to every row, and average them."""
-    descents, folds, logistic = contest.descents, contest.folds, contest.logistic
-    every, tied = descents.rows, vote(folds, contest.candidates)
-    planes = [consensus(each.planes) for each in tied.candidates]
-    validated = tied.average(planes)
-    plane = tied.average(
-        descents.whole.descend(every, plane, each.step) for each, plane in zip(tied.candidates, planes)
-    )
-    if every.n_classes == 2 and (gains := ranking_gains(folds, tied.planes, logistic.planes)):
-        ranker = logistic.planes.mean(axis=0)
-        validated = turned(descents.whole, folds.rows, validated, ranker, gains)
-        plane = turned(descents.whole, every, plane, descents.whole.descend(every, ranker, logistic.step), gains)
-    return Choice(contest.coordinates, plane, validated, tied.candidates[0].step)
+def choose(contest: Contest) -> Choice:
+    """The average of the candidates that tie, turned to rank well if there are two classes."""
+    patch, folds, logistic = contest.descents.whole, contest.folds, contest.logistic
+    every, tied = contest.descents.rows, vote(folds, contest.candidates)
+    starts = [consensus(each.planes) for each in tied.candidates]
+    planes, validated, ranker, turn = tied.planes, tied.average(starts), consensus(logistic.planes), Turn()
+    if every.n_classes == 2:
+        gains = ranking_gains(folds, planes, logistic.planes)
+        turn = every.team.share(best_turn(patch, folds.rows, validated, ranker, every.team.share(gains)))
+    if turn.share:
+        planes, validated = list(map(turn.of, planes, logistic.planes)), turn.of(validated, ranker)
+
+    def refit() -> np.ndarray:
+        with every.team.stage("refit"):
+            plane = tied.average(patch.descend(every, start, each.step) for each, start in zip(tied.candidates, starts))
+            return turn.of(plane, patch.descend(every, ranker, logistic.step)) if turn.share else plane
+
+    return Choice(contest.coordinates, folds, planes, logistic.planes, validated, tied.candidates[0].step, refit)

@@ -7,9 +7,8 @@ import numpy as np
 from scipy import special
 
 from ..data.copies import merge_copies
-from ..data.margins import block_margins, predicted_codes
+from ..data.margins import predicted_codes, sample_margins
 from ..data.rows import Rows
-from ..data.storage import rows_per_block
 
 # Below this many rows, none can be spared for an error estimate.
 _LEAST_ROWS_FOR_ESTIMATE = 1000
@@ -49,14 +48,11 @@ def estimate_error(test: Rows, coef: np.ndarray, intercept: np.ndarray, delta: f
 
     Unequal weights shrink the number of rows to the one that explains the estimate's variance.
     """
-    sample, coef = test.sample(), np.ascontiguousarray(coef)
-
-    def work(rows: slice) -> np.ndarray:
-        wrong = predicted_codes(block_margins(sample.block(rows), coef, intercept)) != sample.codes[rows]
-        weight = sample.weight[rows].astype(np.float64)
-        return np.array([weight.sum(), weight @ weight, weight @ wrong, weight**2 @ wrong])
-
-    total, squares, wrong, wrong_squares = test.team.sum(work, len(sample), rows_per_block(test.X))
+    sample = test.sample()
+    is_wrong = predicted_codes(sample_margins(sample, coef, intercept)) != sample.codes
+    weight = sample.weight.astype(np.float64)
+    sums = np.array([weight.sum(), weight @ weight, weight @ is_wrong, weight**2 @ is_wrong])
+    total, squares, wrong, wrong_squares = test.team.total(sums)
     error, size = min(wrong / total, 1.0), total**2 / squares
     variance = (wrong_squares * (1 - error) ** 2 + (squares - wrong_squares) * error**2) / total**2
     if 0 < error < 1:

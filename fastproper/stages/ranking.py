@@ -3,6 +3,8 @@
 So where the logistic fit ranks better, the plane is turned towards it for as long as that costs next to no mistakes.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..data.rows import Rows
@@ -39,12 +41,24 @@ def ranking_gains(folds: Folds, planes: list[np.ndarray], logistic: np.ndarray) 
     return gains
 
 
-def turned(patch: Patch, part: Rows, plane: np.ndarray, logistic: np.ndarray, gains: dict[float, float]) -> np.ndarray:
-    """`plane`, turned by the largest share whose gain is worth its mistakes on `part`."""
+class Turn(NamedTuple):
+    """A share of the way from a plane to the logistic fit's, and the threshold to use there."""
+
+    share: float = 0.0
+    threshold: float = 0.0
+
+    def of(self, plane: np.ndarray, logistic: np.ndarray) -> np.ndarray:
+        """The turned plane."""
+        mixed = (1 - self.share) * plane + self.share * unit_plane(logistic)
+        mixed[-1] -= self.threshold
+        return unit_plane(mixed)
+
+
+def best_turn(patch: Patch, part: Rows, plane: np.ndarray, logistic: np.ndarray, gains: dict[float, float]) -> Turn:
+    """The largest share whose gain is worth its mistakes on `part`."""
     if not gains:
-        return plane
-    logistic = unit_plane(logistic)
-    (scores, signed), (logistic_scores, _) = patch.scored(part, plane), patch.scored(part, logistic)
+        return Turn()
+    (scores, signed), (logistic_scores, _) = patch.scored(part, plane), patch.scored(part, unit_plane(logistic))
     weight = np.abs(signed) / np.abs(signed).sum()
     before = (scores >= 0) != (signed > 0)
 
@@ -54,11 +68,11 @@ def turned(patch: Patch, part: Rows, plane: np.ndarray, logistic: np.ndarray, ga
         return bool(weight @ after - weight @ before <= price * gain)
 
     for share, gain in reversed(gains.items()):
-        mixed, mixed_scores = (1 - share) * plane + share * logistic, (1 - share) * scores + share * logistic_scores
-        if is_worth(gain, mixed_scores):
-            return unit_plane(mixed)
+        mixed = (1 - share) * scores + share * logistic_scores
+        if is_worth(gain, mixed):
+            return Turn(share)
         # A swept threshold fits noise, so it is only the second choice.
-        threshold = best_threshold(mixed_scores, signed)[0]
-        if is_worth(gain, mixed_scores - threshold):
-            return unit_plane(np.append(mixed[:-1], mixed[-1] - threshold))
-    return plane
+        threshold = best_threshold(mixed, signed)[0]
+        if is_worth(gain, mixed - threshold):
+            return Turn(share, threshold)
+    return Turn()

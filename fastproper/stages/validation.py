@@ -47,17 +47,17 @@ def standard_errors(weight: np.ndarray, mistakes: np.ndarray, others: np.ndarray
 
 
 class Folds:
-    """Stratified folds: five for a small table, down to a single held-out part for a large one.
+    """Stratified folds: five for a small table, down to a single held-out part for a large one, unless `complete`.
 
     Every rank holds the number (`index`), code, weight and scores of all held-out rows, so all decide alike.
     """
 
-    def __init__(self, rows: Rows, coordinates: Coordinates, n_folds: int | None = None) -> None:
-        if n_folds is None:
-            wanted = math.ceil(_ENOUGH_ROWS * _N_FOLDS / rows.count)
+    def __init__(self, rows: Rows, coordinates: Coordinates, complete: bool = False, most: int = _N_FOLDS) -> None:
+        n_folds, share, self.complete = _N_FOLDS, 1 / _N_FOLDS, complete
+        if not complete:
             cost = rows.n_values + _WEIGHT_COST * coordinates.size * (rows.n_classes - 1)
-            n_folds = max(1, min(_N_FOLDS, wanted, int(_FOLD_BUDGET / cost)))
-        share = min(1 / _N_FOLDS, min(_MAX_ROWS, _MAX_SCORES / rows.n_classes) / rows.count)
+            n_folds = max(1, min(most, math.ceil(_ENOUGH_ROWS * _N_FOLDS / rows.count), int(_FOLD_BUDGET / cost)))
+            share = min(share, min(_MAX_ROWS, _MAX_SCORES / rows.n_classes) / rows.count)
         splits = [rows.split(k * share, (k + 1) * share) for k in range(n_folds)]
         # A fold that takes a whole class away has nothing to learn from.
         splits = [(held, rest) for held, rest in splits if held.count and rest.is_mixed] or [(rows, rows)]
