@@ -15,7 +15,7 @@ import numpy as np
 import fastproper as fp
 from fastproper.datasets import LABEL_MODELS, make_classification
 from fastproper.learners import default
-from fastproper.stages import courses, patch, race, ridge, screen, vote, zoom
+from fastproper.stages import courses, patch, race, ranking, ridge, screen, vote, zoom
 
 from . import columns, quality, tables
 from .timing import print_header, print_row
@@ -33,6 +33,7 @@ VARIANTS = {
     "no late entries": (courses, "_ENTRIES", ((0, 7),)),
     "no least width": (courses, "_LEAST_WIDTH", 0.0),
     "the logistic start never preferred": (race, "_PLENTY_ROWS_PER_COORDINATE", 0),
+    "training rows rule out no width": (vote, "_OVERFIT", np.inf),
     "the best width alone": (vote, "TIE", 1e-9),
     "different optima averaged": (vote, "_SAME_OPTIMUM", np.inf),
     "no prior on directions": (patch, "_PRIOR_WIDTH", 0.0),
@@ -40,6 +41,7 @@ VARIANTS = {
     "the ridge searched on small tables": (ridge, "_TABLE_COLUMNS", 0),
     "no second screen": (screen, "_STRONG_INFLUENCE", -np.inf),
     "no damping in the screen": (screen, "_WEAK_INFLUENCE", np.inf),
+    "turning to a bent logistic fit": (ranking, "_BENT", 1e9),
     "no zoom": (zoom, "_CROWDED", np.inf),
 }
 

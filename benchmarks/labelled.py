@@ -35,6 +35,8 @@ class Case(NamedTuple):
     y_true: np.ndarray
     X_test: Any
     y_test: np.ndarray
+    # Where we made the flips, the test labels after the same.
+    y_test_recorded: np.ndarray | None = None
 
 
 def seeds(name):
@@ -42,19 +44,24 @@ def seeds(name):
     return range(3 if name in CLEAN_TABLES and name != "fashion" else 1)
 
 
-def flipped(X, y, kind, rng):
-    """Labels 0 to K - 1, after one of FLIPS."""
-    n_classes, chance = y.max() + 1, rng.random(len(y))
+def flipped(X, y, X_test, y_test, kind, seed):
+    """Training and test labels from 0 to K - 1, after one of FLIPS."""
+    rng, test_rng = np.random.default_rng(seed), np.random.default_rng([seed, 1])
+    labels, n_classes = np.append(y, y_test), y.max() + 1
+    chance = np.append(rng.random(len(y)), test_rng.random(len(y_test)))
     if kind == "uniform":
-        return np.where(chance < 0.3, (y + rng.integers(1, n_classes, len(y))) % n_classes, y)
-    if kind == "pair":
-        return np.where(chance < 0.3, (y + 1) % n_classes, y)
-    if kind == "instance":
-        scaled = StandardScaler().fit_transform(X)
+        steps = np.append(rng.integers(1, n_classes, len(y)), test_rng.integers(1, n_classes, len(y_test)))
+        labels = np.where(chance < 0.3, (labels + steps) % n_classes, labels)
+    elif kind == "pair":
+        labels = np.where(chance < 0.3, (labels + 1) % n_classes, labels)
+    elif kind == "instance":
+        scaled = StandardScaler().fit(X).transform(np.vstack([X, X_test]))
         favour = scaled @ rng.standard_normal((X.shape[1], n_classes))
-        favour[np.arange(len(y)), y] = -np.inf
-        return np.where((scaled @ rng.standard_normal(X.shape[1]) > 0) & (chance < 0.45), favour.argmax(axis=1), y)
-    return y
+        favour[np.arange(len(labels)), labels] = -np.inf
+        labels = np.where(
+            (scaled @ rng.standard_normal(X.shape[1]) > 0) & (chance < 0.45), favour.argmax(axis=1), labels
+        )
+    return np.split(labels, [len(y)])
 
 
 def _fashion(part):
@@ -90,7 +97,8 @@ def case(folder, name, flip="clean", seed=0):
         stored = np.load(Path(folder, "multiclass", f"{name}.npz"))
         X, y = stored["X"].astype(float), np.unique(stored["y"], return_inverse=True)[1]
         X, X_test, y, y_test = train_test_split(X, y, test_size=0.3, stratify=y, random_state=seed)
-    return Case(X, flipped(X, y, flip, np.random.default_rng(seed)), y, X_test, y_test)
+    recorded, test_recorded = flipped(X, y, X_test, y_test, flip, seed)
+    return Case(X, recorded, y, X_test, y_test, test_recorded)
 
 
 class Peers(NamedTuple):

@@ -132,6 +132,18 @@ def sparse_fit(n, d, per_row, n_classes):
     return lambda: fp.HalfspaceClassifier().fit(X, y), {"LogisticRegression": lambda: LogisticRegression().fit(X, y)}
 
 
+def audit(n, d, n_classes):
+    problem = fp.datasets.make_multiclass("one_sided", n, d, n_classes)
+    return lambda: fp.audit_labels(problem.X, problem.y), {}
+
+
+def predict_proba(n, d, n_classes):
+    problem = fp.datasets.make_multiclass("one_sided", n, d, n_classes)
+    X, y = problem.X, problem.y
+    ours, theirs = (model.fit(X[:5000], y[:5000]) for model in (fp.HalfspaceClassifier(), LogisticRegression()))
+    return lambda: ours.predict_proba(X), {"LogisticRegression": lambda: theirs.predict_proba(X)}
+
+
 def predict(n, d, layout):
     X, y = data(max(n, 2000), d, layout)
     ours, theirs = (model.fit(X[:2000], y[:2000]) for model in (fp.HalfspaceClassifier(), LogisticRegression()))
@@ -266,6 +278,8 @@ SHAPES = {
     ],
     classes_fit: [(20_000, 20, 10), (100_000, 20, 10), (20_000, 512, 10), (30_000, 64, 100)],
     sparse_fit: [(10_000, 20_000, 30, 4), (1_000_000, 1_000_000, 50, 2)],
+    audit: [(20_000, 20, 10)],
+    predict_proba: [(200_000, 20, 10)],
     predict: [
         (1_000_000, 20, "f8"),
         (1_000_000, 20, "f4"),

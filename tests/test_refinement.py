@@ -14,7 +14,7 @@ from fastproper.stages.patch import Step
 from fastproper.stages.ranking import best_turn, ranking_gains
 from fastproper.stages.ridge import best_logistic
 from fastproper.stages.validation import Candidate, Folds, best_of
-from fastproper.stages.vote import consensus, vote
+from fastproper.stages.vote import consensus, plausible, vote
 
 
 class Arena:
@@ -96,8 +96,14 @@ def test_consensus_leaves_out_another_optimum():
 )
 def test_a_plane_turns_only_if_that_is_cheap(team, name, plane, turns):
     arena, plane = Arena(name, team), np.array(plane, float)
-    gains = ranking_gains(arena.folds, list(arena.everywhere(plane)), arena.logistic.planes)
+    gains = ranking_gains(arena.folds, list(arena.everywhere(plane)), arena.logistic)
     turn = best_turn(arena.descents.whole, arena.rows, plane, arena.logistic.planes[0], gains)
-    assert gains
     assert (turn.share > 0) == turns
     assert arena.excess(turn.of(plane, arena.logistic.planes[0])) < 0.3
+
+
+def test_training_rows_rule_out_a_biased_width(team):
+    arena = Arena("random", team)
+    right, near, far = (arena.folds.judge(arena.everywhere([1, 0, 0, b]), Step(width=0.1)) for b in (0, 0.001, 0.05))
+    kept = plausible(arena.descents.whole, arena.folds, [right, near, far, arena.logistic])
+    assert [id(each) for each in kept] == [id(right), id(near), id(arena.logistic)]

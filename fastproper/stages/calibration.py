@@ -10,12 +10,12 @@ import numpy as np
 from ..data.margins import predicted_codes
 
 # A fit's probabilities have all but converged by now, though the split between slope and flips has not.
-_FEW_STEPS = 10
+_FEW_STEPS = 12
 # In nats over all rows: a step that gains less is the last.
 _LEAST_GAIN = 0.02
 # Scores that are enough to fit on, within these bounds for each class.
 _ENOUGH_SCORES, _LEAST_ROWS_PER_CLASS, _MOST_ROWS_PER_CLASS = 300_000, 3, 10_000
-_FIRST_SLOPE, _FIRST_FLIPS = 3.0, 0.2
+_FIRST_SLOPE, _FIRST_FLIPS = 2.0, 0.08
 _PILOT_ROWS = 200
 # Keeps the slope and offsets finite where no held-out row is wrong.
 _PRIOR = 0.01

@@ -1,5 +1,6 @@
 """From the logistic fit and other starts to one plane: race, vote and refit."""
 
+import itertools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,12 +11,12 @@ from ..data.coordinates import Coordinates
 from ..data.rows import Rows
 from .courses import narrowing_course, tempering_course
 from .descents import Descents
-from .patch import Step, unit_plane
+from .patch import Patch, Step, unit_plane
 from .race import finish, race, winner
 from .ranking import Turn, best_turn, ranking_gains
-from .ridge import best_logistic, held_out_loss
+from .ridge import best_logistic, held_out_loss, is_ridge_fixed
 from .validation import Candidate, Folds, best_of
-from .vote import consensus, vote
+from .vote import consensus, plausible, vote
 
 
 class Choice(NamedTuple):
@@ -71,6 +72,7 @@ def open_contest(every: Rows, training: Rows, views: Iterable[Coordinates], comp
             descents, folds = Descents(every, coordinates), Folds(training, coordinates, complete)
             return Contest(descents, folds, [best_logistic(descents, folds)])
 
+    views = itertools.islice(views, 1 if is_ridge_fixed(training) else None)
     return min(map(opened, views), key=lambda contest: held_out_loss(contest.folds, contest.logistic))
 
 
@@ -86,18 +88,27 @@ def run_contest(contest: Contest, starts: list[np.ndarray]) -> Contest:
 def choose(contest: Contest) -> Choice:
     """The average of the candidates that tie, turned to rank well if there are two classes."""
     patch, folds, logistic = contest.descents.whole, contest.folds, contest.logistic
-    every, tied = contest.descents.rows, vote(folds, contest.candidates)
+    every, tied = contest.descents.rows, vote(folds, plausible(patch, folds, contest.candidates))
     starts = [consensus(each.planes) for each in tied.candidates]
     planes, validated, ranker, turn = tied.planes, tied.average(starts), consensus(logistic.planes), Turn()
     if every.n_classes == 2:
-        gains = ranking_gains(folds, planes, logistic.planes)
+        gains = ranking_gains(folds, planes, logistic)
         turn = every.team.share(best_turn(patch, folds.rows, validated, ranker, every.team.share(gains)))
     if turn.share:
         planes, validated = list(map(turn.of, planes, logistic.planes)), turn.of(validated, ranker)
 
     def refit() -> np.ndarray:
         with every.team.stage("refit"):
-            plane = tied.average(patch.descend(every, start, each.step) for each, start in zip(tied.candidates, starts))
+            plane = tied.average(_refitted(patch, every, [each.step for each in tied.candidates], starts))
             return turn.of(plane, patch.descend(every, ranker, logistic.step)) if turn.share else plane
 
     return Choice(contest.coordinates, folds, planes, logistic.planes, validated, tied.candidates[0].step, refit)
+
+
+def _refitted(patch: Patch, every: Rows, steps: list[Step], starts: list[np.ndarray]) -> list[np.ndarray]:
+    """Each step's plane on every row. A narrow width moves little, so it goes on from the next wider one's."""
+    planes, wider = list(starts), None
+    for k in sorted(range(len(steps)), key=lambda k: -(steps[k].width or 0)):
+        planes[k] = patch.descend(every, wider if steps[k].width and wider is not None else starts[k], steps[k])
+        wider = planes[k]
+    return planes

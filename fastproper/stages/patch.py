@@ -122,8 +122,8 @@ class Patch:
             gradient[:-1] -= (gradient @ plane) * plane[:-1]  # the loss ignores the length of the point
             return value + strength / 2 * math.log(spread), gradient / length
 
-        # On Gaussian rows with clean labels, the Hessian is this multiple of the identity.
-        bending = 0.25 * math.exp(-min(start[-1] ** 2, 6.0) / 2) * part.class_weights.sum() / width
+        # A third of the Hessian on Gaussian rows with clean labels: a guess too high ends a descent at once.
+        bending = 0.08 * math.exp(-min(start[-1] ** 2, 6.0) / 2) * part.class_weights.sum() / width
         guess = 1 / (bending + strength * penalty / (penalty @ start**2 + 1e-300))
         end = unit_plane(
             minimise(objective, start, guess, self._tolerance(part, start), self._team, max_move=2 * width)

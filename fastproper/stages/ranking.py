@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..data.margins import predicted_codes
 from ..data.rows import Rows
 from ..solvers.threshold import best_threshold
 from .patch import Patch, unit_plane
-from .validation import Folds, standard_errors
+from .validation import Candidate, Folds, standard_errors
 from .vote import HOPELESS
 
 _SHARES = (0.25, 0.5, 0.75, 1.0)
@@ -18,6 +19,8 @@ _SHARES = (0.25, 0.5, 0.75, 1.0)
 _AREA_SLACK = 0.005
 # The error that a unit of area is worth; twice this, where the rows leave the loss in doubt.
 _PRICE = 0.1
+# A logistic fit that errs this much more for each unit of area was bent by wrong labels, and ranks only those well.
+_BENT = 0.7
 
 
 def area_under_curve(scores: np.ndarray, signed_weight: np.ndarray) -> float:
@@ -27,14 +30,17 @@ def area_under_curve(scores: np.ndarray, signed_weight: np.ndarray) -> float:
     return float(positive @ np.cumsum(negative) / (positive.sum() * negative.sum() or 1.0))
 
 
-def ranking_gains(folds: Folds, planes: list[np.ndarray], logistic: np.ndarray) -> dict[float, float]:
+def ranking_gains(folds: Folds, planes: list[np.ndarray], logistic: Candidate) -> dict[float, float]:
     """The held-out area that is gained by turning each share of the way, until the planes rank well enough."""
-    scores, logistic_scores = folds.scores(planes), folds.scores([unit_plane(plane) for plane in logistic])
+    scores, logistic_scores = folds.scores(planes), folds.scores([unit_plane(plane) for plane in logistic.planes])
     signed = (2 * folds.codes - 1) * folds.weight
     first = area = area_under_curve(scores, signed)
-    wanted, gains = area_under_curve(logistic_scores, signed) - _AREA_SLACK, {}
+    wanted, gains = area_under_curve(logistic_scores, signed), {}
+    error = folds.weight @ (predicted_codes(scores) != folds.codes)
+    if (logistic.error - error) / folds.weight.sum() > _BENT * max(wanted - first, 0):
+        return {}
     for share in _SHARES:
-        if area >= wanted:
+        if area >= wanted - _AREA_SLACK:
             break
         area = area_under_curve((1 - share) * scores + share * logistic_scores, signed)
         gains[share] = area - first

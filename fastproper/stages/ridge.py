@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from ..data.rows import Rows
 from ..kernels.losses import LOGISTIC, score_slopes, softmax_slopes
 from .descents import Descents
 from .patch import Step
 from .validation import Candidate, Folds
 
-# With this many rows for each coordinate the ridge hardly matters to a logistic fit, and is not searched.
+# With this many rows for each weight the ridge hardly matters to a logistic fit, and is not searched.
 _AMPLE_ROWS = 300
 # Nor is it for two classes and this few columns: wrong labels raise it, which spoils the start for the widths.
 _TABLE_COLUMNS = 100
@@ -29,10 +30,16 @@ def held_out_loss(folds: Folds, candidate: Candidate) -> float:
     return folds.team.share(float(softmax_slopes(scores, codes, weight, np.full(len(scores), power))))
 
 
+def is_ridge_fixed(rows: Rows) -> bool:
+    """Whether scikit-learn's default ridge on standardised columns serves, so that no other is tried."""
+    n_features = rows.X.shape[1]
+    is_binary_table = rows.n_classes == 2 and n_features <= _TABLE_COLUMNS
+    return is_binary_table or rows.count > _AMPLE_ROWS * (n_features + 1) * (rows.n_classes - 1)
+
+
 def best_logistic(descents: Descents, folds: Folds) -> Candidate:
     """Logistic regression with the ridge that validates best."""
-    is_binary_table = folds.rows.n_classes == 2 and descents.size <= _TABLE_COLUMNS
-    is_fixed = is_binary_table or folds.rows.count > _AMPLE_ROWS * descents.size * (folds.rows.n_classes - 1)
+    is_fixed = is_ridge_fixed(folds.rows)
     step = Step(ridge=1.0 if is_fixed else _FIRST_RIDGE * descents.size)
     first = folds.judge([descents.logistic(part, step.ridge) for part in folds.training], step)
     if is_fixed:

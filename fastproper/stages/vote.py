@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .patch import unit_plane
+from .patch import Patch, unit_plane
 from .validation import Candidate, Folds, best_of
 
 # In standard errors of held-out mistakes: a tie, and a candidate not worth more work.
 TIE, HOPELESS = 2.0, 3.0
 
+# Minimising the count of mistakes gains about this many times (rows dimension^2)^(1/3) of them by chance.
+_OVERFIT = 0.35
 # Planes are averaged only within this distance of each other; farther apart, they are different optima.
 _SAME_OPTIMUM = 1.0
 
@@ -36,6 +38,22 @@ class Vote:
     def planes(self) -> list[np.ndarray]:
         """Each fold's average."""
         return [self.average(fold) for fold in zip(*(candidate.planes for candidate in self.candidates))]
+
+
+def plausible(patch: Patch, folds: Folds, candidates: list[Candidate]) -> list[Candidate]:
+    """Without the widths that make more training mistakes, beyond the fewest, than overfitting could explain.
+
+    A large table has four training rows for each held-out one, and they show a bias that held-out rows miss.
+    """
+    part = folds.training[0]
+    if not any(each.step.width for each in candidates):
+        return candidates
+    scored = (patch.scored(part, each.planes[0]) for each in candidates)
+    mistakes = np.array([np.abs(signed) @ ((scores >= 0) != (signed > 0)) for scores, signed in scored])
+    allowance = _OVERFIT * (part.count * len(candidates[0].planes[0]) ** 2) ** (1 / 3)
+    return [
+        each for each, count in zip(candidates, mistakes) if count <= mistakes.min() + allowance or not each.step.width
+    ]
 
 
 def vote(folds: Folds, candidates: list[Candidate]) -> Vote:
