@@ -12,7 +12,7 @@ from ..data.rows import Rows
 from ..solvers.threshold import best_threshold
 from .patch import Patch, unit_plane
 from .validation import Candidate, Folds, standard_errors
-from .vote import HOPELESS
+from .vote import HOPELESS, TIE
 
 _SHARES = (0.25, 0.5, 0.75, 1.0)
 # A plane whose area under the ROC curve is this near the logistic fit's ranks well enough.
@@ -21,6 +21,8 @@ _AREA_SLACK = 0.005
 _PRICE = 0.1
 # A logistic fit that errs this much more for each unit of area was bent by wrong labels, and ranks only those well.
 _BENT = 0.7
+# A plane that ties with the constant has a direction by chance, and may lack this much area unseen.
+_HIDDEN_AREA = 0.02
 
 
 def area_under_curve(scores: np.ndarray, signed_weight: np.ndarray) -> float:
@@ -34,13 +36,20 @@ def ranking_gains(folds: Folds, planes: list[np.ndarray], logistic: Candidate) -
     """The held-out area that is gained by turning each share of the way, until the planes rank well enough."""
     scores, logistic_scores = folds.scores(planes), folds.scores([unit_plane(plane) for plane in logistic.planes])
     signed = (2 * folds.codes - 1) * folds.weight
+    first, wanted, gains = area_under_curve(scores, signed), area_under_curve(logistic_scores, signed), {}
+    mistakes, majority = predicted_codes(scores) != folds.codes, np.bincount(folds.codes, folds.weight).argmax()
+    if (logistic.error - folds.weight @ mistakes) / folds.weight.sum() <= _BENT * max(wanted - first, 0):
+        gains = _gains(scores, logistic_scores, signed, wanted - _AREA_SLACK)
+    if standard_errors(folds.weight, folds.codes != majority, mistakes) < TIE:
+        gains[1.0] = max(wanted - first, _HIDDEN_AREA)
+    return gains
+
+
+def _gains(scores: np.ndarray, logistic_scores: np.ndarray, signed: np.ndarray, wanted: float) -> dict[float, float]:
     first = area = area_under_curve(scores, signed)
-    wanted, gains = area_under_curve(logistic_scores, signed), {}
-    error = folds.weight @ (predicted_codes(scores) != folds.codes)
-    if (logistic.error - error) / folds.weight.sum() > _BENT * max(wanted - first, 0):
-        return {}
+    gains = {}
     for share in _SHARES:
-        if area >= wanted - _AREA_SLACK:
+        if area >= wanted:
             break
         area = area_under_curve((1 - share) * scores + share * logistic_scores, signed)
         gains[share] = area - first
