@@ -1,10 +1,12 @@
-"""Draw the docs' two pictures: python -m benchmarks.pictures docs"""
+"""Draw the docs' pictures: python -m benchmarks.pictures docs"""
 
 import functools
 import sys
 from pathlib import Path
 
 import numpy as np
+from sklearn.datasets import load_digits
+from sklearn.model_selection import train_test_split
 
 import fastproper as fp
 from fastproper.datasets import LABEL_MODELS, make_classification
@@ -47,10 +49,28 @@ def error_against_time(axes):
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
 
 
+def suspect_digits(axes):
+    """The case that docs/audit.md walks through."""
+    X, _, true, _ = train_test_split(*load_digits(return_X_y=True), random_state=0)
+    y = np.where(np.random.default_rng(0).random(len(true)) < 0.25, (true + 1) % 10, true)
+    audit = fp.audit_labels(X, y)
+    axes.set_axis_off()
+    axes.set_title("The first suspects: recorded, then suggested", loc="left")
+    for place, row in enumerate(audit.suspects[:12]):
+        cell = axes.inset_axes((0.125 * (place % 4), 0.66 - 0.32 * (place // 4), 0.11, 0.22))
+        cell.imshow(X[row].reshape(8, 8), cmap="gray_r")
+        cell.set(xticks=[], yticks=[], title=f"{y[row]} \N{RIGHTWARDS ARROW} {audit.suggested[row]}")
+    rates = axes.inset_axes((0.58, 0.1, 0.42, 0.8))
+    axes.figure.colorbar(
+        rates.imshow(audit.flip_rates, cmap="Blues", vmin=0, vmax=1), cax=rates.inset_axes((1.04, 0, 0.05, 1))
+    )
+    rates.set(title="Flip rates", xlabel="recorded", ylabel="true", xticks=range(10), yticks=range(10))
+
+
 if __name__ == "__main__":
     from matplotlib.figure import Figure
 
-    for draw in (corrupted_points, error_against_time):
+    for draw in (corrupted_points, error_against_time, suspect_digits):
         figure = Figure(figsize=(7.5, 4.2), layout="constrained")
         draw(figure.subplots())
         figure.savefig(Path(sys.argv[1], draw.__name__.replace("_", "-") + ".png"), dpi=100)

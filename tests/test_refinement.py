@@ -103,7 +103,7 @@ def test_a_plane_turns_only_if_that_is_cheap(team, name, plane, turns):
 
 
 def test_training_rows_rule_out_a_biased_width(team):
-    arena = Arena("random", team)
+    arena = Arena("leverage", team)
     right, near, far = (arena.folds.judge(arena.everywhere([1, 0, 0, b]), Step(width=0.1)) for b in (0, 0.001, 0.05))
-    kept = plausible(arena.descents.whole, arena.folds, [right, near, far, arena.logistic])
-    assert [id(each) for each in kept] == [id(right), id(near), id(arena.logistic)]
+    kept = plausible(arena.descents.whole, arena.folds, [arena.logistic, far, right, near])
+    assert [id(each) for each in kept] == [id(right), id(near)]

@@ -44,9 +44,10 @@ def plausible(patch: Patch, folds: Folds, candidates: list[Candidate]) -> list[C
     """Without the widths that make more training mistakes, beyond the fewest, than overfitting could explain.
 
     A large table has four training rows for each held-out one, and they show a bias that held-out rows miss.
+    There is none to show if the first candidate, the logistic fit, is as good as any.
     """
     part = folds.training[0]
-    if not any(each.step.width for each in candidates):
+    if not candidates[-1].step.width or folds.deficit(candidates[0], best_of(candidates)) < TIE:
         return candidates
     scored = (patch.scored(part, each.planes[0]) for each in candidates)
     mistakes = np.array([np.abs(signed) @ ((scores >= 0) != (signed > 0)) for scores, signed in scored])
