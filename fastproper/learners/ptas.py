@@ -38,7 +38,7 @@ def constant_factor(descents: Descents, folds: Folds, epsilon: float) -> Candida
     (training,) = folds.training
     best = folds.judge([unit_plane(descents.logistic(training, 1.0))])
     for width in _halvings(max(epsilon, descents.size / training.count)):
-        candidate = folds.judge([descents.whole.descend(training, best.planes[0], Step(width=width))])
+        candidate = folds.judge([descents.descend(training, best.planes[0], Step(width=width))])
         if candidate.error <= best.error:
             best = candidate
     return best

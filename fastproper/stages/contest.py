@@ -11,7 +11,7 @@ from ..data.coordinates import Coordinates
 from ..data.rows import Rows
 from .courses import narrowing_course, tempering_course
 from .descents import Descents
-from .patch import Patch, Step, unit_plane
+from .patch import Step, unit_plane
 from .race import finish, race, winner
 from .ranking import Turn, best_turn, ranking_gains
 from .ridge import best_logistic, held_out_loss, is_ridge_fixed
@@ -99,16 +99,16 @@ def choose(contest: Contest) -> Choice:
 
     def refit() -> np.ndarray:
         with every.team.stage("refit"):
-            plane = tied.average(_refitted(patch, every, [each.step for each in tied.candidates], starts))
+            plane = tied.average(_refitted(contest.descents, [each.step for each in tied.candidates], starts))
             return turn.of(plane, patch.descend(every, ranker, logistic.step)) if turn.share else plane
 
     return Choice(contest.coordinates, folds, planes, logistic.planes, validated, tied.candidates[0].step, refit)
 
 
-def _refitted(patch: Patch, every: Rows, steps: list[Step], starts: list[np.ndarray]) -> list[np.ndarray]:
+def _refitted(descents: Descents, steps: list[Step], starts: list[np.ndarray]) -> list[np.ndarray]:
     """Each step's plane on every row. A narrow width moves little, so it goes on from the next wider one's."""
     planes, wider = list(starts), None
     for k in sorted(range(len(steps)), key=lambda k: -(steps[k].width or 0)):
-        planes[k] = patch.descend(every, wider if steps[k].width and wider is not None else starts[k], steps[k])
-        wider = planes[k]
+        start = wider if steps[k].width and wider is not None else starts[k]
+        planes[k] = wider = descents.descend(descents.rows, start, steps[k])
     return planes

@@ -1,17 +1,21 @@
 """Descents on as many rows as their accuracy needs."""
 
+import math
+
 import numpy as np
 
 from ..data.coordinates import Coordinates
 from ..data.rows import Rows
 from ..data.tiles import KEPT_VALUES
-from .patch import Patch, Step, zero_plane
+from .patch import Patch, Step, unit_plane, zero_plane
 from .validation import Candidate, Folds
 
 _SAMPLE_ROWS, _SAMPLE_ROWS_PER_WEIGHT = 12_000, 120
 # Rows for each weight. At the first figure sampling noise costs about 0.02 points; down to the
 # second, fewer are used rather than streaming them from X on every pass.
 _ENOUGH_ROWS, _FEWEST_ROWS = 10_000, 3000
+# A band this wide holds a quarter of Gaussian rows. It serves while it holds this many widths around the plane.
+_BAND_REACH, _HEEDED_WIDTHS = 0.3, 5.0
 
 
 class Descents:
@@ -25,6 +29,8 @@ class Descents:
         self.whole = self.sample = self._patch(self.n_sample)
         if 2 * (fewer := _SAMPLE_ROWS + _SAMPLE_ROWS_PER_WEIGHT * n_weights) < self.n_sample:
             self.sample, self.n_sample = self._patch(fewer), fewer
+        self._band: Patch | None = None
+        self._band_centre = np.zeros(self.size)
 
     def _patch(self, count: float) -> Patch:
         return Patch(self.rows.sample(count), self.coordinates, self.rows.count / count)
@@ -36,6 +42,16 @@ class Descents:
             start = self.sample.descend(part, start, step)
         return self.whole.descend(part, start, step)
 
+    def descend(self, part: Rows, start: np.ndarray, step: Step) -> np.ndarray:
+        """A descent on the whole; or for a narrow width, on the band of those rows that it heeds."""
+        spare = _BAND_REACH - _HEEDED_WIDTHS * (step.width or math.inf)
+        if spare <= 0 or self.sample is self.whole:
+            return self.whole.descend(part, start, step)
+        start = unit_plane(start)
+        if self._band is None or self.rows.team.share(np.linalg.norm(start - self._band_centre) > spare):
+            self._band, self._band_centre = self.whole.near(start, _BAND_REACH), start
+        return self._band.descend(part, start, step)
+
     def candidate(self, folds: Folds, starts: np.ndarray, step: Step) -> Candidate:
         """Each fold's descent from its start, judged on its held-out rows."""
-        return folds.judge([self.whole.descend(part, start, step) for part, start in zip(folds.training, starts)], step)
+        return folds.judge([self.descend(part, start, step) for part, start in zip(folds.training, starts)], step)

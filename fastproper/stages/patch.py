@@ -55,7 +55,7 @@ class Patch:
 
     def __init__(self, sample: Sample, coordinates: Coordinates, thinning: float = 1.0) -> None:
         self._sample, self._team, self._thinning = sample, sample.team, thinning
-        self._operator = coordinates.operator(sample)
+        self._coordinates, self._operator = coordinates, coordinates.operator(sample)
         self._target = padded(sample.y if sample.source.n_classes == 2 else sample.codes)
         self._group = sample.source.group[sample.index]
         self._penalty = np.append(1 / (coordinates.variances + _VARIANCE_FLOOR), 0.0)
@@ -72,6 +72,12 @@ class Patch:
         signed = (self._weight_of(part) * self._target).ravel()[: len(self._sample)].astype(np.float64)
         scores, signed = self._team.concatenate(self._operator.margins(plane)[signed != 0], signed[signed != 0])
         return scores, signed
+
+    def near(self, plane: np.ndarray, reach: float) -> "Patch":
+        """The rows whose score is within `reach` of zero."""
+        source, index, weight = self._sample.source, self._sample.index, self._sample.weight
+        is_near = np.abs(self._operator.scores(plane)) < reach
+        return Patch(Sample(source, index[is_near], weight[is_near]), self._coordinates, self._thinning)
 
     def _weight_of(self, part: Rows) -> np.ndarray:
         """The weights, with rows outside `part` at zero."""

@@ -62,15 +62,19 @@ def finish(descents: Descents, folds: Folds, course: Course, raced: Path) -> Pat
     for step in steps:
         path.append(done.get(step) or descents.candidate(folds, (path or [first])[-1].planes, step))
         folds.team.report(len(path) / (len(steps) + 1))
-        if step not in course.raced[:-1] and _has_peaked(folds, path):
+        if step not in course.raced[:-1] and _has_peaked(folds, path, course.origins[0]):
             break
     return path
 
 
-def _has_peaked(folds: Folds, path: Path) -> bool:
-    """Whether the last step did not help, and is clearly behind the best or is the second such tempered step."""
-    errors = [each.error for each in path]
+def _has_peaked(folds: Folds, path: Path, logistic: Candidate) -> bool:
+    """Whether the last step did not help, and is clearly behind the best or is the second such step.
+
+    Widths that have beaten the logistic fit go on regardless, as their last gains are too small to validate.
+    """
+    errors, best = [each.error for each in path], best_of(path)
     if len(path) < 2 or errors[-1] < errors[-2]:
         return False
-    is_stale = path[-1].step.width is None and len(path) > 2 and errors[-2] >= errors[-3]
-    return is_stale or folds.deficit(path[-1], best_of(path)) > HOPELESS
+    goes_on = best.step.width is not None and folds.deficit(logistic, best) > TIE
+    is_stale = not goes_on and len(path) > 2 and errors[-2] >= errors[-3]
+    return is_stale or folds.deficit(path[-1], best) > HOPELESS

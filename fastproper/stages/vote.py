@@ -52,9 +52,7 @@ def plausible(patch: Patch, folds: Folds, candidates: list[Candidate]) -> list[C
     scored = (patch.scored(part, each.planes[0]) for each in candidates)
     mistakes = np.array([np.abs(signed) @ ((scores >= 0) != (signed > 0)) for scores, signed in scored])
     allowance = _OVERFIT * (part.count * len(candidates[0].planes[0]) ** 2) ** (1 / 3)
-    return [
-        each for each, count in zip(candidates, mistakes) if count <= mistakes.min() + allowance or not each.step.width
-    ]
+    return [each for each, count in zip(candidates, mistakes) if count <= mistakes.min() + allowance]
 
 
 def vote(folds: Folds, candidates: list[Candidate]) -> Vote:
