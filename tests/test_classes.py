@@ -65,6 +65,18 @@ def test_rare_classes_are_predicted(rng, n_rare):
     assert model.predict(centres).tolist() == list(range(6))
 
 
+def test_a_tiny_table_does_as_well_as_logistic_regression():
+    leads = []
+    for seed in range(10):
+        rng, y = np.random.default_rng(seed), np.arange(2035) % 5
+        X = rng.normal(0, 1.3, (5, 5))[y] + rng.standard_normal((2035, 5))
+        ours, theirs = (
+            each.fit(X[:35], y[:35]).score(X[35:], y[35:]) for each in (fp.HalfspaceClassifier(), LogisticRegression())
+        )
+        leads.append(ours - theirs)
+    assert np.mean(leads) > -0.015
+
+
 def test_a_thousand_classes(rng):
     centres, y = 2 * rng.standard_normal((1000, 16)), np.arange(4000) % 1000
     model = fp.HalfspaceClassifier().fit(centres[y] + 0.3 * rng.standard_normal((4000, 16)), y)

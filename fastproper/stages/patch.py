@@ -28,8 +28,8 @@ _PRIOR_WIDTH = 0.1
 _NO_ROWS_BEYOND = 4.5
 # Nor does any row at all lie this far out, so the loss is flat.
 _CONSTANT_BEYOND = 1e4
-# A class with fewer rows, and under this share of the average, keeps the power 0, or a descent would give it up.
-_RARE_ROWS, _RARE_SHARE = 30, 0.1
+# A class with fewer rows keeps the power 0, or a descent would give it up.
+_RARE_ROWS = 25
 
 
 class Step(NamedTuple):
@@ -90,8 +90,7 @@ class Patch:
         return _TOLERANCE * min(plane.size, part.count / 3) * self._thinning
 
     def _tempered(self, part: Rows, start: np.ndarray, step: Step) -> np.ndarray:
-        counts = self._sample.source.class_counts
-        is_rare = counts < min(_RARE_ROWS, _RARE_SHARE * counts.mean())
+        is_rare = self._sample.source.class_counts < _RARE_ROWS
         weight, loss = self._weight_of(part), Loss(LOGISTIC, step.power * (1.0 if start.ndim == 1 else ~is_rare))
         penalty = step.ridge * self._penalty.reshape(-1, *[1] * (start.ndim - 1))
 
