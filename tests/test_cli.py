@@ -4,9 +4,12 @@ import gzip
 import importlib.util
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
+from collections import Counter
+from pathlib import Path
 
 import duckdb
 import numpy as np
@@ -197,6 +200,51 @@ def test_predictions_keep_one_line_a_row_and_stay_text(run, monkeypatch):
     write(["age,score", "1,2"], "new.csv")
     assert "no column 'income'" in run("predict model.json new.csv --output out.csv", status=1)
     assert len(read()) == 83
+
+
+@pytest.mark.parametrize("y", [LABELS, CODES])
+def test_probabilities(run, y):
+    write([*labelled(y), "?,1,2,"])
+    run(f"{FIT} --drop-incomplete")
+    run("predict model.json data.csv --output out.csv --scores --probabilities --drop-incomplete --quiet")
+    model, (header, *rows, blank) = fp.HalfspaceClassifier().fit(X, y), csv.reader(read())
+    n_classes = len(model.classes_)
+    assert header[-n_classes:] == [f"probability_{label}" for label in model.classes_]
+    np.testing.assert_allclose(np.array(rows)[:, -n_classes:].astype(float), model.predict_proba(X), atol=1e-9)
+    assert blank == [""] * len(header)
+
+
+def test_models_without_probabilities_say_why(run):
+    run(f"{FIT} --learner polynomial")
+    rest, old = "data.csv --output out.csv --probabilities", Path(__file__).parent / "models-v1"
+    assert "only --learner halfspace" in run(f"predict model.json {rest}", status=2)
+    shutil.copy(old / "HalfspaceClassifier.json", "old.json")
+    assert "version 1" in run(f"predict old.json {rest}", status=1)
+
+
+def test_audit_lists_the_suspects_worst_first(run, capsys):
+    names, weight = np.array(["=1+1", r"$\bad{$", "_c"]), 1 + np.arange(80) % 2
+    y = names[np.where(np.arange(80) % 9, CODES, (CODES + 1) % 3)]
+    write([f"{HEADER},w", "?,1,2,_c,1", *(f"{line},{w}" for line, w in zip(labelled(y)[1:], weight))])
+    command = "audit data.csv --target outcome --weights w --drop-incomplete --random-state 3 --output out.csv"
+    summary, audit = run(f"{command} --plot flips.png"), fp.audit_labels(X, y, weight, random_state=3)
+    header, *rows = csv.reader(read())
+    assert header == ["row", "recorded", "suggested", "suspicion"]
+    spelt = {name: name for name in names} | {"=1+1": "'=1+1"}
+    assert [row[:3] for row in rows] == [[str(k + 2), spelt[y[k]], spelt[audit.suggested[k]]] for k in audit.suspects]
+    np.testing.assert_allclose([float(row[3]) for row in rows], audit.suspicion[audit.suspects])
+    assert summary["wrong_share"] == pytest.approx(audit.suspicion.mean())
+    pairs = Counter((audit.suggested[k], y[k]) for k in audit.suspects)
+    worst = summary["confused_pairs"][0]
+    assert worst["suspects"] == pairs[worst["suggested"], worst["recorded"]] == max(pairs.values())
+    assert main(command.split()) == 0
+    assert f"wrong share         {audit.suspicion.mean():.2%}" in capsys.readouterr().out
+
+
+def test_audit_of_clean_sparse_rows_lists_nothing(run):
+    write(["0 1:1", "1 2:1"] * 40, "clean.txt")
+    assert run("audit clean.txt --output out.csv --plot flips.svg")["confused_pairs"] == []
+    assert read() == ["row,recorded,suggested,suspicion"]
 
 
 def test_weights_column(run):

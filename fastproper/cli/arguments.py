@@ -28,19 +28,31 @@ def _add_common(parser: argparse.ArgumentParser) -> None:
     data.add_argument("--encoding", choices=("utf-8", "utf-16", "latin-1"), help="default: utf-8")
     parser.add_argument("--n-jobs", metavar="N", type=int, help="threads (default: every allowed core)")
     parser.add_argument("--json", action="store_true", help="print the summary as JSON")
+    parser.add_argument("--quiet", action="store_true", help="show no progress")
 
 
-def _add_fit(parser: argparse.ArgumentParser) -> None:
+def _add_learning(parser: argparse.ArgumentParser) -> None:
     _add_common(parser)
-    parser.add_argument("--model", metavar="FILE", required=True, help="where to save the model")
-    parser.add_argument("--learner", choices=LEARNERS, default="halfspace", help="default: halfspace")
     parser.add_argument("--ignore", metavar="COLUMN", action="append", default=[], help="not a feature; may repeat")
     parser.add_argument("--weights", metavar="COLUMN", help="row weights: a table's column, or else a .npy file")
     parser.add_argument("--keep-labels", action="store_true", help="every label is a class, however rare or cased")
+
+
+def _add_audit(parser: argparse.ArgumentParser) -> None:
+    _add_learning(parser)
+    parser.add_argument("--output", metavar="FILE", required=True, help="where to write the suspects, as CSV")
+    parser.add_argument("--plot", metavar="FILE", help="draw how often each class is recorded as each other")
+    parser.add_argument("--random-state", metavar="SEED", type=int, default=0, help="default: 0")
+    parser.set_defaults(learner="halfspace")
+
+
+def _add_fit(parser: argparse.ArgumentParser) -> None:
+    _add_learning(parser)
+    parser.add_argument("--model", metavar="FILE", required=True, help="where to save the model")
+    parser.add_argument("--learner", choices=LEARNERS, default="halfspace", help="default: halfspace")
     parser.add_argument("--plot", metavar="FILE", help="draw the influence spectrum, data and boundary")
     parser.add_argument("--checkpoint", metavar="FILE", help="save a long search here, and resume from it")
     parser.add_argument("--mpi", action="store_true", help="share the rows among the ranks of mpiexec")
-    parser.add_argument("--quiet", action="store_true", help="show no progress")
     # Only options that are given reach the namespace, under "learner_" and the estimator's parameter name.
     group = parser.add_argument_group("learner options", argument_default=argparse.SUPPRESS)
 
@@ -62,7 +74,7 @@ def _add_fit(parser: argparse.ArgumentParser) -> None:
 
 
 def build_parser() -> argparse.ArgumentParser:
-    """The parser of all three commands."""
+    """The parser of every command."""
     description = "Find the linear classifier with the fewest mistakes, however the labels were corrupted."
     parser = argparse.ArgumentParser(prog="fastproper", description=description)
     parser.add_argument("--version", action="version", version=f"fastproper {__version__}")
@@ -73,6 +85,8 @@ def build_parser() -> argparse.ArgumentParser:
     _add_common(predict)
     predict.add_argument("--output", metavar="FILE", required=True, help="where to write the predictions, as CSV")
     predict.add_argument("--scores", action="store_true", help="add the score, or one for each of many classes")
+    predict.add_argument("--probabilities", action="store_true", help="add each class's probability")
+    _add_audit(commands.add_parser("audit", help="list the rows whose labels are probably wrong"))
     commands.add_parser("demo", help="compare with logistic regression on built-in data")
     return parser
 

@@ -1,4 +1,4 @@
-"""What `fit` and `predict` share: checking paths, scoring rows, and printing the summary."""
+"""What the commands share: checking paths, scoring rows, and printing the summary."""
 
 import json
 import os
@@ -20,6 +20,7 @@ from .labels import plain_labels
 _CHUNK_SCORES = 1 << 19
 _SHOWN_CLASSES = 10
 _NAME_WIDTH = 20
+_NEXT_LINE = "\n" + " " * _NAME_WIDTH
 
 
 def check_paths(inputs: list[str | None], outputs: list[str | None]) -> None:
@@ -84,10 +85,13 @@ def _worst_classes(classes: list[dict[str, Any]]) -> list[str]:
 
 def _readable(name: str, value: Any) -> str:
     if name == "class_errors":
-        return ("\n" + " " * _NAME_WIDTH).join(_worst_classes(value))
+        return _NEXT_LINE.join(_worst_classes(value))
     if name == "error_estimate":
         return "{error:.2%} ({low:.2%} to {high:.2%}), from {n_rows:,} held-out rows".format(**value)
-    if name == "error":
+    if name == "confused_pairs":
+        line = "{suggested!r} recorded as {recorded!r}: {suspects:,} suspect(s), flip rate {flip_rate:.1%}"
+        return _NEXT_LINE.join(line.format(**pair) for pair in value)
+    if name in ("error", "wrong_share"):
         return f"{value:.2%}"
     if isinstance(value, bool):
         return "yes" if value else "no"

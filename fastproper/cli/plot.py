@@ -1,4 +1,4 @@
-"""`fit --plot`: the influence spectrum, and the data and boundary in the top two directions."""
+"""`--plot`: a fit's influence spectrum, data and boundary; and an audit's flip rates."""
 
 from pathlib import Path
 from typing import Any
@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from ..data.storage import dense
+from ..estimators.audit import LabelAudit
 from ..estimators.transformers import InfluenceSubspace
 from ..files.data import Data
 from ..runtime.atomic import replacing
@@ -20,10 +21,17 @@ _GRID = 150
 _MAX_COLUMNS, _SPECTRUM_VALUES = 2000, 30_000_000
 # As many as there are colours that can be told apart.
 _DRAWN_CLASSES = 10
+# As many as leave room for a number in each cell.
+_MATRIX_CLASSES = 30
 
 
 def _format(path: str) -> str:
     return Path(path).suffix.lower().removeprefix(".")
+
+
+def _save(figure: Any, path: str) -> None:
+    with replacing(path) as stream:
+        figure.savefig(stream, format=_format(path), dpi=120)
 
 
 def check_plot(path: str) -> None:
@@ -113,5 +121,25 @@ def plot_fit(model: Any, data: Data, path: str) -> None:
         plane.clabel(plane.contour(across, up, [model.predict(line) for line in lines], colors="black"))
     plane.set(title="Data and model", xlabel="direction 1", ylabel="direction 2")
     plane.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
-    with replacing(path) as stream:
-        figure.savefig(stream, format=_format(path), dpi=120)
+    _save(figure, path)
+
+
+def plot_flips(audit: LabelAudit, y: np.ndarray, path: str) -> None:
+    """The flip rates among the largest classes. The diagonal has no colour, as it would drown the others."""
+    from matplotlib.figure import Figure
+
+    shown = np.sort(np.argsort(-np.bincount(np.searchsorted(audit.classes, y)), kind="stable")[:_MATRIX_CLASSES])
+    percent = 100 * audit.flip_rates[np.ix_(shown, shown)]
+    flips = np.ma.array(percent, mask=np.eye(len(shown), dtype=bool))
+    side = 4.5 + 0.25 * len(shown)
+    figure = Figure(figsize=(side + 1, side), layout="constrained")
+    axes = figure.subplots()
+    figure.colorbar(axes.imshow(flips, cmap="Oranges", vmin=0, vmax=max(1.5 * flips.max(), 1)), label="%")
+    for (i, j), value in np.ndenumerate(percent):
+        axes.text(j, i, f"{value:.0f}" if value >= 0.5 else "", ha="center", va="center", size=8)
+    names = [str(label)[:30] for label in plain_labels(audit.classes[shown])]
+    axes.set_xticks(range(len(shown)), names, rotation=90, parse_math=False)
+    axes.set_yticks(range(len(shown)), names, parse_math=False)
+    among = f", {len(shown)} largest of {len(audit.classes):,} classes" * (len(shown) < len(audit.classes))
+    axes.set(title=f"Flip rates{among}", xlabel="recorded label", ylabel="true label")
+    _save(figure, path)

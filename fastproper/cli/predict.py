@@ -1,9 +1,6 @@
 """`fastproper predict`."""
 
 import argparse
-import csv
-import io
-import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -15,20 +12,30 @@ from ..runtime.atomic import replacing
 from .arguments import UsageError
 from .common import check_paths, has_many_classes, loss_entries, loss_sum, print_summary, score_chunks
 from .labels import in_model_terms, plain_labels
+from .output import as_text, csv_lines
 from .reading import read_for_model
 
 
-def _as_text(label: object) -> object:
-    """The label, behind an apostrophe if a spreadsheet would run it as a formula."""
-    is_formula = isinstance(label, str) and re.match(r"[=+\-@\t\r]", label) and not re.fullmatch(r"[-+][\d.]*", label)
-    return f"'{label}" if is_formula else label
+def _check_model(model: Any, options: argparse.Namespace) -> None:
+    holds = f"{options.model} holds a {type(model).__name__}"
+    if not hasattr(model, "predict"):
+        raise ValueError(f"{holds}, which does not predict")
+    if options.scores and not is_classifier(model):
+        raise UsageError("--scores is for classifiers")
+    if options.probabilities and not hasattr(model, "predict_proba"):
+        raise UsageError(f"{holds}, which has no probabilities; only --learner halfspace calibrates them")
+    if options.probabilities and not hasattr(model, "calibration_"):
+        raise ValueError(f"{options.model} was fitted for format version 1, which has no probabilities; fit it again")
 
 
-def _header(model: Any, with_scores: bool) -> list[str]:
-    """The prefix keeps a label from being run as a formula, or taken for the first column."""
-    if with_scores and has_many_classes(model):
-        return ["prediction", *(f"score_{label}" for label in plain_labels(model.classes_))]
-    return ["prediction", "score"][: 1 + with_scores]
+def _header(model: Any, options: argparse.Namespace) -> list[str]:
+    """The prefixes keep a label from being run as a formula, or taken for another column."""
+    header = ["prediction"]
+    if options.scores:
+        header += [f"score_{label}" for label in plain_labels(model.classes_)] if has_many_classes(model) else ["score"]
+    if options.probabilities:
+        header += [f"probability_{label}" for label in plain_labels(model.classes_)]
+    return header
 
 
 def _spread(records: Iterable[Any], gaps: np.ndarray, blank: list[str]) -> Iterator[Any]:
@@ -38,37 +45,31 @@ def _spread(records: Iterable[Any], gaps: np.ndarray, blank: list[str]) -> Itera
         yield record
 
 
-def _csv(records: Iterable[Any]) -> bytes:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(records)
-    return text.getvalue().encode()
-
-
 def run(options: argparse.Namespace) -> None:
     """Write a header and one line for each row; a row that was left out gets an empty one."""
     check_paths([options.model, options.data, options.labels], [options.output])
     model = load(options.model).set_params(n_jobs=options.n_jobs)
-    if not hasattr(model, "predict"):
-        raise ValueError(f"{options.model} holds a {type(model).__name__}, which does not predict")
-    if options.scores and not is_classifier(model):
-        raise UsageError("--scores is for classifiers")
+    _check_model(model, options)
     if has_many_classes(model):
         model.coef_ = np.asfortranarray(model.coef_)  # or scoring would transpose it for every chunk
     data = read_for_model(model, options)
     y, total = in_model_terms(model, data), 0
-    labels = [_as_text(label) for label in plain_labels(model.classes_)] if is_classifier(model) else []
-    header = _header(model, options.scores)
+    labels = [as_text(label) for label in plain_labels(model.classes_)] if is_classifier(model) else []
+    header = _header(model, options)
     blank, n_lines = [""] * len(header), data.X.shape[0] if data.complete is None else len(data.complete)
     gaps = None if data.complete is None else np.diff(np.flatnonzero(data.complete), prepend=-1, append=n_lines) - 1
     with replacing(options.output) as stream:
-        stream.write(_csv([header]))
+        stream.write(csv_lines([header]))
         for rows, predicted, scores in score_chunks(model, data.X):
             total += 0 if y is None else loss_sum(model, predicted, y[rows])
             first = np.array(labels, object).take(predicted) if labels else predicted
-            records = zip(first.tolist(), *(np.atleast_2d(scores.T).tolist() if options.scores else []))
-            stream.write(_csv(records if gaps is None else _spread(records, gaps[rows], blank)))
+            columns = [first.tolist(), *(np.atleast_2d(scores.T).tolist() if options.scores else [])]
+            if options.probabilities:
+                columns += model.predict_proba(data.X[rows]).T.tolist()
+            records = zip(*columns)
+            stream.write(csv_lines(records if gaps is None else _spread(records, gaps[rows], blank)))
         if gaps is not None:
-            stream.write(_csv([blank] * gaps[-1]))
+            stream.write(csv_lines([blank] * gaps[-1]))
     losses = {} if y is None else loss_entries(model, total, len(y))
     summary = {"rows": n_lines, "notes": data.notes, **losses, "output": options.output}
     print_summary(summary, {}, options.json, [options.output])
