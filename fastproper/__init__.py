@@ -27,6 +27,7 @@ _HOMES = {
     "count_errors": "stages.error_counts",
     "search_cover": "stages.cover_search",
     "audit_labels": "estimators.audit",
+    "TableModel": "files.table_model",
     "save": "files.models",
     "load": "files.models",
     **{name: f"estimators.{module}" for name, module in _ESTIMATORS.items()},

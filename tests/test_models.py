@@ -10,6 +10,7 @@ import pytest
 from sklearn.exceptions import NotFittedError
 
 import fastproper as fp
+from fastproper.files.schema import Category, Schema
 
 VERSION_1 = Path(__file__).parent / "models-v1"
 PROBLEM = fp.datasets.make_classification("wedge", 1200, 3)
@@ -112,7 +113,7 @@ def test_large_arrays_are_packed_and_small_ones_readable(tmp_path, rng, dtype):
 
 def test_the_schema_is_saved_under_the_checksum_and_stray_attributes_are_not(tmp_path):
     model, path = fp.load(VERSION_1 / "HalfspaceClassifier.json"), tmp_path / "model.json"
-    model.schema_, model.stray_ = [{"name": "colour", "levels": ["red", np.inf]}], object()
+    model.schema_, model.stray_ = Schema([Category("colour", ["red"], [])], spellings={1: "01"}), object()
     fp.save(model, path)
     assert fp.load(path).schema_ == model.schema_
     document = json.loads(path.read_text())

@@ -1,6 +1,8 @@
 """The command line's grammar. Nothing heavy is imported, so that help and usage errors are instant."""
 
 import argparse
+import codecs
+import re
 
 from .. import _ESTIMATORS, __version__
 
@@ -14,6 +16,34 @@ def _integer_or_auto(text: str) -> int | str:
         raise argparse.ArgumentTypeError(f"{text!r} is neither an integer nor 'auto'") from None
 
 
+def _separator(text: str) -> str:
+    return {r"\t": "\t", "tab": "\t"}.get(text, text.strip(" ") or text[:1])
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a count")
+    return int(text)
+
+
+def _encoding(text: str) -> str:
+    try:
+        "".encode(text)
+    except LookupError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not an encoding, such as cp1252, latin-1 or utf-16") from None
+    return codecs.lookup(text).name
+
+
+def _costs(text: str) -> list[tuple[str, float] | str]:
+    """A label may itself hold = or a comma."""
+    pair = r"(.+?)=\s*((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)(?:,|$)"
+    if text == "balanced":
+        return [text]
+    if not text or re.sub(pair, "", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is neither 'balanced' nor costs such as yes=5,no=1")
+    return [(label.strip(), float(cost)) for label, cost in re.findall(pair, text)]
+
+
 def _add_common(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("data", metavar="DATA", help="a CSV, TSV or Parquet table, LIBSVM text, .npy or .npz")
     data = parser.add_argument_group("reading the data")
@@ -21,11 +51,16 @@ def _add_common(parser: argparse.ArgumentParser) -> None:
     data.add_argument("--labels", metavar="FILE", help="y.npy, for X.npy or X.npz")
     data.add_argument("--index-base", type=int, choices=(0, 1), help="the first column's index in LIBSVM text")
     data.add_argument("--drop-incomplete", action="store_true", help="leave out rows with a missing value")
-    data.add_argument("--decimal-comma", action="store_true", help="read 1,5 as one and a half")
-    data.add_argument("--delimiter", metavar="TEXT", help="the separator, if it is not detected")
-    data.add_argument("--skip", metavar="N", type=int, help="lines above the header, if they are not detected")
+    data.add_argument("--ignore", metavar="COLUMN", action="append", default=[], help="not a feature; may repeat")
+    marks = data.add_mutually_exclusive_group()
+    marks.add_argument("--decimal-comma", dest="decimal", action="store_const", const=",", help="as in 1.234,5")
+    marks.add_argument("--decimal-point", dest="decimal", action="store_const", const=".", help="as in 1,234.5")
+    data.add_argument("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y, if it is not detected")
+    data.add_argument("--delimiter", metavar="TEXT", type=_separator, help="the separator, if it is not detected")
+    data.add_argument("--quote", metavar="CHAR", choices=('"', "'", ""), help="\" (the default), ', or empty for none")
+    data.add_argument("--skip", metavar="N", type=_count, help="lines above the header, if they are not detected")
     data.add_argument("--header", action=argparse.BooleanOptionalAction, help="whether there is one, if not detected")
-    data.add_argument("--encoding", choices=("utf-8", "utf-16", "latin-1"), help="default: utf-8")
+    data.add_argument("--encoding", metavar="NAME", type=_encoding, help="such as cp1252 or utf-16 (default: utf-8)")
     parser.add_argument("--n-jobs", metavar="N", type=int, help="threads (default: every allowed core)")
     parser.add_argument("--json", action="store_true", help="print the summary as JSON")
     parser.add_argument("--quiet", action="store_true", help="show no progress")
@@ -33,7 +68,8 @@ def _add_common(parser: argparse.ArgumentParser) -> None:
 
 def _add_learning(parser: argparse.ArgumentParser) -> None:
     _add_common(parser)
-    parser.add_argument("--ignore", metavar="COLUMN", action="append", default=[], help="not a feature; may repeat")
+    for flag, text in (("--keep", "a feature, though it looks like an ID"), ("--categorical", "read as categories")):
+        parser.add_argument(flag, metavar="COLUMN", action="append", default=[], help=f"{text}; may repeat")
     parser.add_argument("--weights", metavar="COLUMN", help="row weights: a table's column, or else a .npy file")
     parser.add_argument("--keep-labels", action="store_true", help="every label is a class, however rare or cased")
 
@@ -69,7 +105,7 @@ def _add_fit(parser: argparse.ArgumentParser) -> None:
     option("--gamma", "ptas", type=float, metavar="G")
     option("--time-limit", "exact (default: 10)", type=float, metavar="SECONDS")
     option("--activation", "neuron (default: relu)", metavar="NAME")
-    option("--class-weight", "the classifiers", choices=("balanced",))
+    option("--class-weight", "the classifiers", type=_costs, action="extend", metavar="balanced|LABEL=COST,...")
     option("--random-state", "every learner (default: 0)", type=int, metavar="SEED")
 
 

@@ -11,7 +11,7 @@ from ..files.data import Data
 from ..runtime.atomic import replacing
 from ..runtime.team import Team
 from .common import print_summary
-from .labels import as_classes, plain_labels
+from .labels import as_classes, plain_labels, spelt_labels
 from .output import as_text, csv_lines
 from .plot import check_plot, plot_flips
 from .reading import read_for_fit
@@ -22,14 +22,18 @@ _SHOWN_PAIRS = 5
 def _write_suspects(audit: LabelAudit, data: Data, path: str) -> None:
     assert data.y is not None
     rows = audit.suspects
-    columns = [
-        ("row", [int(data.row_numbers[row]) for row in rows]),
-        ("recorded", plain_labels(data.y[rows])),
-        ("suggested", plain_labels(audit.suggested[rows])),
-        ("suspicion", audit.suspicion[rows].tolist()),
-    ]
+    columns = {
+        "recorded": spelt_labels(data.y[rows], data.schema),
+        "suggested": spelt_labels(audit.suggested[rows], data.schema),
+        "suspicion": audit.suspicion[rows].tolist(),
+    }
+    numbers = np.asarray(data.row_numbers)[rows]
+    if data.ids is not None:
+        name = f"{data.ids.name}_1" if data.ids.name in ("row", *columns) else data.ids.name
+        columns = {name: data.ids.written.take(numbers - 1).to_pylist()} | columns
+    columns = {"row": numbers.tolist()} | columns
     with replacing(path) as stream:
-        stream.write(csv_lines(zip(*(map(as_text, [name, *cells]) for name, cells in columns))))
+        stream.write(csv_lines(zip(*(map(as_text, [name, *cells]) for name, cells in columns.items()))))
 
 
 def _confused_pairs(audit: LabelAudit, y: np.ndarray) -> list[dict[str, Any]]:
@@ -50,7 +54,7 @@ def run(options: argparse.Namespace) -> None:
     if options.plot:
         check_plot(options.plot)
     with Team(options.n_jobs, verbose=not options.quiet) as team, team.stage("reading"):
-        data = as_classes(model, read_for_fit(model, options, outputs), options.keep_labels)
+        data = as_classes(model, read_for_fit(model, options, outputs, team.threads), options.keep_labels)
     assert data.y is not None
     audit = audit_labels(
         data.X, data.y, data.weight, random_state=options.random_state, n_jobs=options.n_jobs, verbose=not options.quiet

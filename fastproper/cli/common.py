@@ -18,7 +18,7 @@ from .labels import plain_labels
 
 # Scores computed at a time, so that memory grows with neither the file nor the classes.
 _CHUNK_SCORES = 1 << 19
-_SHOWN_CLASSES = 10
+_SHOWN_CLASSES = _SHOWN_EFFECTS = 10
 _NAME_WIDTH = 20
 _NEXT_LINE = "\n" + " " * _NAME_WIDTH
 
@@ -83,7 +83,16 @@ def _worst_classes(classes: list[dict[str, Any]]) -> list[str]:
     return lines
 
 
+def _effect_lines(effects: list[dict[str, Any]]) -> list[str]:
+    line = "{coef:+10.3g}  {feature}" + ", for {class!r}" * (effects[0]["class"] is not None)
+    return [line.format(**each) for each in effects[:_SHOWN_EFFECTS]] + ["--json lists more"] * (
+        len(effects) > _SHOWN_EFFECTS
+    )
+
+
 def _readable(name: str, value: Any) -> str:
+    if name == "effects":
+        return _NEXT_LINE.join(_effect_lines(value))
     if name == "class_errors":
         return _NEXT_LINE.join(_worst_classes(value))
     if name == "error_estimate":
@@ -96,7 +105,7 @@ def _readable(name: str, value: Any) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, list):
-        return "; ".join(map(str, value))
+        return _NEXT_LINE.join(map(str, value))
     return f"{value:,}" if isinstance(value, int) else f"{value:.6g}" if isinstance(value, float) else str(value)
 
 

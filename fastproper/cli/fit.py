@@ -15,7 +15,8 @@ from ..files.models import save
 from ..runtime.team import Team
 from .arguments import LEARNERS, UsageError
 from .common import has_many_classes, loss_entries, loss_sum, print_summary, score_chunks
-from .labels import as_classes, plain_labels
+from .effects import largest_effects
+from .labels import as_classes, class_costs, plain_labels
 from .plot import check_plot, check_plot_width, plot_fit
 from .reading import read_for_fit
 
@@ -30,15 +31,20 @@ def _learner(options: argparse.Namespace) -> Any:
     given = {name.removeprefix("learner_"): value for name, value in vars(options).items() if "learner_" in name}
     for name in given.keys() - model.get_params():
         raise UsageError(f"--{name.replace('_', '-')} is not an option of --learner {options.learner}")
+    if "balanced" in given.get("class_weight", []):
+        if set(given["class_weight"]) != {"balanced"}:
+            raise UsageError("--class-weight takes either 'balanced' or costs")
+        given["class_weight"] = "balanced"
     return model.set_params(**given, n_jobs=options.n_jobs, verbose=not options.quiet)
 
 
-def _read(model: Any, options: argparse.Namespace, is_writer: bool) -> Data:
+def _read(model: Any, options: argparse.Namespace, team: Team) -> Data:
     if options.keep_labels and not is_classifier(model):
         raise UsageError("--keep-labels is for classifiers")
     if options.plot:
         check_plot(options.plot)
-    data = read_for_fit(model, options, [options.model, options.plot, options.checkpoint] if is_writer else [])
+    outputs = [options.model, options.plot, options.checkpoint] if team.rank == 0 else []
+    data = read_for_fit(model, options, outputs, team.threads)
     if options.plot:
         check_plot_width(data.X.shape[1])
     return as_classes(model, data, options.keep_labels) if is_classifier(model) else data
@@ -48,7 +54,9 @@ def run(options: argparse.Namespace) -> None:
     """Read, fit, save and summarise. With MPI each rank fits its share of the rows, and rank 0 writes."""
     model, comm = _learner(options), options.comm
     with Team(options.n_jobs, comm, model.verbose) as team, team.stage("reading"):
-        data = _read(model, options, team.rank == 0)
+        data = _read(model, options, team)
+        if isinstance(getattr(model, "class_weight", None), list):
+            model.class_weight = class_costs(model.class_weight, data)
     assert data.y is not None
     mine = slice(len(data.y) * team.rank // team.size, len(data.y) * (team.rank + 1) // team.size)
     X = data.X if team.size == 1 else data.X[mine]  # a slice of sparse rows is a copy
@@ -90,8 +98,10 @@ def _one_class_note(model: Any, code: int, scores_vary: bool) -> str:
 def _save(fitted: Any, data: Data, path: str) -> None:
     # Threads and progress belong to this run, not to the model.
     model = copy.copy(fitted).set_params(n_jobs=None, verbose=0)
-    if data.features is not None:
-        model.feature_names_in_, model.target_name_ = np.array(data.features, object), data.target
+    if data.schema is not None:
+        model.schema_, model.target_name_ = data.schema, data.target
+        if data.schema.is_plain:
+            model.feature_names_in_ = np.array(data.features, object)
     if data.index_base is not None:
         model.index_base_ = data.index_base
     save(model, path)
@@ -110,6 +120,7 @@ def _coefficients(model: Any, notes: list[str]) -> dict[str, Any]:
 
 def _summarise(model: Any, data: Data, total: Any, options: argparse.Namespace, team: Team) -> None:
     estimate = getattr(model, "error_estimate_", None)
+    names = data.features if hasattr(model, "coef_") else None
     summary = {
         "learner": options.learner,
         "rows": data.X.shape[0],
@@ -118,6 +129,7 @@ def _summarise(model: Any, data: Data, total: Any, options: argparse.Namespace, 
         **loss_entries(model, total, data.X.shape[0]),
         "error_estimate": estimate and dataclasses.asdict(estimate),
         **{name: getattr(model, f"{name}_") for name in _REPORTED if hasattr(model, f"{name}_")},
+        "effects": names and largest_effects(model, data.X, names),
         "seconds": round(sum(model.timings_.values()), 3),
         "model": options.model,
     }

@@ -2,7 +2,6 @@
 
 import dataclasses
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from typing import Any
 
@@ -11,7 +10,9 @@ from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 
 from ..checks import as_vector, refuse_nonfinite
+from ..files.cells import look
 from ..files.data import EXACT_INTEGERS, Data
+from ..files.schema import Schema
 from ..limits import MAX_CLASSES
 
 _BLOCK_ROWS = 1 << 18
@@ -29,6 +30,12 @@ def plain_labels(labels: np.ndarray) -> list[Any]:
     if labels.dtype.kind in "Mm":
         return [str(label) for label in labels]
     return [label if isinstance(label, int | float | str) else str(label) for label in labels.tolist()]
+
+
+def spelt_labels(labels: np.ndarray, schema: Schema | None) -> list[Any]:
+    """`plain_labels`, with numbers as the training table wrote them."""
+    spellings = schema.spellings if schema else {}
+    return [spellings.get(label, label) for label in plain_labels(labels)]
 
 
 def _some(labels: list[Any], most: int = 6) -> str:
@@ -58,15 +65,10 @@ def _refuse_quantity(labels: list[Any], n_rows: int, source: str) -> None:
         raise ValueError(f"{found}, so it looks like an ID or a continuous quantity, not classes; {_NEURON}")
 
 
-def _look(label: object) -> str:
-    """A label apart from case, Unicode form, white space and a final full stop."""
-    return "".join(unicodedata.normalize("NFKC", str(label)).casefold().split()).removesuffix(".")
-
-
 def _doubts(labels: list[Any], source: str) -> list[str]:
     """Notes on many classes that may not be meant as they are written."""
-    notes, spellings = [], Counter(map(_look, labels))
-    if twins := sorted((label for label in labels if spellings[_look(label)] > 1), key=_look):
+    notes, spellings = [], Counter(map(look, labels))
+    if twins := sorted((label for label in labels if spellings[look(label)] > 1), key=look):
         notes.append(f"labels that differ only in case or form are separate classes: {_some(twins)}")
     numbers = [label for label in labels if re.fullmatch(r"[-+]?\d+([.,]\d+)?", str(label))]
     are_codes = all(not isinstance(label, str) and 0 <= label <= len(labels) for label in numbers)
@@ -109,11 +111,11 @@ def as_classes(model: Any, data: Data, keep_labels: bool) -> Data:
         )
     if len(labels) > 2:
         _refuse_quantity(labels, len(y), source)
-    usual = {_look(label): label for label in labels if counts[label] > _RARE_ROWS}
+    usual = {look(label): label for label in labels if counts[label] > _RARE_ROWS}
     for label in rare:
-        if _look(label) in usual and not keep_labels:
+        if look(label) in usual and not keep_labels:
             raise ValueError(
-                f"{place(label)} holds {label!r}, which looks like a slip for {usual[_look(label)]!r}. "
+                f"{place(label)} holds {label!r}, which looks like a slip for {usual[look(label)]!r}. "
                 "Correct it, or if it is a class of its own, pass --keep-labels"
             )
     for label in labels:
@@ -128,8 +130,22 @@ def as_classes(model: Any, data: Data, keep_labels: bool) -> Data:
 
 
 def _spellings(label: object) -> set[str]:
-    text = str(label).casefold()
+    text = look(label)
     return {text.removesuffix(".0"), {"true": "1", "false": "0"}.get(text, text)}
+
+
+def class_costs(costs: list[tuple[str, float]], data: Data) -> dict[Any, float]:
+    """--class-weight's costs by class. A label is matched as it is written, or else in any case."""
+    assert data.y is not None
+    classes = np.array(sorted(set(data.y)), data.y.dtype)
+    written, weights = list(map(str, spelt_labels(classes, data.schema))), {}
+    for label, cost in costs:
+        alike = [k for k, each in enumerate(classes) if _spellings(label) & (_spellings(each) | {look(written[k])})]
+        found = [written.index(label)] if label in written else alike
+        if len(found) != 1:
+            raise ValueError(f"--class-weight has the label {label!r}, but the classes are {_some(written)}")
+        weights[classes.tolist()[found[0]]] = cost
+    return weights
 
 
 def in_model_terms(model: Any, data: Data) -> np.ndarray | None:
@@ -150,7 +166,7 @@ def in_model_terms(model: Any, data: Data) -> np.ndarray | None:
             )
             return None
         codes.append(matches.pop())
-        if len(known) > 2 and isinstance(label, str) and label != str(known[codes[-1]]):
+        if isinstance(label, str) and label != str(known[codes[-1]]):
             recased.append(label)
     if recased:
         data.notes.append(f"matched to classes that the model spells another way: {_some(recased)}")

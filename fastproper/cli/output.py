@@ -9,7 +9,11 @@ from typing import Any
 
 def as_text(cell: object) -> object:
     """The cell, behind an apostrophe if a spreadsheet would run it as a formula."""
-    is_formula = isinstance(cell, str) and re.match(r"[=+\-@\t\r]", cell) and not re.fullmatch(r"[-+][\d.]*", cell)
+    is_formula = (
+        isinstance(cell, str)
+        and re.match(r"[=+\-@\t\r]", cell)
+        and not re.fullmatch(r"[-+][\d.,]*(\d[eE][-+]?\d+)?", cell)
+    )
     return f"'{cell}" if is_formula else cell
 
 

@@ -8,10 +8,11 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from ..files.models import load
+from ..files.table_model import TableModel
 from ..runtime.atomic import replacing
 from .arguments import UsageError
 from .common import check_paths, has_many_classes, loss_entries, loss_sum, print_summary, score_chunks
-from .labels import in_model_terms, plain_labels
+from .labels import in_model_terms, spelt_labels
 from .output import as_text, csv_lines
 from .reading import read_for_model
 
@@ -28,13 +29,13 @@ def _check_model(model: Any, options: argparse.Namespace) -> None:
         raise ValueError(f"{options.model} was fitted for format version 1, which has no probabilities; fit it again")
 
 
-def _header(model: Any, options: argparse.Namespace) -> list[str]:
+def _header(model: Any, labels: list[Any], options: argparse.Namespace) -> list[str]:
     """The prefixes keep a label from being run as a formula, or taken for another column."""
     header = ["prediction"]
     if options.scores:
-        header += [f"score_{label}" for label in plain_labels(model.classes_)] if has_many_classes(model) else ["score"]
+        header += [f"score_{label}" for label in labels] if has_many_classes(model) else ["score"]
     if options.probabilities:
-        header += [f"probability_{label}" for label in plain_labels(model.classes_)]
+        header += [f"probability_{label}" for label in labels]
     return header
 
 
@@ -48,16 +49,22 @@ def _spread(records: Iterable[Any], gaps: np.ndarray, blank: list[str]) -> Itera
 def run(options: argparse.Namespace) -> None:
     """Write a header and one line for each row; a row that was left out gets an empty one."""
     check_paths([options.model, options.data, options.labels], [options.output])
-    model = load(options.model).set_params(n_jobs=options.n_jobs)
+    loaded = load(options.model)
+    model = (loaded.estimator if isinstance(loaded, TableModel) else loaded).set_params(n_jobs=options.n_jobs)
     _check_model(model, options)
     if has_many_classes(model):
         model.coef_ = np.asfortranarray(model.coef_)  # or scoring would transpose it for every chunk
     data = read_for_model(model, options)
     y, total = in_model_terms(model, data), 0
-    labels = [as_text(label) for label in plain_labels(model.classes_)] if is_classifier(model) else []
-    header = _header(model, options)
+    spelt = spelt_labels(model.classes_, getattr(model, "schema_", None)) if is_classifier(model) else []
+    header, labels = _header(model, spelt, options), list(map(as_text, spelt))
     blank, n_lines = [""] * len(header), data.X.shape[0] if data.complete is None else len(data.complete)
-    gaps = None if data.complete is None else np.diff(np.flatnonzero(data.complete), prepend=-1, append=n_lines) - 1
+    is_whole = n_lines == data.X.shape[0]
+    gaps = (
+        None
+        if data.complete is None or is_whole
+        else np.diff(np.flatnonzero(data.complete), prepend=-1, append=n_lines) - 1
+    )
     with replacing(options.output) as stream:
         stream.write(csv_lines([header]))
         for rows, predicted, scores in score_chunks(model, data.X):

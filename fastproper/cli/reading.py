@@ -10,18 +10,24 @@ from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 
 from ..files.arrays import map_vector, read_npy, read_npz
-from ..files.data import Data, read_prediction_table, read_training_table, refuse_large_integers
+from ..files.data import Data
+from ..files.layout import Dialect
 from ..files.libsvm import is_libsvm, read_libsvm
-from ..files.tables import Dialect
+from ..files.matching import read_prediction_table
+from ..files.schema import Number, Schema
+from ..files.tables import is_unnamed, read_table
+from ..files.training import Roles, read_training_table, refuse_large_integers
+from ..runtime.cores import thread_count
 from .arguments import UsageError
 from .common import check_paths
+from .labels import plain_labels
 
 _TABLE, _LIBSVM = "a table", "LIBSVM text"
 _ARRAY_READERS = {".npy": read_npy, ".npz": read_npz}
 
 
 def _dialect(options: argparse.Namespace) -> Dialect:
-    return Dialect(options.decimal_comma, options.delimiter, options.skip, options.header, options.encoding)
+    return Dialect(**{field.name: getattr(options, field.name) for field in dataclasses.fields(Dialect)})
 
 
 def _format(options: argparse.Namespace) -> str:
@@ -34,7 +40,9 @@ def _format(options: argparse.Namespace) -> str:
         raise UsageError("--index-base goes with LIBSVM text")
     if kind == _TABLE and options.labels:
         raise UsageError("--labels goes with .npy and .npz files; for a table, pass --target COLUMN")
-    for_tables = options.target or options.drop_incomplete or getattr(options, "ignore", None)
+    for_tables = any(
+        getattr(options, name, None) for name in ("target", "drop_incomplete", "ignore", "keep", "categorical")
+    )
     if kind != _TABLE and (for_tables or _dialect(options) != Dialect()):
         labels = "holds its own labels, and takes" if kind == _LIBSVM else "takes --labels y.npy, and"
         raise UsageError(f"{options.data} is not a table: {kind} {labels} none of the options for tables")
@@ -55,7 +63,7 @@ def _read_matrix(model: Any, options: argparse.Namespace, kind: str) -> Data:
     return dataclasses.replace(data, y=map_vector(options.labels, data.X.shape[0]), label_source=options.labels)
 
 
-def read_for_fit(model: Any, options: argparse.Namespace, outputs: list[str | None]) -> Data:
+def read_for_fit(model: Any, options: argparse.Namespace, outputs: list[str | None], threads: int) -> Data:
     """X, y and weights. The command's `outputs` are checked first."""
     kind = _format(options)
     check_paths([options.data, options.labels, None if kind == _TABLE else options.weights], outputs)
@@ -67,31 +75,44 @@ def read_for_fit(model: Any, options: argparse.Namespace, outputs: list[str | No
     if options.target is None:
         raise UsageError("say what to predict: --target COLUMN")
     data = read_training_table(
-        options.data,
-        _dialect(options),
-        target=options.target,
-        ignore=options.ignore,
-        weights=options.weights,
+        read_table(options.data, _dialect(options), threads),
+        Roles(options.target, options.weights, options.ignore, options.keep, options.categorical),
         real=not is_classifier(model),
+        keep_labels=options.keep_labels,
         drop_incomplete=options.drop_incomplete,
+        may_be_sparse=get_tags(model).input_tags.sparse,
     )
     if options.learner == "exact":
         refuse_large_integers(data, options.data)
     return data
 
 
+def _schema(model: Any) -> Schema:
+    """The model's own, or else what its attributes say of a table of numbers."""
+    if hasattr(model, "schema_"):
+        return model.schema_
+    names = list(getattr(model, "feature_names_in_", (f"column{j}" for j in range(model.n_features_in_))))
+    target, source = getattr(model, "target_name_", None), []
+    if target is not None and all(map(is_unnamed, [*names, target])):
+        by_position = {int(name.removeprefix("column")): name for name in [*names, target]}
+        source = [by_position.get(j, f"column{j}") for j in range(max(by_position) + 1)]
+    return Schema([Number(name) for name in names], target, source)
+
+
 def read_for_model(model: Any, options: argparse.Namespace) -> Data:
     """X in the model's columns, and y if the file has it. The model loses its column names, as X has none."""
-    names = vars(model).pop("feature_names_in_", None)
     kind = _format(options)
     if kind != _TABLE:
+        vars(model).pop("feature_names_in_", None)
         return _read_matrix(model, options, kind)
+    schema = _schema(model)
+    vars(model).pop("feature_names_in_", None)
+    expected = [name for name in schema.names if not is_unnamed(name)]
     return read_prediction_table(
-        options.data,
-        _dialect(options),
-        features=model.n_features_in_ if names is None else list(names),
-        target=options.target or getattr(model, "target_name_", None),
-        target_required=options.target is not None,
-        real=not is_classifier(model),
+        read_table(options.data, _dialect(options), thread_count(options.n_jobs), expected),
+        schema,
+        target=options.target,
+        ignore=options.ignore,
+        classes=plain_labels(model.classes_) if is_classifier(model) else None,
         drop_incomplete=options.drop_incomplete,
     )

@@ -23,6 +23,8 @@ from ..stages.calibration import Calibration
 from ..stages.error_estimate import ErrorEstimate
 from ..stages.influence import Subspace
 from ..stages.polynomial import HermitePolynomial
+from .schema import Category, Number, Schema
+from .table_model import TableModel
 
 FORMAT, FORMAT_VERSION = "fastproper model", 2
 
@@ -35,6 +37,9 @@ _RECORDS: dict[str, Any] = {
     "ErrorEstimate": ErrorEstimate,
     "HermitePolynomial": HermitePolynomial,
     "Subspace": Subspace,
+    "Schema": Schema,
+    "Number": Number,
+    "Category": Category,
 }
 # Scalars that JSON lacks: the class, and how to write and read one. A datetime is also a date, so it comes first.
 _SCALARS: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
@@ -104,7 +109,7 @@ def _checksum(content: dict[str, Any]) -> str:
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
-    """Write a fitted estimator of this package, with its parameters and every fitted attribute, atomically.
+    """Write a fitted estimator of this package or a `TableModel`, with every parameter and attribute, atomically.
 
     A progress hook and a random generator object are not saved: they load as 0 and None.
 
@@ -115,6 +120,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     ...     load(f"{folder}/model.json").predict([[7]]).tolist()
     ['b']
     """
+    model = model.estimator if isinstance(model, TableModel) else model
     name = type(model).__name__
     if name not in _ESTIMATORS or type(model) is not _estimator_class(name):
         raise TypeError(f"save takes one of fastproper's estimators, not {name}")
@@ -138,7 +144,10 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """The estimator in a file from `save`. Raises ValueError if the file is damaged, or from a newer format."""
+    """The estimator in a file from `save`; or a `TableModel`, if the command had to encode its training table.
+
+    Raises ValueError if the file is damaged, or from a newer format.
+    """
     try:
         document = json.loads(Path(path).read_bytes())
     except (ValueError, RecursionError) as error:
@@ -160,6 +169,7 @@ def load(path: str | os.PathLike[str]) -> Any:
         vars(model).update({key: _decode(value) for key, value in content["fitted"].items()})
         if "schema" in content:
             model.schema_ = _decode(content["schema"])
+            return model if model.schema_.is_plain else TableModel(model)
     except (KeyError, TypeError, ValueError, AttributeError, ArithmeticError, zlib.error) as error:
         raise ValueError(f"{path} is damaged: {error!r}") from None
     return model

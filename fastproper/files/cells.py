@@ -1,0 +1,177 @@
+"""One column of a table, and its cells as text or as numbers."""
+
+import contextlib
+import functools
+import re
+import shlex
+import unicodedata
+from dataclasses import dataclass
+from typing import NoReturn
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+MISSING = ("", "?", "na", "n/a", "#n/a", "<na>", "nan", "null")
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+# How a date starts, in a pattern that both Python and Arrow take.
+DATE = (
+    r"^(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d\d){1,2}|(?:19|20)\d\d-(?:0\d|1[0-2])"
+    rf"|(?:\d\d?[- ]{_MONTH}[- ]|{_MONTH} \d\d?,? )(?:\d\d){{1,2}})(?:$|[ T,])"
+)
+_PLAIN_NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
+_GROUPED = r"^[-+]?[1-9]\d{{0,2}}([{marks}]\d{{3}})+({decimals})?$"
+_SPACES = "' \xa0\u202f"
+_UNIT = r"\s*(?P<unit>[\p{Sc}%])\s*"
+# A shortcut is tried on this many cells before it is tried on all.
+_TRIAL_CELLS = 100
+
+
+def look(text: object) -> str:
+    """Text apart from case, Unicode form, white space and a final full stop."""
+    return "".join(unicodedata.normalize("NFKC", str(text)).casefold().split()).removesuffix(".")
+
+
+def matches(text: pa.ChunkedArray, pattern: str) -> np.ndarray:
+    """Whether each cell holds the pattern."""
+    return pc.match_substring_regex(text, pattern).fill_null(False).to_numpy(zero_copy_only=False)
+
+
+@dataclass(frozen=True)
+class Coded:
+    """Row i holds `values[codes[i]]`."""
+
+    values: list[str]
+    codes: np.ndarray
+
+    def __getitem__(self, rows: slice | np.ndarray) -> "Coded":
+        return Coded(self.values, self.codes[rows])
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def counts(self) -> np.ndarray:
+        """The number of rows with each value."""
+        return np.bincount(self.codes, minlength=len(self.values))
+
+
+def coded(text: pa.ChunkedArray) -> Coded:
+    """The distinct cells in order of appearance, with accents composed. A null is empty."""
+    encoded = text.fill_null("").cast(pa.large_string()).combine_chunks().dictionary_encode()
+    places: dict[str, int] = {}
+    composed = (unicodedata.normalize("NFC", value) for value in encoded.dictionary.to_pylist())
+    codes = np.array([places.setdefault(value, len(places)) for value in composed], np.int32)
+    return Coded(list(places), codes[encoded.indices.to_numpy()])
+
+
+def _floats(cells: pa.ChunkedArray) -> np.ndarray:
+    return cells.cast(pa.float64(), safe=False).to_numpy()
+
+
+def _in_plain_notation(text: pa.ChunkedArray, decimal: str | None) -> pa.ChunkedArray:
+    """Numbers with a decimal point, and without separators of thousands or a unit that all of them share."""
+    text = pc.replace_substring(text, "\u2212", "-")
+    if matches(text.drop_null()[:1], _UNIT).any():
+        units = pc.struct_field(pc.extract_regex(text.drop_null(), _UNIT), "unit")
+        text = pc.replace_substring_regex(text, _UNIT, "") if len(units.unique()) == 1 else text
+    if decimal is None and matches(text, r"^[-+]?\d+,\d{3}[,.]\d").any():
+        decimal = "."
+    marks = _SPACES + {".": ",", ",": ".", None: ""}[decimal]
+    is_grouped = matches(text, _GROUPED.format(marks=marks, decimals=rf"[{decimal or '.'}]\d*"))
+    if is_grouped.any():
+        text = pc.if_else(is_grouped, pc.replace_substring_regex(text, f"[{marks}]", ""), text)
+    if decimal == ",":
+        text = pc.replace_substring(pc.replace_substring(text, ".", "?"), ",", ".")
+    return text
+
+
+@dataclass(frozen=True)
+class Column:
+    """`cells` are text as the file has it, or a Parquet file's or a frame's own type."""
+
+    name: str
+    cells: pa.ChunkedArray
+    path: str
+    decimal: str | None = None
+
+    @property
+    def is_numeric(self) -> bool:
+        """Whether the cells are stored as numbers."""
+        kind = self.cells.type
+        return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind))
+
+    @property
+    def flag(self) -> str:
+        """The name as it is typed in a shell."""
+        return shlex.quote(self.name)
+
+    def refuse(self, row: int | np.integer, problem: str) -> NoReturn:
+        """Raise ValueError about a cell. Rows of data count from 1."""
+        raise ValueError(f"{self.path}: column {self.name!r}, row {row + 1} {problem}")
+
+    @functools.cached_property
+    def written(self) -> pa.ChunkedArray:
+        """The cells as text, without white space at their ends."""
+        if pa.types.is_boolean(self.cells.type):
+            return pc.if_else(self.cells, "True", "False")
+        if pa.types.is_nested(self.cells.type):
+            self.refuse(0, f"holds a {self.cells.type}, not one value. Spread it over columns, or --ignore {self.flag}")
+        return pc.utf8_trim_whitespace(self.cells.cast(pa.string()))
+
+    @functools.cached_property
+    def text(self) -> pa.ChunkedArray:
+        """`written`, with null where a value is missing."""
+        is_missing = pc.is_in(pc.ascii_lower(self.written), pa.array(MISSING))
+        return pc.if_else(is_missing, None, self.written) if pc.any(is_missing).as_py() else self.written
+
+    @functools.cached_property
+    def plain_numbers(self) -> np.ndarray | None:
+        """The cells as float64, if each is missing or a number that needs no rewriting."""
+        if self.decimal == "," and not self.is_numeric and not pa.types.is_boolean(self.cells.type):
+            return None
+        for form in ("cells", "text"):
+            with contextlib.suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+                _floats(getattr(self, form)[:_TRIAL_CELLS])  # a cast that fails is slow
+                return _floats(getattr(self, form))
+        return None
+
+    @functools.cached_property
+    def parsed(self) -> tuple[np.ndarray, np.ndarray]:
+        """The cells as float64, with NaN for one that is missing or no number; and the rows of the latter."""
+        if self.plain_numbers is not None:
+            return self.plain_numbers, np.empty(0, np.intp)
+        text = _in_plain_notation(self.text, self.decimal)
+        is_number = matches(text, _PLAIN_NUMBER)
+        return _floats(pc.if_else(is_number, text, None)), np.flatnonzero(~is_number & text.is_valid().to_numpy())
+
+    def _refuse_doubtful_points(self, is_suspect: bool) -> None:
+        """1.969 beside 985 is probably 1969, if every point in the column has three digits after it."""
+        grouped = _GROUPED.format(marks=".", decimals="")
+        either = rf"{grouped}|^[-+]?\d{{0,3}}$|^\D*$"
+        for cells in (self.cells[:_TRIAL_CELLS], self.cells):
+            text = pc.utf8_trim_whitespace(cells.cast(pa.string()).fill_null(""))
+            if not matches(text, either).all():
+                return
+        if (rows := matches(text, grouped)).any() and (is_suspect or matches(text, r"^[-+]?[1-9]\d*$").any()):
+            self.refuse(
+                rows.argmax(),
+                f"holds {text[rows.argmax()].as_py()!r}, whose point could separate thousands. "
+                "If it does, pass --decimal-comma; if it is a decimal mark, pass --decimal-point",
+            )
+
+    def numbers(self, remedy: str, suspect_points: bool = False) -> np.ndarray:
+        """The cells as float64, with NaN where missing. Text or infinity is an error that suggests `remedy`."""
+        numbers, words = self.parsed
+        if len(wrong := np.union1d(words[:1], np.flatnonzero(np.isinf(numbers)))):
+            value = self.text[wrong[0]].as_py()
+            if re.fullmatch(r"\W*[\d.\s]*,[\d,]+(e[-+]?\d+)?\W*", value, re.I) and self.decimal != ",":
+                remedy = "If the comma is a decimal mark, pass --decimal-comma"
+                remedy += "; if it separates thousands, pass --decimal-point" * bool(re.search(r",\d{3}\b", value))
+            elif self.decimal == "," and re.fullmatch(r"[-+]?\d*\.\d+", value):
+                remedy = "With --decimal-comma, a point may only separate thousands"
+            elif wrong[0] == 0 and len(words) == 1:
+                remedy += ". If that row holds units, remove it; if it is the header, pass --skip N for the lines above"
+            self.refuse(wrong[0], f"holds {value!r}, which is not a finite number. {remedy}")
+        if self.decimal is None and not self.is_numeric:
+            self._refuse_doubtful_points(suspect_points)
+        return numbers

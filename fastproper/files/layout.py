@@ -1,0 +1,185 @@
+"""How a text table is laid out, judged from its first lines: the separator, any title, and the header."""
+
+import csv
+import itertools
+import re
+import statistics
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from .cells import DATE, MISSING
+
+# In order of precedence. A space stands for any run of spaces and tabs.
+_DELIMITERS = "\t;|, "
+_STAND_IN = "\x1f"
+_MAX_TITLE_LINES = 30
+_YEARS = range(1900, 2101)
+_NUMBER = re.compile(r"(?i)[-+\u2212]?[$€£]?(?:[.,]?\d+(?:[.,'\xa0\u202f]\d+)*\.?(?:e[-+]?\d+)?|inf)%?")
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """What the user has said of a table. None leaves it to be judged."""
+
+    decimal: str | None = None
+    delimiter: str | None = None
+    skip: int | None = None
+    header: bool | None = None
+    encoding: str | None = None
+    quote: str | None = None
+    date_format: str | None = None
+
+    @property
+    def quote_mark(self) -> str:
+        """Empty if no character quotes."""
+        return '"' if self.quote is None else self.quote
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Rows of `width` cells follow `n_above` lines, of which `n_skipped` come before any header."""
+
+    delimiter: str
+    width: int
+    header: list[str] | None
+    n_skipped: int
+    n_above: int
+
+
+@dataclass(frozen=True)
+class Record:
+    """The cells on the lines from `start` up to `end`."""
+
+    cells: list[str]
+    start: int
+    end: int
+
+
+def records(lines: Iterable[str], delimiter: str, quote: str) -> Iterator[Record]:
+    """The records that are not blank lines."""
+    if delimiter == " ":
+        lines = (line.expandtabs(1).strip() for line in lines)
+    if len(delimiter.encode()) > 1:  # the csv module takes one character
+        lines = (line.replace(delimiter, _STAND_IN) for line in lines)
+    mark = _STAND_IN if len(delimiter.encode()) > 1 else delimiter
+    reader = csv.reader(lines, delimiter=mark, quotechar=quote or None, skipinitialspace=True)
+    start = 0
+    for cells in reader:
+        if len(cells) > 1 or "".join(cells).strip():
+            yield Record([cell.replace(mark, delimiter).strip() for cell in cells], start, reader.line_num)
+        start = reader.line_num
+
+
+def _is_value(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell) or re.match(DATE, cell))
+
+
+def _is_word(cell: str) -> bool:
+    return cell.lower() not in MISSING and not _is_value(cell)
+
+
+def _width(rows: list[Record]) -> int:
+    """The commonest number of cells; of equals, the latest, since titles come first."""
+    return Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
+
+
+def _delimiter(lines: list[str], dialect: Dialect) -> str:
+    """The one that best cuts the lines into equally many cells, and those into numbers."""
+
+    def merit(delimiter: str) -> float:
+        rows = list(records(lines, delimiter, dialect.quote_mark))
+        width = _width(rows) if rows else 1
+        even = [row.cells for row in rows if len(row.cells) == width]
+        cells = list(itertools.islice(itertools.chain(*reversed(even)), 2000))
+        return 0 if width == 1 else len(even) / len(rows) + statistics.fmean(not _is_word(cell) for cell in cells)
+
+    has_bare_commas = dialect.decimal == "," and not any('"' in line for line in lines)
+    return max(_DELIMITERS.replace(",", "") if has_bare_commas else _DELIMITERS, key=merit)
+
+
+def _as_names(cells: list[str], body: list[Record], width: int) -> list[str] | None:
+    """The cells as one name for each column, or None if they are too few or too many."""
+    if cells[0] == "#" and len(cells) == width + 1:  # NumPy writes a header as a comment
+        return cells[1:]
+    cells = [cells[0].removeprefix("# "), *cells[1:]]
+    if len(cells) == width - 1:  # either the rows end in a separator, or R wrote row names
+        return ["", *cells] if any(row.cells[-1] for row in body) else [*cells, ""]
+    return cells[:width] if len(cells) >= width and not any(cells[width:]) else None
+
+
+def _likeliest_header(rows: list[Record], width: int) -> Record:
+    """Of the rows down to the first full one with a number, the first with the most words."""
+
+    def n_filled(row: Record) -> int:
+        return 1 + sum(map(bool, row.cells[1:]))  # an index has no name
+
+    usual, merits = statistics.median_low(map(n_filled, rows[len(rows) // 2 :])), []
+    for row in rows[:_MAX_TITLE_LINES]:
+        fits = _as_names(row.cells, rows, width) is not None and any(row.cells)
+        merits.append((fits, 2 * n_filled(row) > usual, sum(map(_is_word, row.cells))))
+        if fits and n_filled(row) >= usual and any(map(_is_value, row.cells)):
+            break
+    return rows[merits.index(max(merits))]
+
+
+def _numbers_look_like_names(pairs: list[tuple[str, tuple[str, ...]]]) -> bool:
+    """Whether these cells are years, or count the columns, unlike the cells below each."""
+    if not all(cell.isdecimal() for cell, _ in pairs):
+        return False
+    numbers = [int(cell) for cell, _ in pairs]
+    counts = len(numbers) > 1 and numbers[0] <= 1 and numbers == list(range(numbers[0], numbers[0] + len(numbers)))
+    if all(number in _YEARS for number in numbers):
+        return not any(each.isdecimal() and int(each) in _YEARS for _, below in pairs for each in below)
+    return counts and (len(numbers) > 3 or not any(each.isdecimal() for _, below in pairs for each in below))
+
+
+def _is_header(cells: list[str], body: list[list[str]], expects_one: bool) -> bool | None:
+    """Whether a row differs from those below as names do from values. None if there are signs of both."""
+    pairs = list(zip(cells, zip(*body) if body else itertools.repeat(())))
+    words = [(cell, below) for cell, below in pairs if _is_word(cell)]
+    values = [(cell, below) for cell, below in pairs if _is_value(cell)]
+    tops_numbers = any(sum(map(_is_value, below)) > sum(map(_is_word, below)) for _, below in words)
+    n_recurring = sum(cell in below for cell, below in words)
+    stands_out = bool(words) and not n_recurring and all(5 * len(set(each)) <= len(each) > 0 for _, each in words)
+    if not values:
+        return tops_numbers or stands_out or (expects_one and 2 * n_recurring < len(words))
+    if n_recurring:
+        return False
+    if _numbers_look_like_names(values):
+        return True if words or not cells[0] else None
+    if tops_numbers:
+        return True if len(words) > len(values) else None
+    return None if stands_out and expects_one and all(cell.isdecimal() for cell, _ in values) else False
+
+
+def judge_layout(lines: list[str], dialect: Dialect, path: str, expected: Sequence[str] | None) -> Layout:
+    """The layout of a file that starts with these lines.
+
+    `expected` is the names that a model looks for, which is empty if it was fitted without any.
+    """
+    lines = ["\n" if k < (dialect.skip or 0) else line for k, line in enumerate(lines)]
+    delimiter = dialect.delimiter or _delimiter(lines, dialect)
+    rows = list(records(lines, delimiter, dialect.quote_mark))
+    if not rows:
+        raise ValueError(f"{path} has no rows of data")
+    width = _width(rows)
+    top = _likeliest_header(rows, width) if dialect.skip is None else rows[0]
+    body = [row for row in rows if row.start > top.start and len(row.cells) == width and row.cells != top.cells]
+    names, has_header = _as_names(top.cells, body, width), dialect.header
+    if has_header is None and names is not None:
+        is_expected = bool(expected) and set(expected or []) <= set(names)
+        has_header = is_expected or _is_header(names, [row.cells for row in body], expected != [])
+        if has_header is None:
+            raise ValueError(
+                f"{path}: line {top.start + 1} ({delimiter.join(top.cells)[:60]}) could be the columns' names or a row "
+                "of data. Pass --header or --no-header"
+            )
+    if has_header:
+        if names is None:
+            raise ValueError(f"{path}: the header has {len(top.cells)} names, but the rows have {width} fields")
+        return Layout(delimiter, width, names, top.start, top.end)
+    # Without a header to mark the start, only a line that cannot be a row is a title.
+    rest = (row for row in rows if len(row.cells) == width or any(map(_is_value, row.cells)))
+    first = next(rest) if dialect.skip is None else rows[0]
+    return Layout(delimiter, width, None, first.start, first.start)

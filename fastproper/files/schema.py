@@ -1,0 +1,179 @@
+"""How a table's columns become a model's: what a fit learns of each, and the matrix that they give."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy import sparse
+from sklearn.impute import SimpleImputer
+from sklearn.preprocessing import OneHotEncoder
+
+from ..data.storage import Matrix, dense
+from ..limits import check_memory
+from .cells import Coded, Column, coded, look
+from .dates import read_dates
+
+# A category is rare below this share of the rows, held between two counts: one row teaches nothing, and ten do.
+_RARE_SHARE, _RARE_ROWS = 0.005, (2, 10)
+# For learners that hold the matrix dense, and whose work grows fast with its width.
+_MAX_DENSE_LEVELS = 30
+# The matrix is sparse if it is this many times wider than the table, and not narrow anyway.
+_SPARSE_RATIO, _NARROW = 4, 128
+_MEDIAN_ROWS = 10_000
+
+
+@dataclass(frozen=True)
+class Number:
+    """Numbers, or with a `date_format` days. A gap takes `fill`, and is marked in a second column if `has_gaps`."""
+
+    name: str
+    fill: float | None = None
+    has_gaps: bool = False
+    date_format: str | None = None
+
+    @classmethod
+    def learn(cls, name: str, values: np.ndarray, date_format: str | None) -> "Number":
+        """The fill is the median of evenly spaced rows."""
+        gaps = np.isnan(values)
+        known = values[~gaps] if gaps.any() else values
+        return cls(name, float(np.median(known[:: 1 + len(known) // _MEDIAN_ROWS])), bool(gaps.any()), date_format)
+
+    @property
+    def outputs(self) -> list[str]:
+        """The names of its columns in the matrix."""
+        return [self.name, f"{self.name}=(missing)"][: 1 + self.has_gaps]
+
+    def read(self, column: Column, date_format: str | None, suspect_points: bool) -> np.ndarray:
+        """The values of a column that should be like the one that was fitted."""
+        if self.date_format:
+            return read_dates(column, date_format or self.date_format)[0]
+        return column.numbers("The model takes numbers there", suspect_points)
+
+    def encode(self, values: np.ndarray, notes: list[str]) -> np.ndarray:
+        """Its columns of the matrix."""
+        gaps, block = np.isnan(values), values[:, None]
+        if gaps.any():
+            notes.append(f"{self.name}: filled {np.count_nonzero(gaps):,} missing value(s) with the training median")
+            block = SimpleImputer().fit([[self.fill]]).transform(block)
+        return np.column_stack([block, gaps]) if self.has_gaps else block
+
+
+def _loosely(value: str) -> str:
+    """What stays of a category in any spelling, and after pandas has read 01 as 1.0 or None as missing."""
+    return re.sub(r"^\+?0*(\d+)(\.0*)?$", r"\1", look(value)) or "none"
+
+
+def _positions(values: list[str], levels: list[str]) -> np.ndarray:
+    """Each value's place among the levels: its own, or that of the only one spelt alike; or else -1."""
+    exact, alike = {level: k for k, level in enumerate(levels)}, defaultdict(list)
+    if any(value not in exact for value in values):
+        for level, k in exact.items():
+            alike[_loosely(level)].append(k)
+    found = ([exact[value]] if value in exact else alike.get(_loosely(value), []) for value in values)
+    return np.array([each[0] if len(each) == 1 else -1 for each in found], np.int32)
+
+
+@dataclass(frozen=True)
+class Category:
+    """A column for each of `levels`, commonest first, and one for all the `rare`. A missing value is the level "".
+
+    Of just two such columns the first is left out. An unseen value counts as rare.
+    """
+
+    name: str
+    levels: list[str]
+    rare: list[str]
+
+    @classmethod
+    def learn(cls, name: str, cells: Coded, may_be_sparse: bool) -> "Category":
+        """A rare spelling of a common value is that value."""
+        ranked = sorted((-count, value) for count, value in zip(cells.counts().tolist(), cells.values) if count)
+        values, least = [value for _, value in ranked], np.clip(_RARE_SHARE * len(cells), *_RARE_ROWS)
+        n_common = int(sum(-count >= least for count, _ in ranked)) or len(values)
+        n_common = n_common if may_be_sparse else min(n_common, _MAX_DENSE_LEVELS)
+        levels, others = values[:n_common], values[n_common:]
+        rare = [value for value, place in zip(others, _positions(others, levels)) if place < 0]
+        return cls(name, levels, rare) if len(rare) > 1 else cls(name, levels + rare, [])
+
+    @property
+    def outputs(self) -> list[str]:
+        """The names of its columns in the matrix."""
+        names = [f"{self.name}={level or '(missing)'}" for level in self.levels + ["(rare)"] * bool(self.rare)]
+        return names[len(names) == 2 :]
+
+    def read(self, column: Column, date_format: str | None, suspect_points: bool) -> Coded:
+        """The values of a column that should be like the one that was fitted."""
+        return coded(column.text)
+
+    def encode(self, cells: Coded, notes: list[str]) -> Matrix:
+        """Its columns of the matrix."""
+        known, counts = self.levels + self.rare, cells.counts()
+        places = _positions(cells.values, known)
+        unseen = np.flatnonzero((places < 0) & (counts > 0))
+        if len(unseen):
+            example = repr(cells.values[unseen[0]]) if cells.values[unseen[0]] else "a missing value"
+            notes.append(f"{self.name}: {counts[unseen].sum():,} row(s) hold an unseen category, such as {example}")
+        for value, place, count in zip(cells.values, places, counts):
+            if count and place >= 0 and value != known[place]:
+                notes.append(f"{self.name}: other spellings are matched, such as {value!r} to {known[place]!r}")
+                break
+        pool, width = len(self.levels), len(self.levels) + bool(self.rare)
+        places = np.where(places < 0, pool, np.minimum(places, pool))
+        encoder = OneHotEncoder(categories=[np.arange(width)], handle_unknown="ignore")
+        return sparse.csr_array(encoder.fit_transform(places[:, None]))[:, int(width == 2) :][cells.codes]
+
+
+Feature = Number | Category
+
+
+@dataclass(frozen=True)
+class Schema:
+    """What a model knows of its training table.
+
+    `source` is all of the table's columns, and `identifiers` are those that the fit left out by itself. `spellings`
+    gives the text of each label that was read as a number, and `decimal` the mark that the user named.
+    """
+
+    features: list[Feature]
+    target: str | None = None
+    source: list[str] = field(default_factory=list)
+    identifiers: list[str] = field(default_factory=list)
+    spellings: dict[float, str] = field(default_factory=dict)
+    decimal: str | None = None
+    is_sparse: bool = False
+
+    @property
+    def names(self) -> list[str]:
+        """The table's columns that the model uses."""
+        return [feature.name for feature in self.features]
+
+    @property
+    def outputs(self) -> list[str]:
+        """The names of the matrix's columns."""
+        return [name for feature in self.features for name in feature.outputs]
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the table was the matrix as it stood."""
+        are_numbers = (isinstance(each, Number) and not (each.has_gaps or each.date_format) for each in self.features)
+        return all(are_numbers) and not self.identifiers
+
+    def encode(self, values: Sequence[np.ndarray | Coded], notes: list[str]) -> Matrix:
+        """The matrix for each feature's values."""
+        blocks = (feature.encode(each, notes) for feature, each in zip(self.features, values))  # type: ignore[arg-type]
+        if self.is_sparse:
+            return sparse.hstack([sparse.csr_array(block) for block in blocks], format="csr")
+        shape = len(values[0]), len(self.outputs)
+        check_memory("The table", 8 * shape[0] * shape[1], "Leave out columns with --ignore.")
+        X, first = np.empty(shape, order="F"), 0
+        for block in blocks:
+            X[:, first : first + block.shape[1]] = dense(block)
+            first += block.shape[1]
+        return X
+
+
+def is_better_sparse(features: list[Feature]) -> bool:
+    """Whether the features' matrix is wide, and mostly zeros."""
+    return sum(len(feature.outputs) for feature in features) > max(_NARROW, _SPARSE_RATIO * len(features))

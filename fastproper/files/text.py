@@ -1,0 +1,106 @@
+"""A delimited text file as columns of text. Arrow cuts it into cells, and guesses nothing."""
+
+import codecs
+import csv
+import io
+import itertools
+import re
+from collections.abc import Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from .layout import Dialect, Layout, judge_layout, records
+
+# The layout is judged from this many lines.
+_HEAD_LINES = 200
+# Arrow parses this much at a time, and a row must fit in it.
+_BLOCK_BYTES = 1 << 22
+
+
+def _open(path: str, dialect: Dialect) -> io.TextIOWrapper:
+    encoding = codecs.lookup(dialect.encoding or "utf-8").name
+    return io.TextIOWrapper(pa.input_stream(path), "utf-8-sig" if encoding == "utf-8" else encoding)
+
+
+def _is_padded(lines: list[str], layout: Layout, quote: str) -> bool:
+    """Whether spaces align the cells, or stand before their quotes, or the separator is long. Arrow takes none."""
+    if len(layout.delimiter.encode()) > 1:
+        return True
+    padding = r"(?m)^ | $|  |\t" if layout.delimiter == " " else re.escape(f"{layout.delimiter} {quote or chr(0)}")
+    return bool(re.search(padding, "".join(lines[layout.n_above :])))
+
+
+def _unpadded(path: str, dialect: Dialect, layout: Layout) -> pa.BufferReader:
+    """The rows of data, written again as plain CSV."""
+    with _open(path, dialect) as stream, io.StringIO() as text:
+        rows = records(itertools.islice(stream, layout.n_above, None), layout.delimiter, dialect.quote_mark)
+        csv.writer(text).writerows(row.cells for row in rows)
+        return pa.BufferReader(text.getvalue().encode())
+
+
+def _parse(path: str, dialect: Dialect, layout: Layout, is_padded: bool) -> pa.Table:
+    names = [str(j) for j in range(layout.width)]
+    read = pyarrow.csv.ReadOptions(column_names=names, block_size=_BLOCK_BYTES, use_threads=pa.cpu_count() > 1)
+    parse = pyarrow.csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=layout.width > 1)
+    parse.invalid_row_handler = lambda row: "error" if row.text.strip(f" \t\x1a{layout.delimiter}") else "skip"
+    if not is_padded:
+        read.skip_rows, read.encoding = layout.n_above, dialect.encoding or "utf-8"
+        parse.delimiter, parse.quote_char = layout.delimiter, dialect.quote_mark or False
+    types = dict.fromkeys(names, pa.string())
+    convert = pyarrow.csv.ConvertOptions(column_types=types, null_values=[""], strings_can_be_null=True)
+    return pyarrow.csv.read_csv(_unpadded(path, dialect, layout) if is_padded else path, read, parse, convert)
+
+
+def _refuse_ragged(path: str, dialect: Dialect, layout: Layout) -> None:
+    """Raise ValueError at the first row of another width. Arrow's threads do not count lines."""
+    with _open(path, dialect) as stream:
+        for row in records(stream, layout.delimiter, dialect.quote_mark):
+            if row.start >= layout.n_above and len(row.cells) != layout.width and any(row.cells):
+                remedy = "Correct that line, or pass --delimiter or --skip N if the table was misjudged"
+                if row.end > row.start + 1:
+                    remedy = "A quote opens there; if it is only text, pass --quote ''"
+                raise ValueError(
+                    f"{path}: line {row.start + 1} has {len(row.cells)} field(s), but most have {layout.width}: "
+                    f"{layout.delimiter.join(row.cells)[:80]!r}. {remedy}"
+                )
+
+
+def _refuse_swallowed_rows(cells: pa.Table, layout: Layout, path: str) -> None:
+    """Raise ValueError if each of a column's cells of several lines has as many separators as that many rows."""
+    for column in cells.columns:
+        chunks = (chunk.buffers()[2].to_pybytes() for chunk in column.chunks)
+        if not any(b"\n" in chunk or b"\r" in chunk for chunk in chunks):
+            continue
+        long = column.filter(pc.match_substring_regex(column, r"[\r\n]\s*\S")).to_pylist()
+        n_breaks = (len(re.findall(r"[\r\n]+", cell.rstrip())) for cell in long)
+        if long and all(cell.count(layout.delimiter) == n * (layout.width - 1) for cell, n in zip(long, n_breaks)):
+            raise ValueError(
+                f"{path}: the quote in row {pc.index(column, long[0]).as_py() + 1} encloses what look like further "
+                "rows. If quotes are only text, pass --quote ''; if that is one cell, pass --quote '\"'"
+            )
+
+
+def read_text(path: str, dialect: Dialect, expected: Sequence[str] | None) -> tuple[pa.Table, Layout]:
+    """Every cell as text, or null if it is empty."""
+    csv.field_size_limit(2**31 - 1)
+    try:
+        with _open(path, dialect) as stream:
+            lines = list(itertools.islice(stream, (dialect.skip or 0) + _HEAD_LINES))
+        layout = judge_layout(lines, dialect, path, expected)
+        if not "".join(lines[layout.n_above :]).strip():
+            raise ValueError(f"{path} has no rows of data")
+        try:
+            cells = _parse(path, dialect, layout, _is_padded(lines, layout, dialect.quote_mark))
+        except pa.ArrowInvalid:
+            _refuse_ragged(path, dialect, layout)
+            raise
+    except UnicodeError:
+        raise ValueError(
+            f"{path} is not {dialect.encoding or 'UTF-8'} text. Pass --encoding cp1252 for CSV from Windows, "
+            "--encoding utf-16 for Excel's Unicode text, or the name of another encoding"
+        ) from None
+    if dialect.quote is None:
+        _refuse_swallowed_rows(cells, layout, path)
+    return cells, layout
