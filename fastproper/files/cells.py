@@ -87,7 +87,7 @@ def _in_plain_notation(text: pa.ChunkedArray, decimal: str | None) -> pa.Chunked
 
 @dataclass(frozen=True)
 class Column:
-    """`cells` are text as the file has it, or a Parquet file's or a frame's own type."""
+    """`cells` are text as the file has it, or a type that the file, the frame or the reader gave them."""
 
     name: str
     cells: pa.ChunkedArray

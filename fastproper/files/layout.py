@@ -94,8 +94,8 @@ def _delimiter(lines: list[str], dialect: Dialect) -> str:
         cells = list(itertools.islice(itertools.chain(*reversed(even)), 2000))
         return 0 if width == 1 else len(even) / len(rows) + statistics.fmean(not _is_word(cell) for cell in cells)
 
-    has_bare_commas = dialect.decimal == "," and not any('"' in line for line in lines)
-    return max(_DELIMITERS.replace(",", "") if has_bare_commas else _DELIMITERS, key=merit)
+    are_commas_decimal = dialect.decimal == "," and not re.search(r"\D,|,\D", "".join(lines))
+    return max(_DELIMITERS.replace(",", "") if are_commas_decimal else _DELIMITERS, key=merit)
 
 
 def _as_names(cells: list[str], body: list[Record], width: int) -> list[str] | None:

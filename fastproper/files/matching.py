@@ -6,7 +6,7 @@ import numpy as np
 
 from .cells import Coded
 from .data import Data, gaps_of, kept_rows
-from .schema import Number, Schema
+from .schema import Feature, Number, Schema, stored
 from .tables import Table, is_unnamed
 from .targets import read_labels, read_quantity
 
@@ -60,10 +60,14 @@ def match_columns(
     return names, None if target in ignored else target
 
 
-def read_features(table: Table, schema: Schema, names: list[str]) -> list[np.ndarray | Coded]:
-    """The values of these columns, each read as its feature was."""
-    how = table.dialect.date_format, schema.decimal == ","
-    return table.map(lambda feature, name: feature.read(table[name], *how), schema.features, names)
+def read_features(table: Table, schema: Schema, names: list[str]) -> tuple[list[np.ndarray | Coded], np.ndarray]:
+    """The values of these columns, each read as its feature was; and the store that holds their numbers."""
+    store = table.new_store(len(names))
+
+    def read(feature: Feature, name: str, room: np.ndarray) -> np.ndarray | Coded:
+        return stored(feature.read(table[name], table.dialect.date_format, schema.decimal == ","), room)
+
+    return table.map(read, schema.features, names, store.T), store
 
 
 def read_prediction_table(
@@ -77,7 +81,7 @@ def read_prediction_table(
 ) -> Data:
     """X, and the labels if every row has one. A regression has no `classes`."""
     names, target = match_columns(table, schema, target, ignore)
-    values, is_empty, notes = read_features(table, schema, names), table.empty_rows(), table.notes
+    (values, store), is_empty, notes = read_features(table, schema, names), table.empty_rows(), table.notes
     for feature, name, each in zip(schema.features, names, values) if not drop_incomplete else []:
         if isinstance(feature, Number) and feature.fill is None and (gaps := gaps_of(each) & ~is_empty).any():
             remedy = "Pass --drop-incomplete to leave out such rows, or fit the model again with this command"
@@ -93,5 +97,5 @@ def read_prediction_table(
             notes.append(f"{target} has missing values, so no error is reported")
         else:
             y = labels.y[rows]
-    X = schema.encode([each[rows] for each in values], notes)
+    X = schema.encode([each[rows] for each in values], notes, store)
     return Data(X, y, np.flatnonzero(complete) + 1, complete=complete, notes=notes)

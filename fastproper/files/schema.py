@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import TypeVar, cast
 
 import numpy as np
 from scipy import sparse
@@ -22,6 +23,7 @@ _MAX_DENSE_LEVELS = 30
 # The matrix is sparse if it is this many times wider than the table, and not narrow anyway.
 _SPARSE_RATIO, _NARROW = 4, 128
 _MEDIAN_ROWS = 10_000
+_Values = TypeVar("_Values")
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ class Number:
 
 def _loosely(value: str) -> str:
     """What stays of a category in any spelling, and after pandas has read 01 as 1.0 or None as missing."""
-    return re.sub(r"^\+?0*(\d+)(\.0*)?$", r"\1", look(value)) or "none"
+    return re.sub(r"^\+?(-?)0*(\d+)(?:(\.\d*[1-9])0*|\.0*)?$", r"\1\2\3", look(value)) or "none"
 
 
 def _positions(values: list[str], levels: list[str]) -> np.ndarray:
@@ -160,18 +162,26 @@ class Schema:
         are_numbers = (isinstance(each, Number) and not (each.has_gaps or each.date_format) for each in self.features)
         return all(are_numbers) and not self.identifiers
 
-    def encode(self, values: Sequence[np.ndarray | Coded], notes: list[str]) -> Matrix:
-        """The matrix for each feature's values."""
+    def encode(self, values: Sequence[np.ndarray | Coded], notes: list[str], store: np.ndarray) -> Matrix:
+        """The matrix for each feature's values. It is the `store` that holds them, if that has just those numbers."""
         blocks = (feature.encode(each, notes) for feature, each in zip(self.features, values))  # type: ignore[arg-type]
         if self.is_sparse:
             return sparse.hstack([sparse.csr_array(block) for block in blocks], format="csr")
         shape = len(values[0]), len(self.outputs)
         check_memory("The table", 8 * shape[0] * shape[1], "Leave out columns with --ignore.")
-        X, first = np.empty(shape, order="F"), 0
+        X, first = store if self.is_plain and store.shape == shape else np.empty(shape, order="F"), 0
         for block in blocks:
             X[:, first : first + block.shape[1]] = dense(block)
             first += block.shape[1]
         return X
+
+
+def stored(values: _Values, column: np.ndarray) -> _Values:
+    """Numbers are moved to this column of a store, so that a table of numbers is not held a third time."""
+    if not isinstance(values, np.ndarray):
+        return values
+    column[:] = values
+    return cast(_Values, column)
 
 
 def is_better_sparse(features: list[Feature]) -> bool:

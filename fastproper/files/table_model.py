@@ -48,7 +48,8 @@ class TableModel:
         """The matrix that `estimator` takes, which is sparse if there are many categories."""
         table = frame_table(frame, Dialect(decimal=self.schema_.decimal))
         names, _ = match_columns(table, self.schema_)
-        return self.schema_.encode(read_features(table, self.schema_, names), [])
+        values, store = read_features(table, self.schema_, names)
+        return self.schema_.encode(values, [], store)
 
     def predict(self, frame: Any) -> np.ndarray:
         """The label or value of each row."""

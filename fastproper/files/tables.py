@@ -82,6 +82,10 @@ class Table:
         with ThreadPoolExecutor(self._threads) as pool:
             return list(pool.map(work, *arguments))
 
+    def new_store(self, n_columns: int) -> np.ndarray:
+        """Room for this many columns of numbers. Those that are never written take no memory."""
+        return np.empty((self.n_rows, n_columns), order="F")
+
     def find(self, name: str, taken: Collection[str] = ()) -> str | None:
         """The column of exactly this name; or else the one, apart from those `taken`, that differs only in case."""
         if name in self._cells:

@@ -1,6 +1,7 @@
-"""A delimited text file as columns of text. Arrow cuts it into cells, and guesses nothing."""
+"""A delimited text file as columns. Arrow cuts it into cells, and guesses nothing."""
 
 import codecs
+import contextlib
 import csv
 import io
 import itertools
@@ -17,6 +18,8 @@ from .layout import Dialect, Layout, judge_layout, records
 _HEAD_LINES = 200
 # Arrow parses this much at a time, and a row must fit in it.
 _BLOCK_BYTES = 1 << 22
+_MANY_VALUES = 50
+_PLAIN, _FRACTION = re.compile(r"-?[\d.]+([eE][-+]?\d+)?"), re.compile(r"^-?0\.|\.(\d\d?$|\d{4})")
 
 
 def _open(path: str, dialect: Dialect) -> io.TextIOWrapper:
@@ -40,15 +43,27 @@ def _unpadded(path: str, dialect: Dialect, layout: Layout) -> pa.BufferReader:
         return pa.BufferReader(text.getvalue().encode())
 
 
-def _parse(path: str, dialect: Dialect, layout: Layout, is_padded: bool) -> pa.Table:
+def _measurements(lines: list[str], dialect: Dialect, layout: Layout) -> list[int]:
+    """The columns that start with many fractions, whose spelling cannot matter: no labels, codes or thousands."""
+    rows = records(lines[layout.n_above :], layout.delimiter, dialect.quote_mark)
+    columns = (set(cells) - {""} for cells in zip(*(row.cells for row in rows)))
+    return [
+        j
+        for j, cells in enumerate(columns if dialect.decimal != "," else [])
+        if len(cells) > _MANY_VALUES and all(map(_PLAIN.fullmatch, cells)) and any(map(_FRACTION.search, cells))
+    ]
+
+
+def _parse(path: str, dialect: Dialect, layout: Layout, is_padded: bool, floats: list[int]) -> pa.Table:
     names = [str(j) for j in range(layout.width)]
     read = pyarrow.csv.ReadOptions(column_names=names, block_size=_BLOCK_BYTES, use_threads=pa.cpu_count() > 1)
-    parse = pyarrow.csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=layout.width > 1)
+    # Looking out for line breaks in cells is slow. Without that, one at the end of a block is an error.
+    parse = pyarrow.csv.ParseOptions(newlines_in_values=not floats, ignore_empty_lines=layout.width > 1)
     parse.invalid_row_handler = lambda row: "error" if row.text.strip(f" \t\x1a{layout.delimiter}") else "skip"
     if not is_padded:
         read.skip_rows, read.encoding = layout.n_above, dialect.encoding or "utf-8"
         parse.delimiter, parse.quote_char = layout.delimiter, dialect.quote_mark or False
-    types = dict.fromkeys(names, pa.string())
+    types = dict.fromkeys(names, pa.string()) | {names[j]: pa.float64() for j in floats}
     convert = pyarrow.csv.ConvertOptions(column_types=types, null_values=[""], strings_can_be_null=True)
     return pyarrow.csv.read_csv(_unpadded(path, dialect, layout) if is_padded else path, read, parse, convert)
 
@@ -67,15 +82,33 @@ def _refuse_ragged(path: str, dialect: Dialect, layout: Layout) -> None:
                 )
 
 
+def _read_cells(path: str, dialect: Dialect, layout: Layout, lines: list[str]) -> pa.Table:
+    """Measurements are converted as they are cut, to save time and memory. If that fails, every cell is text."""
+    is_padded = _is_padded(lines, layout, dialect.quote_mark)
+    if floats := _measurements(lines, dialect, layout):
+        with contextlib.suppress(pa.ArrowInvalid):
+            return _parse(path, dialect, layout, is_padded, floats)
+    try:
+        return _parse(path, dialect, layout, is_padded, [])
+    except pa.ArrowInvalid:
+        _refuse_ragged(path, dialect, layout)
+        raise
+
+
+def _holds_rows(cell: str, layout: Layout) -> bool:
+    """Whether a cell has the separators of one row for each line break, with or without one at its end."""
+    n_breaks = (len(re.findall(r"[\r\n]+", each)) for each in (cell, cell.rstrip()))
+    return any(cell.count(layout.delimiter) == n * (layout.width - 1) > 0 for n in n_breaks)
+
+
 def _refuse_swallowed_rows(cells: pa.Table, layout: Layout, path: str) -> None:
-    """Raise ValueError if each of a column's cells of several lines has as many separators as that many rows."""
+    """Raise ValueError if all of a column's cells of several lines look like rows between stray quotes."""
     for column in cells.columns:
-        chunks = (chunk.buffers()[2].to_pybytes() for chunk in column.chunks)
+        chunks = (chunk.buffers()[2].to_pybytes() for chunk in column.chunks if chunk.type == pa.string())
         if not any(b"\n" in chunk or b"\r" in chunk for chunk in chunks):
             continue
         long = column.filter(pc.match_substring_regex(column, r"[\r\n]\s*\S")).to_pylist()
-        n_breaks = (len(re.findall(r"[\r\n]+", cell.rstrip())) for cell in long)
-        if long and all(cell.count(layout.delimiter) == n * (layout.width - 1) for cell, n in zip(long, n_breaks)):
+        if long and all(_holds_rows(cell, layout) for cell in long):
             raise ValueError(
                 f"{path}: the quote in row {pc.index(column, long[0]).as_py() + 1} encloses what look like further "
                 "rows. If quotes are only text, pass --quote ''; if that is one cell, pass --quote '\"'"
@@ -83,7 +116,7 @@ def _refuse_swallowed_rows(cells: pa.Table, layout: Layout, path: str) -> None:
 
 
 def read_text(path: str, dialect: Dialect, expected: Sequence[str] | None) -> tuple[pa.Table, Layout]:
-    """Every cell as text, or null if it is empty."""
+    """The cells, of which an empty one is null, and their layout."""
     csv.field_size_limit(2**31 - 1)
     try:
         with _open(path, dialect) as stream:
@@ -91,11 +124,7 @@ def read_text(path: str, dialect: Dialect, expected: Sequence[str] | None) -> tu
         layout = judge_layout(lines, dialect, path, expected)
         if not "".join(lines[layout.n_above :]).strip():
             raise ValueError(f"{path} has no rows of data")
-        try:
-            cells = _parse(path, dialect, layout, _is_padded(lines, layout, dialect.quote_mark))
-        except pa.ArrowInvalid:
-            _refuse_ragged(path, dialect, layout)
-            raise
+        cells = _read_cells(path, dialect, layout, lines)
     except UnicodeError:
         raise ValueError(
             f"{path} is not {dialect.encoding or 'UTF-8'} text. Pass --encoding cp1252 for CSV from Windows, "

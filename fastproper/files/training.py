@@ -1,14 +1,14 @@
 """A table as `Data` for a fit, with the schema that turns other tables into the same columns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .cells import Coded
 from .data import EXACT_INTEGERS, Data, gaps_of, kept_rows
 from .kinds import Reading, is_id_name, read_column
-from .schema import Category, Feature, Number, Schema, is_better_sparse
+from .schema import Category, Feature, Number, Schema, is_better_sparse, stored
 from .tables import Table
 from .targets import Target, read_labels, read_quantity
 
@@ -44,16 +44,22 @@ class Roles:
         return Roles(target, weights, ignore, keep, categorical)
 
 
-def _read_features(table: Table, roles: Roles) -> dict[str, Reading]:
-    """Every column but the target, the weights and those ignored."""
+def _read_features(table: Table, roles: Roles) -> tuple[dict[str, Reading], np.ndarray]:
+    """Every column but the target, the weights and those ignored; and the store that holds their numbers."""
     names = [name for name in table.names if name not in (roles.target, roles.weights, *roles.ignore)]
-    readings = table.map(lambda name: read_column(table, name, name in roles.keep, name in roles.categorical), names)
+    store = table.new_store(len(names))
+
+    def read(name: str, room: np.ndarray) -> Reading:
+        reading = read_column(table, name, name in roles.keep, name in roles.categorical)
+        return replace(reading, values=stored(reading.values, room))
+
+    readings = table.map(read, names, store.T)
     if roles.ignore:
         table.notes.append(f"ignored {', '.join(roles.ignore)}")
     table.notes.extend(reading.note for reading in readings if reading.note)
     if all(reading.values is None for reading in readings):
         raise ValueError(f"{table.path} has no column left to learn from. {'; '.join(table.notes) or table.describe()}")
-    return dict(zip(names, readings))
+    return dict(zip(names, readings)), store
 
 
 def _refuse_gaps(table: Table, name: str, gaps: np.ndarray, may_be_label: bool) -> None:
@@ -84,7 +90,7 @@ def read_training_table(
     required: dict[str, Target] = {}
     if roles.weights:
         required[roles.weights] = read_quantity(table[roles.weights], "Weights must be numbers")
-    readings = _read_features(table, roles)
+    readings, store = _read_features(table, roles)
     if real:
         required[roles.target] = read_quantity(table[roles.target], "A regression's target must be a number")
     else:
@@ -107,7 +113,7 @@ def read_training_table(
     schema = Schema(features, roles.target, source, identifiers, target.spellings, table.dialect.decimal, is_sparse)
     ids = [*filter(is_id_name, [*identifiers, *roles.ignore]), *identifiers]
     return Data(
-        schema.encode(values, notes),
+        schema.encode(values, notes, store),
         target.y[rows],
         np.flatnonzero(complete) + 1,
         f"{table.path}: column {roles.target!r}",
