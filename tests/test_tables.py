@@ -264,6 +264,9 @@ def test_a_table_of_numbers_gives_the_bare_estimator_and_still_fills_gaps(run, p
     ("name", "cells", "options", "features"),
     [
         ("id", range(80), "--keep id", ["id"]),
+        ("price", [f"${k % 9}.50" for k in range(80)], "", ["price"]),
+        ("host", [f"10.0.{k}.1" for k in range(80)], "", []),
+        ("euros", [f"{k % 9}.5 €" for k in range(80)], "", ["euros"]),
         ("paid", range(5, 85), "", ["paid"]),
         ("shop_id", np.arange(80) % 2, "", ["shop_id"]),
         ("zip", ["02134", "10001"] * 40, "--categorical zip", ["zip=10001"]),

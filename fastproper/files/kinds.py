@@ -1,7 +1,7 @@
 """What each column of a training table is: numbers, dates, categories, or nothing to learn from."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -23,7 +23,9 @@ _ID_NAME = (
     r"|(row|record|user|customer|cust|client|patient|order|item|product|account|employee|sample)(id|num|number)"
 )
 # A number with anything that people write around one: a currency, brackets, separators or a short unit.
-_DRESSED_NUMBER = r"^[^\pL\pN]{0,3}(\pN[\pN.,'\pZ]*)([eE][-+]?\d+)?([^\pL\pN]{0,2}| \pL{1,3})$"
+_DRESSED_NUMBER = (
+    r"^[^\pL\pN]{0,3}\pN+([,'\pZ]\pN{2,3}|\.\pN{3})*([.,\x{ff0e}]\pN*)?([eE][-+]?\d+)?([^\pL\pN]{0,2}| \pL{1,3})$"
+)
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class Reading:
     date_format: str | None = None
     note: str | None = None
     is_identifier: bool = False
+    is_formatted: bool = False
 
 
 def is_id_name(name: str) -> bool:
@@ -101,7 +104,7 @@ def read_column(table: Table, name: str, keep: bool, categorical: bool) -> Readi
     if is_code and pc.count_distinct(column.text).as_py() == n_filled:
         return _identifier(column, "an identifier")
     if _is_mostly_numbers(sample) or (matches(sample, r"\d").all() and len(column.parsed[1]) == 0):
-        return _read_numbers(column, is_index, keep)
+        return replace(_read_numbers(column, is_index, keep), is_formatted=column.decimal != ",")
     if not keep and pc.count_distinct(column.text).as_py() > _NEARLY_ALL * n_filled:
         return _identifier(column, "text that is nearly all distinct")
     return Reading(coded(column.text))

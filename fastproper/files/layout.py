@@ -85,14 +85,16 @@ def _width(rows: list[Record]) -> int:
 
 
 def _delimiter(lines: list[str], dialect: Dialect) -> str:
-    """The one that best cuts the lines into equally many cells, and those into numbers."""
+    """The one that cuts most lines into equally many cells. Of equals, no space, and the one that leaves numbers."""
 
-    def merit(delimiter: str) -> float:
+    def merit(delimiter: str) -> tuple[float, bool, float]:
         rows = list(records(lines, delimiter, dialect.quote_mark))
         width = _width(rows) if rows else 1
         even = [row.cells for row in rows if len(row.cells) == width]
         cells = list(itertools.islice(itertools.chain(*reversed(even)), 2000))
-        return 0 if width == 1 else len(even) / len(rows) + statistics.fmean(not _is_word(cell) for cell in cells)
+        if width == 1:
+            return 0, False, 0
+        return len(even) / len(rows), delimiter != " ", statistics.fmean(not _is_word(cell) for cell in cells)
 
     are_commas_decimal = dialect.decimal == "," and not re.search(r"\D,|,\D", "".join(lines))
     return max(_DELIMITERS.replace(",", "") if are_commas_decimal else _DELIMITERS, key=merit)

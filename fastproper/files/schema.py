@@ -28,19 +28,24 @@ _Values = TypeVar("_Values")
 
 @dataclass(frozen=True)
 class Number:
-    """Numbers, or with a `date_format` days. A gap takes `fill`, and is marked in a second column if `has_gaps`."""
+    """Numbers, or with a `date_format` days. A gap takes `fill`, and is marked in a second column if `has_gaps`.
+
+    `is_formatted` says that the table wrote them with a unit or with separators of thousands.
+    """
 
     name: str
     fill: float | None = None
     has_gaps: bool = False
     date_format: str | None = None
+    is_formatted: bool = False
 
     @classmethod
-    def learn(cls, name: str, values: np.ndarray, date_format: str | None) -> "Number":
+    def learn(cls, name: str, values: np.ndarray, date_format: str | None, is_formatted: bool) -> "Number":
         """The fill is the median of evenly spaced rows."""
         gaps = np.isnan(values)
         known = values[~gaps] if gaps.any() else values
-        return cls(name, float(np.median(known[:: 1 + len(known) // _MEDIAN_ROWS])), bool(gaps.any()), date_format)
+        fill = float(np.median(known[:: 1 + len(known) // _MEDIAN_ROWS]))
+        return cls(name, fill, bool(gaps.any()), date_format, is_formatted)
 
     @property
     def outputs(self) -> list[str]:
@@ -159,8 +164,10 @@ class Schema:
     @property
     def is_plain(self) -> bool:
         """Whether the table was the matrix as it stood."""
-        are_numbers = (isinstance(each, Number) and not (each.has_gaps or each.date_format) for each in self.features)
-        return all(are_numbers) and not self.identifiers
+        return not self.identifiers and all(
+            isinstance(each, Number) and not (each.has_gaps or each.date_format or each.is_formatted)
+            for each in self.features
+        )
 
     def encode(self, values: Sequence[np.ndarray | Coded], notes: list[str], store: np.ndarray) -> Matrix:
         """The matrix for each feature's values. It is the `store` that holds them, if that has just those numbers."""

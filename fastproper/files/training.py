@@ -75,7 +75,7 @@ def _learn(name: str, values: np.ndarray | Coded, reading: Reading, may_be_spars
     if not isinstance(values, Coded):
         if np.isnan(values).all():
             raise ValueError(f"Column {name!r} has no value in any row with a label; pass --ignore")
-        return Number.learn(name, values, reading.date_format)
+        return Number.learn(name, values, reading.date_format, reading.is_formatted)
     category = Category.learn(name, values, may_be_sparse)
     if category.rare:
         notes.append(f"{name}: pooled {len(category.rare):,} rare categories")
