@@ -37,7 +37,6 @@ VARIANTS = {
     "the best width alone": (vote, "TIE", 1e-9),
     "different optima averaged": (vote, "_SAME_OPTIMUM", np.inf),
     "no prior on directions": (patch, "_PRIOR_WIDTH", 0.0),
-    "planes may slide off": (patch, "_NO_ROWS_BEYOND", np.inf),
     "the ridge searched on small tables": (ridge, "_TABLE_COLUMNS", 0),
     "no second screen": (screen, "_STRONG_INFLUENCE", -np.inf),
     "no damping in the screen": (screen, "_WEAK_INFLUENCE", np.inf),

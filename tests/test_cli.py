@@ -439,6 +439,13 @@ def test_libsvm_columns_do_not_shift(run, base):
     assert read()[1:] == list(map(str, model.predict(X)))
 
 
+def test_libsvm_labels_keep_their_spelling(run):
+    write(["# a comment", *["+1 1:2", "-1 1:-2"] * 5], "signs.txt")
+    run("fit signs.txt --model model.json")
+    run("predict model.json signs.txt --output out.csv")
+    assert read()[1:3] == ["+1", "-1"]
+
+
 def test_libsvm_for_a_model_from_elsewhere(run):
     fp.save(model := fp.HalfspaceClassifier().fit(X, CODES), "m.json")
     for base in (0, 1):

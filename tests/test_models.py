@@ -49,7 +49,11 @@ def test_round_trip_is_whole_and_exact(tmp_path, model, labels):
     X = pd.DataFrame(PROBLEM.X, columns=["a", "b", "c"])
     fp.save(model.fit(X, labels[(PROBLEM.y > 0) * 1]), tmp_path / "model.json")
     loaded = fp.load(tmp_path / "model.json")
-    assert vars(model).keys() - model.get_params().keys() == set(model._saved) - {"index_base_", "target_name_"}
+    assert vars(model).keys() - model.get_params().keys() == set(model._saved) - {
+        "index_base_",
+        "spellings_",
+        "target_name_",
+    }
     assert_same(vars(model), vars(loaded))
     np.testing.assert_array_equal(output(loaded, X), output(model, X))
     json.loads((tmp_path / "model.json").read_text(), parse_constant=pytest.fail)
@@ -94,6 +98,7 @@ def test_a_constant_fit_sets_the_saved_attributes(name):
     model = getattr(fp, name)().fit(PROBLEM.X, PROBLEM.y, PROBLEM.y > 0)
     assert vars(model).keys() - model.get_params().keys() == set(model._saved) - {
         "index_base_",
+        "spellings_",
         "target_name_",
         "feature_names_in_",
     }
@@ -113,7 +118,7 @@ def test_large_arrays_are_packed_and_small_ones_readable(tmp_path, rng, dtype):
 
 def test_the_schema_is_saved_under_the_checksum_and_stray_attributes_are_not(tmp_path):
     model, path = fp.load(VERSION_1 / "HalfspaceClassifier.json"), tmp_path / "model.json"
-    model.schema_, model.stray_ = Schema([Category("colour", ["red"], [])], spellings={1: "01"}), object()
+    model.schema_, model.stray_ = Schema([Category("colour", ["red"], [])], decimal=","), object()
     fp.save(model, path)
     assert fp.load(path).schema_ == model.schema_
     document = json.loads(path.read_text())

@@ -82,7 +82,10 @@ def test_no_row_is_lost_and_no_identifier_is_used(run, plain, form):
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
 def test_encodings(run, encoding):
     write(["Title", *labelled(np.where(LABELS == "yes", "5 €", "payé"))], encoding=encoding)
-    assert f"--encoding {encoding}" in run(FIT, status=1)
+    if encoding == "cp1252":
+        assert "--encoding cp1252" in run(FIT, status=1)
+    else:
+        assert run(FIT)["classes"] == ["5 €", "payé"]
     assert run(f"{FIT} --encoding {encoding}")["classes"] == ["5 €", "payé"]
 
 

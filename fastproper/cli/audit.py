@@ -23,8 +23,8 @@ def _write_suspects(audit: LabelAudit, data: Data, path: str) -> None:
     assert data.y is not None
     rows = audit.suspects
     columns = {
-        "recorded": spelt_labels(data.y[rows], data.schema),
-        "suggested": spelt_labels(audit.suggested[rows], data.schema),
+        "recorded": spelt_labels(data.y[rows], data.spellings),
+        "suggested": spelt_labels(audit.suggested[rows], data.spellings),
         "suspicion": audit.suspicion[rows].tolist(),
     }
     numbers = np.asarray(data.row_numbers)[rows]

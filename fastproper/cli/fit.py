@@ -104,6 +104,8 @@ def _save(fitted: Any, data: Data, path: str) -> None:
             model.feature_names_in_ = np.array(data.features, object)
     if data.index_base is not None:
         model.index_base_ = data.index_base
+    if data.spellings and is_classifier(model):
+        model.spellings_ = data.spellings
     save(model, path)
 
 

@@ -12,7 +12,6 @@ from sklearn.utils import get_tags
 from ..checks import as_vector, refuse_nonfinite
 from ..files.cells import look
 from ..files.data import EXACT_INTEGERS, Data
-from ..files.schema import Schema
 from ..limits import MAX_CLASSES
 
 _BLOCK_ROWS = 1 << 18
@@ -32,9 +31,8 @@ def plain_labels(labels: np.ndarray) -> list[Any]:
     return [label if isinstance(label, int | float | str) else str(label) for label in labels.tolist()]
 
 
-def spelt_labels(labels: np.ndarray, schema: Schema | None) -> list[Any]:
+def spelt_labels(labels: np.ndarray, spellings: dict[float, str]) -> list[Any]:
     """`plain_labels`, with numbers as the training table wrote them."""
-    spellings = schema.spellings if schema else {}
     return [spellings.get(label, label) for label in plain_labels(labels)]
 
 
@@ -138,7 +136,7 @@ def class_costs(costs: list[tuple[str, float]], data: Data) -> dict[Any, float]:
     """--class-weight's costs by class. A label is matched as it is written, or else in any case."""
     assert data.y is not None
     classes = np.array(sorted(set(data.y)), data.y.dtype)
-    written, weights = list(map(str, spelt_labels(classes, data.schema))), {}
+    written, weights = list(map(str, spelt_labels(classes, data.spellings))), {}
     for label, cost in costs:
         alike = [k for k, each in enumerate(classes) if _spellings(label) & (_spellings(each) | {look(written[k])})]
         found = [written.index(label)] if label in written else alike

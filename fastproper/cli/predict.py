@@ -56,7 +56,7 @@ def run(options: argparse.Namespace) -> None:
         model.coef_ = np.asfortranarray(model.coef_)  # or scoring would transpose it for every chunk
     data = read_for_model(model, options)
     y, total = in_model_terms(model, data), 0
-    spelt = spelt_labels(model.classes_, getattr(model, "schema_", None)) if is_classifier(model) else []
+    spelt = spelt_labels(model.classes_, getattr(model, "spellings_", {})) if is_classifier(model) else []
     header, labels = _header(model, spelt, options), list(map(as_text, spelt))
     blank, n_lines = [""] * len(header), data.X.shape[0] if data.complete is None else len(data.complete)
     is_whole = n_lines == data.X.shape[0]

@@ -31,6 +31,8 @@ class Data:
     complete: np.ndarray | None = None
     index_base: int | None = None
     notes: list[str] = field(default_factory=list)
+    # The text of each label that was read as a number.
+    spellings: dict[float, str] = field(default_factory=dict)
 
     @property
     def features(self) -> list[str] | None:

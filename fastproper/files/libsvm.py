@@ -19,6 +19,7 @@ _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open}
 _HEAD_BYTES = 1 << 16
 _LABEL = rb"[-+]?[\d.,]+(?:[eE][-+]?\d+)?"
 # Comments, blank lines and rows of zeros may come before the first pair.
+_FIRST_WORD = re.compile(rb"\s*([^\s#]+)")
 _START = re.compile(rb"(?:\s|#.*|%b(?=[ \t]*[#\r\n]))*+%b[ \t]+(?:qid|\d+):[-+.\w]+(?!\S)" % (_LABEL, _LABEL))
 
 
@@ -58,6 +59,8 @@ def read_libsvm(path: str, base: int | None, n_features: int | None = None, fitt
     """
     with _opened(path, f"Cannot read {path} as LIBSVM text, one label and then rising index:value pairs") as stream:
         X, y = load_svmlight_file(stream, zero_based=True)
+        stream.seek(0)
+        written = dict.fromkeys(found[1] for line in stream if (found := _FIRST_WORD.match(line)))
     refuse_nonfinite(X, path, 1)
     refuse_nonfinite(y, path, 1)
     if base is None:
@@ -67,4 +70,6 @@ def read_libsvm(path: str, base: int | None, n_features: int | None = None, fitt
     X.resize(len(y), width)
     notes = [f"passed over {n_values - X.nnz:,} value(s) outside indices {base} to {base + width - 1}"]
     rows, y = range(1, len(y) + 1), whole_if_possible(y)
-    return Data(X, y, rows, f"{path}: the label column", index_base=base, notes=notes if X.nnz < n_values else [])
+    spellings = {float(word): word.decode() for word in reversed(written)}
+    notes = notes if X.nnz < n_values else []
+    return Data(X, y, rows, f"{path}: the label column", index_base=base, notes=notes, spellings=spellings)

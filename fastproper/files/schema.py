@@ -139,15 +139,14 @@ Feature = Number | Category
 class Schema:
     """What a model knows of its training table.
 
-    `source` is all of the table's columns, and `identifiers` are those that the fit left out by itself. `spellings`
-    gives the text of each label that was read as a number, and `decimal` the mark that the user named.
+    `source` is all of the table's columns, and `identifiers` are those that the fit left out by itself.
+    `decimal` is the mark that the user named.
     """
 
     features: list[Feature]
     target: str | None = None
     source: list[str] = field(default_factory=list)
     identifiers: list[str] = field(default_factory=list)
-    spellings: dict[float, str] = field(default_factory=dict)
     decimal: str | None = None
     is_sparse: bool = False
 

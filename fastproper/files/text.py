@@ -3,6 +3,7 @@
 import codecs
 import contextlib
 import csv
+import dataclasses
 import io
 import itertools
 import re
@@ -118,6 +119,9 @@ def _refuse_swallowed_rows(cells: pa.Table, layout: Layout, path: str) -> None:
 def read_text(path: str, dialect: Dialect, expected: Sequence[str] | None) -> tuple[pa.Table, Layout]:
     """The cells, of which an empty one is null, and their layout."""
     csv.field_size_limit(2**31 - 1)
+    with pa.input_stream(path) as start:  # a file with this mark states its own encoding
+        if start.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+            dialect = dataclasses.replace(dialect, encoding=dialect.encoding or "utf-16")
     try:
         with _open(path, dialect) as stream:
             lines = list(itertools.islice(stream, (dialect.skip or 0) + _HEAD_LINES))
@@ -128,7 +132,7 @@ def read_text(path: str, dialect: Dialect, expected: Sequence[str] | None) -> tu
     except UnicodeError:
         raise ValueError(
             f"{path} is not {dialect.encoding or 'UTF-8'} text. Pass --encoding cp1252 for CSV from Windows, "
-            "--encoding utf-16 for Excel's Unicode text, or the name of another encoding"
+            "or the name of another encoding"
         ) from None
     if dialect.quote is None:
         _refuse_swallowed_rows(cells, layout, path)

@@ -110,7 +110,7 @@ def read_training_table(
     identifiers, target = [name for name in readings if readings[name].is_identifier], required[roles.target]
     is_sparse = may_be_sparse and is_better_sparse(features)
     source = table.filled_names()
-    schema = Schema(features, roles.target, source, identifiers, target.spellings, table.dialect.decimal, is_sparse)
+    schema = Schema(features, roles.target, source, identifiers, table.dialect.decimal, is_sparse)
     ids = [*filter(is_id_name, [*identifiers, *roles.ignore]), *identifiers]
     return Data(
         schema.encode(values, notes, store),
@@ -119,6 +119,7 @@ def read_training_table(
         f"{table.path}: column {roles.target!r}",
         weight=required[roles.weights].y[rows] if roles.weights else None,
         schema=schema,
+        spellings=target.spellings,
         ids=table[ids[0]] if ids else None,
         notes=notes,
     )

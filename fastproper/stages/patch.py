@@ -24,9 +24,7 @@ _TOLERANCE = 2e-3
 _VARIANCE_FLOOR = 0.01
 # The prior on directions has its full strength from this width down; wider losses are flatter.
 _PRIOR_WIDTH = 0.1
-# A plane this many standard deviations out has no Gaussian rows behind it.
-_NO_ROWS_BEYOND = 4.5
-# Nor does any row at all lie this far out, so the loss is flat.
+# No row lies this many standard deviations out, so the loss is flat there.
 _CONSTANT_BEYOND = 1e4
 # A class with fewer rows keeps the power 0, or a descent would give it up.
 _RARE_ROWS = 25
@@ -130,8 +128,5 @@ class Patch:
         # A third of the Hessian on Gaussian rows with clean labels: a guess too high ends a descent at once.
         bending = 0.08 * math.exp(-min(start[-1] ** 2, 6.0) / 2) * part.class_weights.sum() / width
         guess = 1 / (bending + strength * penalty / (penalty @ start**2 + 1e-300))
-        end = unit_plane(
-            minimise(objective, start, guess, self._tolerance(part, start), self._team, max_move=2 * width)
-        )
-        # If a class is rare, a wide loss has no optimum here and slides off to the constant. A narrower one may.
-        return start if self._team.share(abs(end[-1]) > max(_NO_ROWS_BEYOND, abs(start[-1]) + 1)) else end
+        tolerance = self._tolerance(part, start)
+        return unit_plane(minimise(objective, start, guess, tolerance, self._team, max_move=2 * width))
