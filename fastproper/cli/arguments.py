@@ -111,7 +111,7 @@ def _add_fit(parser: argparse.ArgumentParser) -> None:
 
 def build_parser() -> argparse.ArgumentParser:
     """The parser of every command."""
-    description = "Find the linear classifier with the fewest mistakes, however the labels were corrupted."
+    description = "Fit the linear classifier with the fewest mistakes, and find the labels that are wrong."
     parser = argparse.ArgumentParser(prog="fastproper", description=description)
     parser.add_argument("--version", action="version", version=f"fastproper {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
