@@ -67,8 +67,9 @@ class Patch:
 
     def scored(self, part: Rows, plane: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For two classes: the score of each row of `part` on any rank, and that row's sign times its weight."""
-        signed = (self._weight_of(part) * self._target).ravel()[: len(self._sample)].astype(np.float64)
-        scores, signed = self._team.concatenate(self._operator.margins(plane)[signed != 0], signed[signed != 0])
+        signed = (self._weight_of(part) * self._target).ravel()[: len(self._sample)]
+        inside = np.flatnonzero(signed != 0)
+        scores, signed = self._team.concatenate(self._operator.margins(plane)[inside], signed[inside].astype(float))
         return scores, signed
 
     def near(self, plane: np.ndarray, reach: float) -> "Patch":
