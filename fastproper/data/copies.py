@@ -40,7 +40,7 @@ def merge_copies(rows: Rows) -> Rows:
     # Copies share their label, so rows that disagree only coincide.
     coincide = np.isin(every, distinct[likely]) | (np.bincount(which, codes != codes[first][which]) > 0)
     origin = np.where(coincide[which], np.arange(len(keys)), first[which])
-    start = sum(team.gather(len(mine))[: team.rank])
+    start = team.offset(len(mine))
     merged = np.zeros(len(rows.codes))
     merged[mine] = np.bincount(origin, weight, len(keys))[start : start + len(mine)]
     result = rows.reweighted(merged)

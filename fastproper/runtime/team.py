@@ -118,6 +118,10 @@ class Team:
                 raise RankError(failure)
         return [value for _, value in replies]
 
+    def offset(self, count: int) -> int:
+        """Where this rank's `count` items start, when every rank's are concatenated."""
+        return sum(self.gather(count)[: self.rank])
+
     def share(self, value: T) -> T:
         """Rank 0's value. Unlike processors round differently, and ranks must not drift apart."""
         return self.gather(value if self.rank == 0 else None)[0]  # type: ignore[return-value]

@@ -39,15 +39,16 @@ def ranking_gains(folds: Folds, planes: list[np.ndarray], logistic: Candidate) -
     first, wanted, gains = area_under_curve(scores, signed), area_under_curve(logistic_scores, signed), {}
     mistakes, majority = predicted_codes(scores) != folds.codes, np.bincount(folds.codes, folds.weight).argmax()
     if (logistic.error - folds.weight @ mistakes) / folds.weight.sum() <= _BENT * max(wanted - first, 0):
-        gains = _gains(scores, logistic_scores, signed, wanted - _AREA_SLACK)
+        gains = _gains(scores, logistic_scores, signed, first, wanted - _AREA_SLACK)
     if standard_errors(folds.weight, folds.codes != majority, mistakes) < TIE:
         gains[1.0] = max(wanted - first, _HIDDEN_AREA)
     return gains
 
 
-def _gains(scores: np.ndarray, logistic_scores: np.ndarray, signed: np.ndarray, wanted: float) -> dict[float, float]:
-    first = area = area_under_curve(scores, signed)
-    gains = {}
+def _gains(
+    scores: np.ndarray, logistic_scores: np.ndarray, signed: np.ndarray, first: float, wanted: float
+) -> dict[float, float]:
+    area, gains = first, {}
     for share in _SHARES:
         if area >= wanted:
             break

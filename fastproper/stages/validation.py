@@ -65,7 +65,7 @@ class Folds:
         self.training = [rest for _, rest in splits]
         self._held = [held.sample() for held, _ in splits]
         self._operators = [coordinates.operator(sample) for sample in self._held]
-        first_row = sum(self.team.gather(len(rows.codes))[: self.team.rank])
+        first_row = self.team.offset(len(rows.codes))
         self.index = self._joined([first_row + sample.index for sample in self._held])
         self.codes = self._joined([sample.codes for sample in self._held])
         self.weight = self._joined([sample.weight for sample in self._held]).astype(np.float64)
