@@ -9,13 +9,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from commands import FIT, HEADER, LABELS, ROWS, X, edited, labelled, read, write
 from scipy import sparse
-from test_cli import FIT, HEADER, LABELS, ROWS, X, edited, labelled, read, run, write  # noqa: F401
 
 import fastproper as fp
 from fastproper.files import models, text
-
-# ruff: noqa: F811  (`run` is a fixture)
 
 PREDICT = "predict model.json new.csv --output out.csv"
 FEATURES = [row.rsplit(",", 1)[0] for row in ROWS]
