@@ -91,7 +91,6 @@ def count_errors(n, d, n_planes, layout):
     square = np.ones((2000, 2000), np.float32)
 
     def at_peak():
-
         return seconds(lambda: square @ square.copy()) * n * d * n_planes / 2000**3
 
     others = {"NumPy": lambda: peers.numpy_count_errors(*arguments)}
@@ -121,14 +120,19 @@ def classes_fit(n, d, n_classes):
     return lambda: fp.HalfspaceClassifier().fit(X, y), {"LogisticRegression": lambda: LogisticRegression().fit(X, y)}
 
 
-def sparse_fit(n, d, per_row, n_classes):
+def words(n, d, per_row, n_classes):
     """Words of Zipf's frequencies, and planted classes with a tenth of the labels drawn again."""
     rng = np.random.default_rng(0)
-    words = (d ** rng.random(n * per_row)).astype(np.int32) - 1
-    X = sparse.csr_array((np.ones(len(words), np.float32), words, np.arange(n + 1, dtype=np.int32) * per_row), (n, d))
+    used = (d ** rng.random(n * per_row)).astype(np.int32) - 1
+    X = sparse.csr_array((np.ones(len(used), np.float32), used, np.arange(n + 1, dtype=np.int32) * per_row), (n, d))
     X.sum_duplicates()
     scores = X @ rng.standard_normal((d, n_classes), np.float32)
     y = np.where(rng.random(n) < 0.1, rng.integers(n_classes, size=n), (scores - scores.mean(axis=0)).argmax(axis=1))
+    return X, y
+
+
+def sparse_fit(*shape):
+    X, y = words(*shape)
     return lambda: fp.HalfspaceClassifier().fit(X, y), {"LogisticRegression": lambda: LogisticRegression().fit(X, y)}
 
 

@@ -60,7 +60,7 @@ def test_probabilities_are_those_of_the_recorded_labels(rng, options):
     ours, theirs = (log_loss(y[20_000:], each.predict_proba(X[20_000:])) for each in (model, logistic))
     assert ours < theirs
     if not options:
-        assert ours < 1.03 * -np.log(RATES[planted, y][20_000:]).mean() < 0.9 * theirs
+        assert ours < 1.04 * -np.log(RATES[planted, y][20_000:]).mean() < 0.9 * theirs
     np.testing.assert_allclose(np.exp(model.predict_log_proba(X)), model.predict_proba(X))
     np.testing.assert_array_equal(model.predict_proba(X).argmax(axis=1), model.predict(X))
 

@@ -11,8 +11,8 @@ from fastproper.data.copies import merge_copies
 from fastproper.data.rows import Rows
 from fastproper.data.spreads import crowding
 from fastproper.data.whitening import fit_whitening
+from fastproper.learners import default
 from fastproper.runtime.team import Team
-from fastproper.stages import zoom
 from fastproper.stages.ranking import area_under_curve
 
 
@@ -75,7 +75,7 @@ def test_crowding_is_relative_to_a_gaussian(rng):
 
 
 def test_refinement_keeps_a_start_that_it_cannot_match(rng, monkeypatch):
-    monkeypatch.setattr(zoom, "has_clump", lambda *_: False)
+    monkeypatch.setattr(default, "has_clump", lambda *_: False)
     X, y = skewed(rng, 5000, 1.5, 1)
     assert fp.HalfspaceClassifier().fit(X, y).score(X, y) > 0.998
 

@@ -67,7 +67,7 @@ def test_loss_kernel_matches_its_formulas(rng, kind, size):
         }[kind].sum()
 
     with Team() as team:
-        value, gradient = Tiles(lambda rows: Z[rows].T, Z.shape, team).loss(Loss(kind), coef, padded(y), padded(weight))
+        value, gradient = Tiles(lambda rows: Z[rows], Z.shape, team).loss(Loss(kind), coef, padded(y), padded(weight))
     assert value == pytest.approx(total(coef), rel=1e-5)
     np.testing.assert_allclose(
         gradient, [(total(coef + h) - total(coef - h)) / 2e-6 for h in 1e-6 * np.eye(size)], atol=2e-3

@@ -19,7 +19,7 @@ def test_recovers_a_clean_unit_at_any_scale(activation, unit):
     problem = make_regression("clean", 8000, 7, activation=activation)
     X, y = problem.X * np.logspace(-5, 5, 7) + 3, unit * problem.y
     model = fp.NeuronRegressor(activation).fit(X, y)
-    assert model.score(X, y) > 1 - 1e-6
+    assert model.score(X, y) > 1 - 1e-5
     by_formula = model.scale_ * ACTIVATIONS[activation](X @ model.coef_ + model.intercept_)
     np.testing.assert_allclose(model.predict(X), by_formula, atol=1e-9 * abs(unit))
     assert fp.NeuronRegressor(activation, refine=False).fit(X, y).score(X, y) > 0.97

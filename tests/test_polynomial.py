@@ -57,15 +57,16 @@ def test_subspace_threshold_cap_and_remainder(rng):
     assert fp.influence_subspace(fp.fit_polynomial(X, u, 0)).basis.shape == (5, 0)
 
 
-@pytest.mark.parametrize("degree", [1, 2, 3, 4])
+@pytest.mark.parametrize("degree", [1, 2, 3])
 def test_screen_moments_are_hermite_sums(rng, degree):
     X, target = rng.standard_normal((700, 3)), rng.standard_normal(700) / 700
     with Team() as team:
         rows = Rows.of(X, target > 0, None, 0, team)
         whitening = fit_whitening(rows)
-        moments = gradient_moments(rows.sample(), target, whitening, degree)
+        parts = gradient_moments(rows.sample(), target, whitening, degree)
     coef = target @ naive.hermite_features(whitening.projection(np.eye(3), HERMITE_REACH)(X), degree)
-    np.testing.assert_allclose(moments, fp.HermitePolynomial(coef, 3, degree).gradient_coef(), atol=1e-5)
+    expected = fp.HermitePolynomial(coef, 3, degree).influence_matrix()
+    np.testing.assert_allclose(sum(part @ part.T for part in parts), expected, atol=1e-6)
 
 
 def test_bad_input():

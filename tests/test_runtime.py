@@ -196,7 +196,7 @@ STEPS = {
     "count_clear": lambda tile, axes, planes, *_: tile.shape[1] * len(planes),
     "fill_histograms": lambda points, axes, values, directions, _: points.shape[1] * len(directions),
     "fill_hermite": lambda *arguments: 10 * arguments[-1].size,
-    "loss_gradient": lambda tiles, *_: tiles.size,
+    "descend_tiles": lambda _, board, passes, tiles, *rest: tiles.size * passes[0] / 10 / cores.thread_count(None),
     "explore": lambda *arguments: 10 * arguments[-1],
 }
 
@@ -206,10 +206,10 @@ STEPS = {
     [
         ("count_errors", "count_clear"),
         ("search_cover", "fill_histograms"),
-        ("l1", "loss_gradient"),
+        ("l1", "descend_tiles"),
         ("l2", "fill_hermite"),
         ("boxes", "explore"),
-        ("localisation", "loss_gradient"),
+        ("localisation", "descend_tiles"),
         ("neuron", "fill_histograms"),
     ],
 )

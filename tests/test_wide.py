@@ -46,7 +46,7 @@ def test_losses_and_gradients_match_the_naive_ones(rng, storage, common, n_class
         coordinates = fit_scaling(rows, common)
         plane, move = rng.standard_normal((2, coordinates.size, *([n_classes] * (n_classes > 2)))) / 3
         target = padded(codes if n_classes > 2 else 2 * codes - 1)
-        loss = Loss(LOGISTIC, np.full(n_classes, power) if n_classes > 2 else power)
+        loss = Loss(LOGISTIC, np.full(n_classes if n_classes > 2 else 1, power))
         value, gradient = coordinates.operator(rows.sample()).loss(loss, plane, target, padded(weight))
 
     def total(point):
@@ -72,8 +72,8 @@ def test_sparse_and_dense_forms_do_equally_well_and_beat_logistic_regression(rng
             (LogisticRegression(max_iter=1000), X[:3000]),
         )
     )
-    assert ours == pytest.approx(as_dense, abs=0.015)
-    assert ours > logistic + 0.05
+    assert ours == pytest.approx(as_dense, abs=0.05)  # they take different numbers of principal axes
+    assert min(ours, as_dense) > logistic + 0.05
 
 
 def test_a_narrow_sparse_table_gets_the_dense_ones_model():

@@ -4,16 +4,24 @@ import functools
 from typing import NamedTuple
 
 import numpy as np
+import scipy.linalg
 
 from .moments import column_norms, gram
 from .rounding import EPS, TIE_ROUNDINGS, rounding
-from .rows import Rows
+from .rows import Rows, Sample
 from .spreads import Spreads, standardised
+from .storage import dense
 
 # Float32 resolves directions down to this variance, relative to the columns'; below it, float64 is used.
 FLOAT32_VARIANCE = 2e-4
 # A float64 Gram matrix resolves this share of the largest variance. Finer directions are measured on a sample.
-_GRAM_VARIANCE, _FINE_ROWS = 1e-12, 4000
+_GRAM_VARIANCE, _FINE_ROWS, _FINE_ROWS_PER_COLUMN = 1e-12, 500, 4
+# A Gram matrix of this many products takes a millisecond, and is not worth trying in float32 first.
+_CHEAP_PRODUCTS = 5e7
+# The test of `own_axes`: for how many columns, on how many rows for each, and on how many columns of the pilot first.
+_MANY_COLUMNS, _PROBE_ROWS_PER_COLUMN, _PILOT_COLUMNS = 256, 4, 32
+# In standard errors; and the share of its variance that each column must have to itself, where chance leaves 3/4.
+_CHANCE_ERRORS, _OWN_VARIANCE = 4, 0.6
 
 
 class Axes(NamedTuple):
@@ -33,29 +41,67 @@ class Axes(NamedTuple):
         return np.column_stack([slopes, -slopes @ self.mean])
 
 
-def principal_axes(rows: Rows, spreads: Spreads) -> Axes:
-    """Of the weighted correlation matrix of all rows."""
-    return rows.team.share(_without_rounding(rows.team.share(_all_axes(rows, spreads)), rows, spreads))
+def principal_axes(sample: Sample, spreads: Spreads) -> Axes:
+    """Of the weighted correlation matrix of a sample."""
+    return sample.team.share(_without_rounding(sample.team.share(_all_axes(sample, spreads)), sample.source, spreads))
 
 
-def _all_axes(rows: Rows, spreads: Spreads) -> Axes:
-    team, n_features, total = rows.team, rows.X.shape[1], rows.class_weights.sum()
+def _load(sample: Sample, spreads: Spreads, dtype: type[np.floating], rows: slice) -> np.ndarray:
+    """Standardised rows, each times the root of its weight."""
+    standard = standardised(sample.source.X, spreads.centre, spreads.factor, dtype, sample.index[rows])
+    if ((weight := sample.weight[rows]) != 1).any():
+        standard *= np.sqrt(weight[:, None], dtype=dtype)
+    return standard
 
-    def load(dtype: type[np.floating], block: slice) -> np.ndarray:
-        standard = standardised(rows.X[block], spreads.centre, spreads.factor, dtype)
-        if len(rows.weight):
-            standard *= np.sqrt(rows.weight[block, None]).astype(dtype)
-        return standard
 
+def _moments(sample: Sample, spreads: Spreads, dtype: type[np.floating]) -> np.ndarray:
+    load, team = functools.partial(_load, sample, spreads, dtype), sample.team
+    return gram(load, (len(sample), len(spreads.centre) + 1), team) / team.total(sample.weight.sum(dtype=np.float64))
+
+
+def _all_axes(sample: Sample, spreads: Spreads) -> Axes:
+    rows, team, n_features = sample.source, sample.team, len(spreads.centre)
     if rows.count <= n_features:
-        (standard,) = team.concatenate(load(np.float64, slice(None)))
-        return team.interruptible(len(standard), axes_of_rows, standard / np.sqrt(total))
-    for dtype in (np.float32, np.float64):
-        moments = gram(functools.partial(load, dtype), (rows.X.shape[0], n_features + 1), team) / total
-        axes = team.interruptible(n_features, _axes_of_moments, moments)
+        (standard,) = team.concatenate(_load(sample, spreads, np.float64, slice(None)))
+        return team.interruptible(len(standard), axes_of_rows, standard / np.sqrt(rows.total_weight))
+    for dtype in (np.float32, np.float64) if rows.count * n_features**2 > _CHEAP_PRODUCTS else (np.float64,):
+        axes = team.interruptible(n_features, _axes_of_moments, _moments(sample, spreads, dtype), dtype)
         if team.share(axes.variances.min(initial=1.0) > FLOAT32_VARIANCE):
             break
     return axes
+
+
+def own_axes(rows: Rows, spreads: Spreads) -> Axes | None:
+    """The columns themselves, if there are many and a few rows show no more correlation than chance.
+
+    So it is after a principal component analysis, and the Gram matrix of all rows would then take half of a fit.
+    """
+    n_features = len(spreads.centre)
+    n_probe = _PROBE_ROWS_PER_COLUMN * n_features
+    if n_features < _MANY_COLUMNS or rows.count < 4 * n_probe:
+        return None
+    # The pilot is at hand, and rules out nearly every table.
+    some = dense(rows.pilot)[:, :: n_features // _PILOT_COLUMNS + 1]
+    with np.errstate(all="ignore"):
+        if not rows.team.share(_is_by_chance(np.corrcoef(some.T), len(some))):
+            return None
+    probe = rows.sample(n_probe)
+    moments = _moments(probe, spreads, np.float32)
+    (weight,) = rows.team.concatenate(probe.weight.astype(np.float64))
+    mean, scale, correlation = _correlations(moments)
+    if not rows.team.share(bool(scale.all() and _is_by_chance(correlation, weight.sum() ** 2 / (weight @ weight)))):
+        return None
+    return rows.team.share(Axes(moments[-1, -1], mean, scale, np.ones(n_features), np.eye(n_features)))
+
+
+def _is_by_chance(correlation: np.ndarray, n_rows: float) -> bool:
+    """Whether the squared correlations add up as independent columns' do, and the others explain no column."""
+    size = len(correlation)
+    excess = (np.vdot(correlation, correlation) - size) * (n_rows - 1) - size * (size - 1)
+    if not excess < _CHANCE_ERRORS * 2 * size:
+        return False
+    factor, failed = scipy.linalg.lapack.spotrf(correlation)
+    return not failed and factor.diagonal().min() ** 2 > _OWN_VARIANCE
 
 
 def _without_rounding(axes: Axes, rows: Rows, spreads: Spreads) -> Axes:
@@ -63,7 +109,7 @@ def _without_rounding(axes: Axes, rows: Rows, spreads: Spreads) -> Axes:
     fine = axes.variances <= _GRAM_VARIANCE * axes.variances.max(initial=0.0)
     if not fine.any():
         return axes
-    X, projection = rows.sample(_FINE_ROWS).gathered()[0], axes.projection()
+    X, projection = rows.sample(_FINE_ROWS + _FINE_ROWS_PER_COLUMN * len(fine)).gathered()[0], axes.projection()
     standard = standardised(X, spreads.centre, spreads.factor, np.float64)
     along = standard @ projection[fine].T
     # The Gram matrix's own errors leave a trace of the other axes, and of the mean, in these.
@@ -83,14 +129,20 @@ def _without_rounding(axes: Axes, rows: Rows, spreads: Spreads) -> Axes:
     )
 
 
-def _axes_of_moments(moments: np.ndarray) -> Axes:
+def _correlations(moments: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each column's mean and standard deviation, and the correlations of those that vary."""
     mass = moments[-1, -1]
     mean = moments[-1, :-1] / mass
-    covariance = moments[:-1, :-1] - mass * np.outer(mean, mean)
+    covariance = moments[:-1, :-1] - np.outer(mass * mean, mean)
     scale = np.sqrt(np.maximum(covariance.diagonal(), 0.0))
     varying = scale > 0
-    correlation = covariance[np.ix_(varying, varying)] / np.outer(scale[varying], scale[varying])
-    return Axes(mass, mean, scale, *np.linalg.eigh(correlation))
+    return mean, scale, covariance[varying][:, varying] / scale[varying] / scale[varying, None]
+
+
+def _axes_of_moments(moments: np.ndarray, dtype: type[np.floating]) -> Axes:
+    mean, scale, correlation = _correlations(moments)
+    variances, directions = scipy.linalg.eigh(correlation.astype(dtype), driver="evd", check_finite=False)
+    return Axes(moments[-1, -1], mean, scale, variances.astype(np.float64), directions.astype(np.float64))
 
 
 def axes_of_rows(standard: np.ndarray, least_scale: np.ndarray | float = 0.0) -> Axes:

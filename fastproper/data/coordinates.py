@@ -24,7 +24,9 @@ class Projection:
     def __call__(self, X: Matrix) -> np.ndarray:
         with np.errstate(over="ignore", invalid="ignore"):
             points = X @ self.projection - self._offset if sparse.issparse(X) else (X - self.centre) @ self.projection
-            return np.clip(np.nan_to_num(points), -self.reach, self.reach)
+            if not np.isfinite(points).all():
+                points = np.nan_to_num(points)
+            return points.clip(-self.reach, self.reach, out=points)
 
     @functools.cached_property
     def _offset(self) -> np.ndarray:

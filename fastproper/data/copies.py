@@ -15,6 +15,8 @@ from .storage import Matrix, row_keys, rows_per_block, take_rows
 
 # Among this many times sqrt(n) rows, 200 pairs are expected if every row has one copy.
 _PROBE = 20
+# Fewer than this in the probe mean that about 1% of rows have a copy, which flatters no score.
+_LEAST_COPIES = 3
 # Were the columns independent, a row that is expected less often than this would hardly ever come twice.
 _UNLIKELY = 0.05
 # With fewer distinct rows than this, a table is a grid of categories whatever its columns suggest.
@@ -27,7 +29,7 @@ def merge_copies(rows: Rows) -> Rows:
     probe = rows.sample(_PROBE * math.sqrt(rows.count))
     (probe_keys,) = team.concatenate(_keys(rows.X, probe.index, team))
     distinct, first, counts = np.unique(probe_keys, return_index=True, return_counts=True)
-    if len(distinct) < _LEAST_DISTINCT or counts.max() == 1:
+    if len(distinct) < _LEAST_DISTINCT or len(probe_keys) - len(distinct) < _LEAST_COPIES:
         return rows
     likely = _log_chances(probe)[first] + math.log(rows.count) > math.log(_UNLIKELY)
     if likely[counts > 1].mean() > 0.5:

@@ -6,15 +6,25 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..kernels.losses import SPARE_ROWS, score_slopes, softmax_slopes
+
 TILE_ROWS = 256
 
 
 class Loss(NamedTuple):
-    """One of the kinds in `kernels.losses`. With several scores it is LOGISTIC, which then means the softmax, and
-    there is a power for each class."""
+    """One of the kinds in `kernels.losses`, and a power for each score. Several scores make LOGISTIC the softmax."""
 
     kind: int
-    power: float | np.ndarray = 0.0
+    powers: np.ndarray = np.zeros(1)
+
+    def slopes(self, scores: np.ndarray, target: np.ndarray, weight: np.ndarray) -> tuple[float, np.ndarray]:
+        """The sum of the rows' losses, and its slope in each score. `target` and `weight` are float32."""
+        n_scores = len(self.powers)
+        work = np.empty((n_scores + SPARE_ROWS, len(scores)), np.float32)
+        work[:n_scores] = scores.T
+        if n_scores == 1:
+            return float(score_slopes(work[0], target, weight, self.kind, self.powers[0])), work[0]
+        return float(softmax_slopes(work, target, weight, self.powers)), work[:n_scores].T
 
 
 def padded(values: np.ndarray) -> np.ndarray:
@@ -35,7 +45,7 @@ class Operator(ABC):
     def __init__(self, shape: tuple[int, int], rotation: Any) -> None:
         self.n_rows, self.n_coordinates = shape
         self.size: int = self.n_coordinates if rotation is None else rotation.shape[0]
-        self._rotation = rotation
+        self.rotation = rotation
 
     @abstractmethod
     def scores(self, plane: np.ndarray) -> np.ndarray:
@@ -54,11 +64,11 @@ class Operator(ABC):
 
     def stored(self, plane: np.ndarray) -> np.ndarray:
         """Coefficients for the rows as they are stored."""
-        return plane if self._rotation is None else self._rotation.T @ plane
+        return plane if self.rotation is None else self.rotation.T @ plane
 
     def rotated(self, sums: np.ndarray) -> np.ndarray:
         """Sums of stored rows, as sums of the rows that they stand for."""
-        return sums if self._rotation is None else self._rotation @ sums
+        return sums if self.rotation is None else self.rotation @ sums
 
     @functools.cached_property
     def multiples(self) -> np.ndarray:

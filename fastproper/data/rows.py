@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +15,9 @@ from .storage import Matrix, dense, row_keys, rows_per_block, take_rows
 
 # Rows are dealt to this many groups; parts are unions of groups.
 _N_GROUPS = 250
-_DRAW_BLOCK = 1 << 16
+_DRAW_BLOCK = 1 << 18
+# The pilot only shows the columns' spreads and shapes, roughly.
+_PILOT_ROWS, _LEAST_PILOT_ROWS, _PILOT_VALUES = 1000, 200, 200_000
 _UNWEIGHTED = np.empty(0)
 
 
@@ -48,6 +51,14 @@ class Sample:
     def block(self, rows: slice) -> Matrix:
         """Some of the sample's rows of X."""
         return take_rows(self.source.X, self.index[rows])
+
+    def ordered(self, parts: Sequence["Rows"]) -> "Sample":
+        """The same rows, sorted by which of a few parts hold them."""
+        sections = np.zeros(_N_GROUPS, np.uint8)
+        for k, part in enumerate(parts):
+            sections[part.groups] += 1 << k
+        order = np.argsort(sections.take(self.source.group.take(self.index)), kind="stable")
+        return Sample(self.source, self.index.take(order), self.weight.take(order))
 
     def joined(self) -> Matrix:
         """The sample's rows of X on every rank."""
@@ -134,10 +145,22 @@ class Rows:
         return self.census[self.groups, :, 1].sum(axis=0)
 
     @functools.cached_property
+    def total_weight(self) -> float:
+        """The weight of all classes."""
+        return float(self.class_weights.sum())
+
+    @functools.cached_property
     def n_values(self) -> float:
         """About how many values these rows store."""
         n_rows, n_stored = self.team.total(np.array([self.X.shape[0], self.X.size]))
         return self.count * (1 + n_stored / n_rows)
+
+    @functools.cached_property
+    def pilot(self) -> Matrix:
+        """A small sample of X's rows, from every rank."""
+        return self.sample(
+            min(max(_PILOT_VALUES * self.count / self.n_values, _LEAST_PILOT_ROWS), _PILOT_ROWS)
+        ).joined()
 
     @property
     def is_mixed(self) -> bool:

@@ -84,7 +84,7 @@ class Scaling(Coordinates):
         )
         if not sparse.issparse(X):
             return Tiles(
-                lambda rows: standardised(sample.block(rows), centre, factor, np.float32).T,
+                lambda rows: standardised(X, centre, factor, np.float32, sample.index[rows]),
                 shape,
                 sample.team,
                 rotation,
@@ -130,11 +130,11 @@ def _dense_moments(rows: Rows) -> tuple[np.ndarray, Spreads, np.ndarray, np.ndar
     spreads, sample = bulk_spreads(rows), rows.sample()
 
     def work(some: slice) -> np.ndarray:
-        standard = standardised(sample.block(some), spreads.centre, spreads.factor, np.float32)
+        standard = standardised(rows.X, spreads.centre, spreads.factor, np.float32, sample.index[some])
         weight = sample.weight[some]
         return np.array([weight * standard[:, -1] @ standard, weight @ np.square(standard)], np.float64)
 
-    first, second = rows.team.sum(work, len(sample), block_rows(rows.X.shape[1], 32)) / rows.class_weights.sum()
+    first, second = rows.team.sum(work, len(sample), block_rows(rows.X.shape[1], 32)) / rows.total_weight
     shift = first[:-1] / first[-1]
     return np.arange(len(shift)), spreads, shift, np.sqrt(np.maximum(second[:-1] - first[-1] * shift**2, 0))
 
@@ -143,7 +143,7 @@ def _sparse_moments(rows: Rows) -> tuple[np.ndarray, Spreads, np.ndarray, np.nda
     """The same for the columns that vary. They are not centred, and their spread is their root mean square."""
     X, sums = rows.X, np.zeros((rows.X.shape[1], 2))
     column_moments(X.data, X.indices, X.indptr, rows.weight, sums)
-    first, second = rows.team.total(sums).T / rows.class_weights.sum()
+    first, second = rows.team.total(sums).T / rows.total_weight
     if not np.isfinite(second).all():
         raise ValueError(f"Column {np.isfinite(second).argmin()} of X is too large to square; scale it down")
     varies = second - first**2 > _CONSTANT * second
@@ -166,7 +166,7 @@ def _with_axes(plain: Scaling, rows: Rows) -> Scaling:
     if n_axes == 0:
         return plain
     sample = rows.sample(_SAMPLE_ROWS)
-    operator, share = plain.operator(sample), sample.weight[:, None] / rows.class_weights.sum()
+    operator, share = plain.operator(sample), sample.weight[:, None] / rows.total_weight
     deviations = np.sqrt(plain.variances)[:, None]
     image = np.random.default_rng(0).standard_normal((plain.rank, n_axes))
     for _ in range(_POWER_STEPS + 1):

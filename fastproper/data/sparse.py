@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 import numpy as np
 from scipy import sparse
 
-from ..kernels.losses import score_slopes, softmax_slopes
 from ..runtime.team import Team
 from .operator import TILE_ROWS, Loss, Operator
 
@@ -48,13 +47,10 @@ class SparseRows(Operator):
         coef, values = np.ascontiguousarray(self.stored(plane), np.float32), {}
 
         def work(X: sparse.csr_array, rows: slice) -> np.ndarray:
-            scores = np.ascontiguousarray((X @ coef[:-1] + coef[-1]).T)
-            labels = target.ravel()[rows], weight.ravel()[rows]
-            if scores.ndim == 1:
-                values[rows.start] = score_slopes(scores, *labels, *loss)
-            else:
-                values[rows.start] = softmax_slopes(scores, *labels, loss.power)
-            return _transposed(X, scores.T)
+            values[rows.start], slopes = loss.slopes(
+                X @ coef[:-1] + coef[-1], target.ravel()[rows], weight.ravel()[rows]
+            )
+            return _transposed(X, slopes)
 
         gradient = self._team.sum(*self._blocks(work))
         return self._team.total(math.fsum(values.values())), self.rotated(gradient)

@@ -11,14 +11,14 @@ import numpy as np
 from ..kernels.rows import standardise
 from ..runtime.team import block_rows
 from .rows import Rows
-from .storage import Matrix, dense
+from .storage import Matrix, dense, take_rows
 
 # A value this many spreads from the centre is wild. A Gaussian never gets there.
 FENCE = 12.0
-# Spreads need not be precise: whitening then measures all rows.
-_PILOT_ROWS, _LEAST_PILOT_ROWS, _PILOT_VALUES = 1000, 200, 500_000
 # Fewer values than this can lie close together by chance.
 _LEAST_SPAN = 30
+# A column with fewer rows than this off its median hides no boundary that matters.
+_LEAST_UNUSUAL = 10
 
 
 class Spreads(NamedTuple):
@@ -35,17 +35,17 @@ class Spreads(NamedTuple):
 
 def bulk_spreads(rows: Rows) -> Spreads:
     """The median, and the upper quartile of non-zero distances from it. Up to a quarter of a column can be wild."""
-    return _finish(rows, *_median_and_quartile(_sorted_columns(pilot(rows))))
+    return _finish(rows, *_median_and_quartile(_sorted_columns(rows.pilot)))
 
 
 def distinct_spreads(rows: Rows) -> Spreads:
     """The same over a column's distinct values, so that a fill value is wild however common it is."""
-    return _finish(rows, *_median_and_quartile(_distinct(_sorted_columns(pilot(rows)))))
+    return _finish(rows, *_median_and_quartile(_distinct(_sorted_columns(rows.pilot))))
 
 
 def full_spreads(rows: Rows) -> Spreads:
     """The median, and a spread at which no value of the pilot rows is wild."""
-    columns = _sorted_columns(pilot(rows))
+    columns = _sorted_columns(rows.pilot)
     centre = columns[:, columns.shape[1] // 2].copy()
     return _finish(rows, centre, np.maximum(columns[:, -1] - centre, centre - columns[:, 0]) / 4)
 
@@ -53,7 +53,7 @@ def full_spreads(rows: Rows) -> Spreads:
 def crowding(X: Matrix) -> float:
     """The greatest density of a tenth of any column's distinct values, over a Gaussian's of the same variance."""
     columns = _sorted_columns(X)
-    columns = columns[columns[:, 0] < columns[:, -1]]
+    columns = columns[(columns != columns[:, [columns.shape[1] // 2]]).sum(axis=1) >= _LEAST_UNUSUAL]
     columns = (columns - columns[:, :1]) / (columns[:, -1:] - columns[:, :1])
     deviations, distinct = columns.std(axis=1), _distinct(columns)
     counts = (distinct == distinct).sum(axis=1)
@@ -63,12 +63,6 @@ def crowding(X: Matrix) -> float:
         narrowest = np.nanmin(distinct[these, span:] - distinct[these, :-span], axis=1) + 1e-300
         most = max(most, (span / counts[these] * deviations[these] / narrowest).max())
     return math.sqrt(2 * math.pi) * most
-
-
-def pilot(rows: Rows) -> Matrix:
-    """A small sample of X's rows, from every rank."""
-    count = np.clip(_PILOT_VALUES * rows.count / rows.n_values, _LEAST_PILOT_ROWS, _PILOT_ROWS)
-    return rows.sample(count).joined()
 
 
 def _sorted_columns(X: Matrix) -> np.ndarray:
@@ -106,10 +100,17 @@ def _finish(rows: Rows, centre: np.ndarray, spread: np.ndarray) -> Spreads:
     return Spreads(centre, np.maximum(spread, 1e-300))
 
 
-def standardised(X: Matrix, centre: np.ndarray, factor: np.ndarray, dtype: type[np.floating]) -> np.ndarray:
-    """Rows ((x - centre) * factor, 1), each shrunk as a whole if it holds a wild value."""
-    out = np.empty((X.shape[0], len(centre) + 1), dtype)
-    block = np.ascontiguousarray(dense(X), np.float32 if X.dtype == np.float32 else np.float64).view()
-    block.flags.writeable = False  # one compiled signature for writable and read-only input
-    standardise(block, centre, factor, FENCE, out)
+def standardised(
+    X: Matrix, centre: np.ndarray, factor: np.ndarray, dtype: type[np.floating], index: np.ndarray | None = None
+) -> np.ndarray:
+    """Rows ((x - centre) * factor, 1), each shrunk as a whole if it holds a wild value: all, or those in `index`."""
+    if index is None or not (isinstance(X, np.ndarray) and X.flags.forc and X.dtype in (np.float32, np.float64)):
+        block = dense(X if index is None else take_rows(X, index))
+        X, index = (
+            np.ascontiguousarray(block, np.float32 if X.dtype == np.float32 else np.float64),
+            np.arange(len(block)),
+        )
+    out, rows = np.empty((len(index), len(centre) + 1), dtype), X.view(np.ndarray)
+    rows.flags.writeable = False  # one compiled signature for writable and read-only input
+    standardise(rows, index, centre, factor, FENCE, out)
     return out

@@ -22,10 +22,12 @@ def rows_per_block(X: Matrix) -> int:
 
 
 def take_rows(X: Matrix, index: np.ndarray) -> Matrix:
-    """X[index] for a rising index, as a view where the rows are adjacent."""
-    if len(index) and index[-1] - index[0] == len(index) - 1:
+    """X[index], as a view where the rows are adjacent."""
+    if len(index) and index[-1] - index[0] == len(index) - 1 and (np.diff(index) == 1).all():
         return X[index[0] : index[-1] + 1]
-    return X.take(index, axis=0) if not sparse.issparse(X) and X.flags.c_contiguous else X[index]
+    if sparse.issparse(X) or not X.flags.forc:
+        return X[index]
+    return X.take(index, axis=0) if X.flags.c_contiguous else X.T.take(index, axis=1).T
 
 
 def row_keys(X: Matrix) -> np.ndarray:

@@ -1,26 +1,46 @@
 """Rows stored by coordinate in float32 tiles, for many fast passes."""
 
+import functools
+import math
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
 
-from ..kernels.losses import loss_gradient, softmax_gradient
-from ..runtime.team import Team, block_rows
-from .operator import TILE_ROWS, Loss, Operator, padded
+from ..kernels.lanes import WIDE
+from ..kernels.losses import SPARE_ROWS
+from ..kernels.tiles import add_gradients, lane_count, loss_gradient, score_tiles, transpose_rows
+from ..runtime.team import Team
+from .operator import TILE_ROWS, Loss, Operator
 
 T = TypeVar("T")
 
 # Up to this many values, rows are kept between passes (256 MB).
 KEPT_VALUES = 1 << 26
-# Values in one thread's share of a pass: about 100 microseconds, twice the cost of handing it over.
-_PASS_VALUES = 1 << 19
+# Values that are loaded at a time.
+_LOAD_VALUES = 1 << 18
+# The cost of a block that Python hands to a thread: about 200 microseconds, so that the GIL is mostly free.
+_SHARE_COST = 1 << 21
+# Enough blocks to keep a node's cores busy, and few enough that adding up their sums is quick.
+_MAX_BLOCKS = 64
+# Float32 values in a huge page of memory.
+_HUGE_PAGE = 1 << 19
 # Evaluating a row's loss costs as much as this many more coordinates.
 _LOSS_COST = 8
 
 
+def aligned(*shape: int) -> np.ndarray:
+    """An empty float32 array that starts on a cache line, so that vector loads do not straddle two."""
+    size = math.prod(shape)
+    # NumPy asks for huge pages from two of them on, and each costs less to touch than a tenth as much in small ones.
+    unit = _HUGE_PAGE if size > _HUGE_PAGE // 4 else 16
+    buffer = np.empty(size + 2 * unit, np.float32)
+    start = -(buffer.ctypes.data // 4) % unit
+    return buffer[start : start + size].reshape(shape)
+
+
 class Tiles(Operator):
-    """The rows that `load(rows)` gives as (coordinate, row) blocks.
+    """The rows that `load(rows)` gives.
 
     Up to KEPT_VALUES, or with `keep`, they are loaded once; otherwise again on every pass, in constant memory.
     """
@@ -36,60 +56,92 @@ class Tiles(Operator):
         super().__init__(shape, rotation)
         self._load, self._team = load, team
         self._n_tiles = -(-self.n_rows // TILE_ROWS)
-        self._pass_block = max(1, _PASS_VALUES // (TILE_ROWS * (self.n_coordinates + _LOSS_COST)))
-        self._load_block = max(1, block_rows(self.n_coordinates) // TILE_ROWS)
-        self._kept: np.ndarray | None = None
+        self._load_block = max(1, _LOAD_VALUES // (TILE_ROWS * self.n_coordinates))
+        self.kept: np.ndarray | None = None
         if keep or shape[0] * shape[1] <= KEPT_VALUES:
-            kept = self._empty(self._n_tiles)
+            kept = aligned(self._n_tiles, self.n_coordinates, TILE_ROWS)
             team.map(lambda tiles: self._fill(tiles, kept[tiles]), self._n_tiles, self._load_block)
-            self._kept = kept
-
-    def _empty(self, n_tiles: int) -> np.ndarray:
-        return np.empty((n_tiles, self.n_coordinates, TILE_ROWS), np.float32)
+            self.kept = kept
 
     def _fill(self, tiles: slice, out: np.ndarray) -> np.ndarray:
         block = self._load(slice(tiles.start * TILE_ROWS, min(tiles.stop * TILE_ROWS, self.n_rows)))
-        whole, rest = divmod(block.shape[1], TILE_ROWS)
-        out[:whole] = block[:, : whole * TILE_ROWS].reshape(len(block), whole, TILE_ROWS).swapaxes(0, 1)
-        if rest:
-            out[whole, :, :rest], out[whole, :, rest:] = block[:, -rest:], 0.0
+        transpose_rows(np.ascontiguousarray(block, np.float32), out)
         return out
 
-    def _blocks(self, work: Callable[[np.ndarray, slice], T]) -> tuple[Callable[[slice], T], int, int]:
+    @property
+    def is_compact(self) -> bool:
+        """Whether `kept` and `rotation_tile` hold the whole operator."""
+        return self.kept is not None and (self.rotation is None or isinstance(self.rotation, np.ndarray))
+
+    @functools.cached_property
+    def rotation_tile(self) -> np.ndarray:
+        """The rotation, padded with zeros so that the kernels can multiply by it."""
+        tile = aligned(self.size, -(-self.n_coordinates // WIDE) * WIDE)
+        tile[:, self.n_coordinates :] = 0.0
+        tile[:, : self.n_coordinates] = np.eye(self.size) if self.rotation is None else self.rotation
+        return tile
+
+    def row_cost(self, n_scores: int) -> int:
+        """The work of a pass for each row, in values read for one score."""
+        return self.n_coordinates * (1 + lane_count(n_scores) // 8) + _LOSS_COST * n_scores
+
+    def block_count(self, wanted: int) -> int:
+        """How many blocks a pass is cut into."""
+        return max(1, min(wanted, self._n_tiles, _MAX_BLOCKS))
+
+    def _blocks(self, work: Callable[[np.ndarray, slice], T], per_row: int) -> tuple[Callable[[slice], T], int, int]:
         """The arguments with which a team runs `work(tiles, which)` on every block of tiles."""
-        kept = self._kept
+        kept = self.kept
         if kept is not None:
-            return lambda which: work(kept[which], which), self._n_tiles, self._pass_block
+            block = -(-self._n_tiles // self.block_count(self.n_rows * per_row // _SHARE_COST))
+            return lambda which: work(kept[which], which), self._n_tiles, block
 
         def reload(which: slice) -> T:
-            return work(self._fill(which, self._empty(which.stop - which.start)), which)
+            return work(self._fill(which, aligned(which.stop - which.start, self.n_coordinates, TILE_ROWS)), which)
 
         return reload, self._n_tiles, self._load_block
 
-    def sum(self, work: Callable[[np.ndarray, slice], T]) -> T:
-        """The sum of `work(tiles, which)` over every rank's blocks of tiles."""
-        return self._team.sum(*self._blocks(work))
+    def sum(self, work: Callable[[np.ndarray, slice], T], per_row: int) -> T:
+        """The sum of `work(tiles, which)` over every rank's blocks of tiles. `per_row` is its `row_cost`."""
+        return self._team.sum(*self._blocks(work, per_row))
+
+    def _coef(self, plane: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray(self.stored(plane).T, np.float32).reshape(-1, self.n_coordinates)
 
     def scores(self, plane: np.ndarray) -> np.ndarray:
-        single = self.stored(plane).astype(np.float32)
-        blocks = self._team.map(*self._blocks(lambda tiles, _: tiles.swapaxes(1, 2) @ single))
-        return np.concatenate(blocks).reshape(-1, *plane.shape[1:])[: self.n_rows]
+        coef = self._coef(plane)
+        out = np.empty((len(coef), self._n_tiles * TILE_ROWS), np.float32)
+
+        def work(tiles: np.ndarray, which: slice) -> None:
+            score_tiles(tiles, coef, out, which.start * TILE_ROWS)
+
+        self._team.map(*self._blocks(work, self.row_cost(len(coef)) // 2))
+        return out[0, : self.n_rows] if plane.ndim == 1 else out[:, : self.n_rows].T
 
     def gradient(self, residuals: np.ndarray) -> np.ndarray:
-        columns = padded(residuals if residuals.ndim == 2 else residuals[:, None])
-        total = self.sum(lambda tiles, which: (tiles @ columns[which]).sum(axis=0, dtype=np.float64))
-        return self.rotated(total).reshape(-1, *residuals.shape[1:])
-
-    def loss(self, loss: Loss, plane: np.ndarray, target: np.ndarray, weight: np.ndarray) -> tuple[float, np.ndarray]:
-        coef = np.ascontiguousarray(self.stored(plane).T, np.float64 if plane.ndim == 1 else np.float32)
+        n_scores = math.prod(residuals.shape[1:])
+        slopes = np.zeros((self._n_tiles, TILE_ROWS, lane_count(n_scores)), np.float32)
+        slopes.reshape(-1, slopes.shape[2])[: self.n_rows, :n_scores] = residuals.reshape(-1, n_scores)
 
         def work(tiles: np.ndarray, which: slice) -> np.ndarray:
-            out = np.empty(coef.size + 1)
-            if coef.ndim == 1:
-                loss_gradient(tiles, target[which], weight[which], coef, *loss, out)
-            else:
-                softmax_gradient(tiles, target[which], weight[which], coef, loss.power, out)
-            return out
+            out = np.zeros((self.n_coordinates, slopes.shape[2]), np.float32)
+            add_gradients(tiles, slopes[which], out)
+            return out[:, :n_scores].astype(np.float64)
 
-        total = self.sum(work)
-        return float(total[-1]), self.rotated(total[:-1].reshape(coef.shape).T)
+        return self.rotated(self.sum(work, self.row_cost(n_scores))).reshape(-1, *residuals.shape[1:])
+
+    def loss(self, loss: Loss, plane: np.ndarray, target: np.ndarray, weight: np.ndarray) -> tuple[float, np.ndarray]:
+        coef, values = self._coef(plane), {}
+        n_scores, n_lanes = len(coef), lane_count(len(coef))
+
+        def work(tiles: np.ndarray, which: slice) -> np.ndarray:
+            scratch = (
+                np.empty((n_scores + SPARE_ROWS, TILE_ROWS), np.float32),
+                np.zeros((TILE_ROWS, n_lanes), np.float32),
+            )
+            out = np.empty((self.n_coordinates, n_lanes), np.float32)
+            values[which.start] = loss_gradient(tiles, target[which], weight[which], coef, *loss, *scratch, out)
+            return out[:, :n_scores].astype(np.float64)
+
+        gradient = self.rotated(self.sum(work, self.row_cost(n_scores))).reshape(plane.shape)
+        return self._team.total(math.fsum(values.values())), gradient

@@ -1,14 +1,15 @@
-"""Which coordinates suit a table."""
+"""Which coordinates suit a table, and how many of its rows they need."""
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from .coordinates import Coordinates
 from .rows import Rows
 from .scaling import fit_scaling
-from .spreads import pilot
 from .storage import dense
+from .tiles import KEPT_VALUES
 from .whitening import fit_whitening
 
 # Full whitening costs rows times columns squared, which beyond this is more than the passes that it saves.
@@ -19,30 +20,34 @@ _FEW_COLUMNS, _DENSE_ENOUGH = 128, 1 / 16
 _LEAST_ALIKE, _ALIKE_RANGE = 30, 10.0
 # Standard deviations within this factor of each other make the two ridges one.
 _SAME_DEVIATION = 1.5
+# Rows for each weight. At the first figure sampling noise costs about 0.02 points; down to the
+# second, fewer are used rather than streaming them from X on every pass.
+_ENOUGH_ROWS, _FEWEST_ROWS = 10_000, 3000
 
 
-def fit_views(rows: Rows) -> Iterator[Coordinates]:
-    """Coordinates whose ridge sees standardised columns; then, if they may share a unit, ones that keep it.
-
-    Standardising magnifies rare words and border pixels.
+def fit_views(rows: Rows, common: bool = True) -> Sequence[Callable[[], Coordinates]]:
+    """What fits coordinates whose ridge sees standardised columns; then, with `common` and if the columns may share a
+    unit, ones that keep it. Standardising magnifies rare words and border pixels.
     """
-    n_features = rows.X.shape[1]
+    n_features, n_views = rows.X.shape[1], 1 + (common and _share_a_unit(rows))
     is_dense = n_features <= _FEW_COLUMNS or rows.n_values >= _DENSE_ENOUGH * rows.count * n_features
     if is_dense and n_features <= min(_MAX_WHITE_COLUMNS, max(rows.count / 2, _LEAST_ALIKE)):
-        yield (whitening := fit_whitening(rows))
-        if _share_a_unit(rows):
-            yield whitening.in_common_units()
-    else:
-        yield fit_scaling(rows, common=False)
-        if _share_a_unit(rows):
-            yield fit_scaling(rows, common=True)
+        whitening = fit_whitening(rows, count=enough_rows(rows, n_features + 1))
+        return (lambda: whitening, whitening.in_common_units)[:n_views]
+    return [functools.partial(fit_scaling, rows, is_common) for is_common in (False, True)][:n_views]
+
+
+def enough_rows(rows: Rows, size: int) -> float:
+    """How many rows a descent on planes of this size needs."""
+    n_weights = size * (rows.n_classes - 1)
+    return min(rows.count, max(_FEWEST_ROWS * n_weights, min(0.95 * KEPT_VALUES / size, _ENOUGH_ROWS * n_weights)))
 
 
 def _share_a_unit(rows: Rows) -> bool:
     """Whether the columns' ranges are alike, though their deviations are not."""
     if rows.X.shape[1] < _LEAST_ALIKE:
         return False
-    X = pilot(rows).astype(np.float64)
+    X = rows.pilot.astype(np.float64)
     ranges = dense(X.max(axis=0)).ravel() - dense(X.min(axis=0)).ravel()
     varying = np.flatnonzero(ranges)
     if len(varying) < _LEAST_ALIKE or np.quantile(ranges[varying], 0.99) > _ALIKE_RANGE * np.median(ranges[varying]):

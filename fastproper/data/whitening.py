@@ -6,14 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..limits import MAX_MATRIX_SIDE, check_limit
-from .axes import FLOAT32_VARIANCE, Axes, principal_axes
+from .axes import FLOAT32_VARIANCE, Axes, own_axes, principal_axes
 from .coordinates import Coordinates
 from .rows import Rows, Sample
 from .spreads import Spreads, bulk_spreads, standardised
 from .tiles import Tiles
-
-# Beyond this many coordinates, rotating a row costs more than transposing it.
-_LAZY_RANK = 40
 
 
 @dataclass(frozen=True)
@@ -54,27 +51,27 @@ class Whitening(Coordinates):
         return coef, standard[-1] - self.centre @ coef
 
     def operator(self, sample: Sample) -> Tiles:
-        rotation, n_features = self.rotation.astype(self.dtype), len(self.centre)
-        lazily = self.dtype is np.float32 and self.rank > max(_LAZY_RANK, n_features // 2)
-
         def load(rows: slice) -> np.ndarray:
-            standard = standardised(sample.block(rows), self.centre, self.factor, self.dtype).T
-            return standard if lazily else rotation @ standard
+            return standardised(sample.source.X, self.centre, self.factor, self.dtype, sample.index[rows])
 
-        shape = len(sample), 1 + (n_features if lazily else self.rank)
-        return Tiles(load, shape, sample.team, self.rotation if lazily else None)
+        if self.dtype is np.float32:
+            return Tiles(load, (len(sample), len(self.centre) + 1), sample.team, self.rotation)
+        # Fine directions would be lost in float32 before the rotation.
+        return Tiles(lambda rows: load(rows) @ self.rotation.T, (len(sample), self.size), sample.team)
 
 
-def fit_whitening(rows: Rows, spreads: Spreads | None = None) -> Whitening:
+def fit_whitening(rows: Rows, spreads: Spreads | None = None, count: float | None = None) -> Whitening:
     """Whiten by the principal axes of the weighted correlation matrix of all rows.
 
-    `spreads` says which values are wild; by default, those far from the bulk of their column.
+    `spreads` says which values are wild; by default, those far from the bulk of their column. With `count`, about
+    that many rows are used, and the result is only as white as descents need.
     """
     what = "X has {} rows and at least as many columns, or the reverse"
     check_limit(what, min(rows.X.shape[1], rows.count), MAX_MATRIX_SIDE, "Use fewer columns.")
     with rows.team.stage("whitening"):
         spreads = spreads or bulk_spreads(rows)
-        return _whitening(spreads, principal_axes(rows, spreads))
+        axes = None if count is None else own_axes(rows, spreads)
+        return _whitening(spreads, axes or principal_axes(rows.sample(count or np.inf), spreads))
 
 
 def _whitening(spreads: Spreads, axes: Axes) -> Whitening:

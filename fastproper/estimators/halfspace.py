@@ -8,7 +8,7 @@ from sklearn.utils import Tags
 
 from ..checks import check_choice
 from ..data.rows import Rows
-from ..learners.algorithm1 import Settings
+from ..learners.algorithm1 import FOR_STARTS, Settings
 from ..learners.default import learn_default
 from ..limits import MAX_WEIGHTS, check_limit, check_memory
 from ..runtime.team import Team, block_rows
@@ -41,8 +41,9 @@ class HalfspaceClassifier(LinearClassifier):
         The regression's loss. "auto" searches the directions of both.
     n_components : int or "auto"
         The most directions that the cover spans; "auto" is 3.
-    epsilon : float
-        The cover's radius and threshold step. Directions of influence below epsilon^2 / 64 are dropped.
+    epsilon : float or "auto"
+        The cover's radius and threshold step. Directions of influence below epsilon^2 / 64 are dropped. "auto" is
+        0.1, or 0.05 without `refine`.
     delta : float
         The failure probability. It sets how many rows score the cover, and the level of `error_estimate_`.
     refine : bool
@@ -93,7 +94,7 @@ class HalfspaceClassifier(LinearClassifier):
         degree: int | str = "auto",
         loss: str = "auto",
         n_components: int | str = "auto",
-        epsilon: float = 0.05,
+        epsilon: float | str = "auto",
         delta: float = 0.05,
         refine: bool = True,
         *,
@@ -114,11 +115,13 @@ class HalfspaceClassifier(LinearClassifier):
         self.verbose = verbose
 
     def _settings(self) -> Settings:
-        return Settings(self.degree, self.loss, self.n_components, self.epsilon, self.delta)
+        check_choice(self.refine, "refine", (True, False))
+        base = FOR_STARTS if self.refine else Settings()
+        epsilon: Any = base.epsilon if isinstance(self.epsilon, str) and self.epsilon == "auto" else self.epsilon
+        return Settings(self.degree, self.loss, self.n_components, epsilon, self.delta, base.effort)
 
     def _check_parameters(self) -> None:
         self._settings()
-        check_choice(self.refine, "refine", (True, False))
 
     def _read(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, team: Team) -> Rows:
         rows = super()._read(X, y, sample_weight, team)

@@ -1,10 +1,12 @@
-"""Smooth losses of linear scores and their gradients, in one float32 pass over tiles of rows."""
+"""Smooth losses of linear scores, and their slopes, in float32."""
 
 import numpy as np
 
-from ..runtime.jit import inline, simd_kernel
+from ..runtime.jit import inline, plain_kernel
 
 HUBER, LOGISTIC, GAUSSIAN = range(3)
+# `softmax_slopes` works in this many rows after those of the scores.
+SPARE_ROWS = 4
 
 f32 = np.float32
 
@@ -44,7 +46,7 @@ def _tempered(surprise: np.float32, power: np.float32) -> tuple[np.float32, np.f
     return ((f32(1.0) - heed) / power if power > 0 else surprise), heed
 
 
-@simd_kernel
+@plain_kernel
 def score_slopes(score: np.ndarray, target: np.ndarray, weight: np.ndarray, kind: int, power: float) -> np.float32:
     """Replace each score s by the slope of its row's loss, and return the sum of losses.
 
@@ -80,17 +82,16 @@ def score_slopes(score: np.ndarray, target: np.ndarray, weight: np.ndarray, kind
     return total
 
 
-@simd_kernel
+@plain_kernel
 def softmax_slopes(scores: np.ndarray, codes: np.ndarray, weight: np.ndarray, powers: np.ndarray) -> np.float32:
     """`score_slopes` for scores of shape (class, row), with p the softmax probability of the row's own class.
 
-    Each class has its own power.
+    Each class has its own power. `scores` ends in SPARE_ROWS more rows.
     """
-    n_classes, n_rows = scores.shape
-    top, own, mass = np.empty(n_rows, np.float32), np.empty(n_rows, np.float32), np.empty(n_rows, np.float32)
-    power = np.empty(n_rows, np.float32)
+    n_classes, n_rows = len(powers), scores.shape[1]
+    top, own, mass, power = scores[n_classes], scores[n_classes + 1], scores[n_classes + 2], scores[n_classes + 3]
     for i in range(n_rows):
-        top[i], own[i], mass[i], power[i] = scores[0, i], 0.0, 0.0, powers[int(codes[i])]
+        top[i], own[i], mass[i], power[i] = scores[0, i], 0.0, 0.0, powers[np.uint32(codes[i])]
     for k in range(n_classes):
         for i in range(n_rows):
             top[i] = scores[k, i] if scores[k, i] > top[i] else top[i]
@@ -109,55 +110,3 @@ def softmax_slopes(scores: np.ndarray, codes: np.ndarray, weight: np.ndarray, po
         for i in range(n_rows):
             scores[k, i] = scores[k, i] * mass[i] - (own[i] if codes[i] == f32(k) else f32(0.0))
     return total
-
-
-@simd_kernel
-def loss_gradient(
-    tiles: np.ndarray,
-    target: np.ndarray,
-    weight: np.ndarray,
-    coef: np.ndarray,
-    kind: int,
-    power: float,
-    out: np.ndarray,
-) -> None:
-    """out[:-1] = the gradient in `coef` of the sum of `score_slopes`'s losses, and out[-1] = that sum.
-
-    `tiles` has shape (tile, coordinate, row); `target` and `weight` have shape (tile, row).
-    """
-    n_tiles, n_coordinates, n_rows = tiles.shape
-    score = np.empty(n_rows, np.float32)
-    for j in range(n_coordinates + 1):
-        out[j] = 0.0
-    for t in range(n_tiles):
-        for i in range(n_rows):
-            score[i] = 0.0
-        for j in range(0, n_coordinates, 4):
-            # Past the last coordinate, it is read again with a zero coefficient.
-            j1, j2, j3 = (min(j + 1, n_coordinates - 1), min(j + 2, n_coordinates - 1), min(j + 3, n_coordinates - 1))
-            c0, c1 = f32(coef[j]), f32(coef[j1] * (j1 > j))
-            c2, c3 = f32(coef[j2] * (j2 > j1)), f32(coef[j3] * (j3 > j2))
-            for i in range(n_rows):
-                score[i] += c0 * tiles[t, j, i] + c1 * tiles[t, j1, i] + c2 * tiles[t, j2, i] + c3 * tiles[t, j3, i]
-        out[n_coordinates] += score_slopes(score, target[t], weight[t], kind, power)
-        for j in range(n_coordinates):
-            slope = f32(0.0)
-            for i in range(n_rows):
-                slope += tiles[t, j, i] * score[i]
-            out[j] += slope
-
-
-@simd_kernel
-def softmax_gradient(
-    tiles: np.ndarray, codes: np.ndarray, weight: np.ndarray, coef: np.ndarray, powers: np.ndarray, out: np.ndarray
-) -> None:
-    """`loss_gradient` for float32 `coef` of shape (class, coordinate). The gradient is laid out flat."""
-    scores, gradient = np.empty((len(coef), tiles.shape[2]), np.float32), np.empty(coef.size, np.float32)
-    for j in range(len(out)):
-        out[j] = 0.0
-    for t in range(len(tiles)):
-        np.dot(coef, tiles[t], scores)
-        out[-1] += softmax_slopes(scores, codes[t], weight[t], powers)
-        np.dot(scores, tiles[t].T, gradient.reshape(coef.shape))
-        for j in range(len(gradient)):
-            out[j] += gradient[j]

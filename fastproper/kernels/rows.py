@@ -7,6 +7,8 @@ from ..runtime.jit import inline, kernel, simd_kernel
 # Multiples of the golden ratio fill every interval as evenly as possible. `_GOLDEN` is the step times 2^64.
 _GOLDEN_STEP = 0.6180339887498949
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+# Rows that are read together from each column of a column-major X.
+_RUN = 128
 
 
 @inline
@@ -63,25 +65,33 @@ def draw_rows(
 
 
 @simd_kernel
-def standardise(X: np.ndarray, centre: np.ndarray, factor: np.ndarray, fence: float, out: np.ndarray) -> None:
-    """out[i] = ((X[i] - centre) * factor, 1), shrunk as a whole until no entry is beyond `fence`.
+def standardise(
+    X: np.ndarray, index: np.ndarray, centre: np.ndarray, factor: np.ndarray, fence: float, out: np.ndarray
+) -> None:
+    """out[i] = ((X[index[i]] - centre) * factor, 1), shrunk as a whole until no entry is beyond `fence`.
 
     Shrinking a whole row tames a wild value and leaves the row on the same side of every halfspace.
     """
-    n_samples, n_features = X.shape
-    for i in range(n_samples):
-        wild = False
+    n_features = X.shape[1]
+    is_by_column = X.strides[0] < X.strides[1]
+    for i in range(len(index)):
+        row, wild = np.uint64(index[i]), False
+        if not is_by_column:
+            for j in range(n_features):
+                out[i, j] = (X[row, j] - centre[j]) * factor[j]
+        elif i % _RUN == 0:
+            for j in range(n_features):
+                for k in range(np.uint64(i), np.uint64(min(i + _RUN, len(index)))):
+                    out[k, j] = (X[np.uint64(index[k]), j] - centre[j]) * factor[j]
         for j in range(n_features):
-            value = (X[i, j] - centre[j]) * factor[j]
-            wild |= abs(value) > fence
-            out[i, j] = value
+            wild |= abs(out[i, j]) > np.float32(fence)
         out[i, n_features] = 1.0
         if wild:
             shrink = 1.0
             for j in range(n_features):
-                shrink = min(shrink, fence / min(abs((X[i, j] - centre[j]) * factor[j]), 1e300))
+                shrink = min(shrink, fence / min(abs((X[row, j] - centre[j]) * factor[j]), 1e300))
             for j in range(n_features):
-                out[i, j] = max(-1e300, min((X[i, j] - centre[j]) * factor[j], 1e300)) * shrink
+                out[i, j] = max(-1e300, min((X[row, j] - centre[j]) * factor[j], 1e300)) * shrink
             out[i, n_features] = shrink
 
 

@@ -10,7 +10,7 @@ from ..data.coordinates import Coordinates
 from ..data.rows import Rows
 from ..stages.cover import plan_cover, sphere_cover
 from ..stages.polynomial import LOSSES
-from ..stages.reduction import Reduction, reduce_dimension
+from ..stages.reduction import FULL, ROUGH, Effort, Reduction, reduce_dimension
 from ..stages.subspace_search import search_subspace
 
 # Cover points times rows grows twentyfold with each further dimension.
@@ -28,6 +28,7 @@ class Settings:
     n_components: int | str = "auto"
     epsilon: float = 0.05
     delta: float = 0.05
+    effort: Effort = FULL
 
     def __post_init__(self) -> None:
         check_integer(self.degree, "degree", 1, "auto")
@@ -45,6 +46,10 @@ class Settings:
         """The most dimensions that the cover may need. An impossible cover is refused here, before any regression."""
         dim = min(_AUTO_COMPONENTS if isinstance(self.n_components, str) else self.n_components, rank)
         return sphere_cover(dim, self.epsilon).dim
+
+
+# A start need only lie in the right basin, and a cover of twice the radius has a sixteenth of the work.
+FOR_STARTS = Settings(epsilon=0.1, effort=ROUGH)
 
 
 @dataclass(frozen=True)
@@ -73,7 +78,14 @@ def learn_halfspace(rows: Rows, coordinates: Coordinates, settings: Settings, n_
 
     losses = LOSSES if settings.loss == "auto" else (settings.loss,)
     reductions = reduce_dimension(
-        fitting, coordinates, settings.degree, losses, threshold=settings.least_influence, max_dim=max_dim, labels=True
+        fitting,
+        coordinates,
+        settings.degree,
+        losses,
+        threshold=settings.least_influence,
+        max_dim=max_dim,
+        labels=True,
+        effort=settings.effort,
     )
 
     found, cover_size = [], 0

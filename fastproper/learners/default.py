@@ -1,9 +1,12 @@
 """The default learner: a logistic fit and Algorithm 1 give starts, which race; then the losses that tie vote."""
 
+import functools
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from ..data.coordinates import Coordinates
 from ..data.rows import Rows
 from ..data.views import fit_views
 from ..data.whitening import fit_whitening
@@ -13,10 +16,11 @@ from ..stages.error_estimate import ErrorEstimate, estimate_error, split_test
 from ..stages.influence import Subspace
 from ..stages.patch import Step
 from ..stages.polynomial import HermitePolynomial
+from ..stages.ridge import is_ridge_fixed
 from ..stages.validation import Folds
 from ..stages.vote import HOPELESS, consensus
-from ..stages.zoom import zoom
-from .algorithm1 import Algorithm1Fit, Settings, learn_halfspace
+from ..stages.zoom import has_clump, zoom
+from .algorithm1 import FOR_STARTS, Algorithm1Fit, Settings, learn_halfspace
 from .pairs import learn_pairs
 
 # Well-separated starts that each cover contributes.
@@ -40,9 +44,9 @@ class DefaultFit:
 def learn_default(rows: Rows, settings: Settings, refined: bool = True) -> DefaultFit:
     """Algorithm 1; then, if `refined`, localisation from its best halfspaces and from the logistic fit."""
     every, test, training = split_test(rows)
-    views = fit_views(every) if settings.degree == "auto" else iter([fit_whitening(every)])
+    views = _views(every, training) if settings.degree == "auto" else [functools.partial(fit_whitening, every)]
     if rows.n_classes == 2 and not refined:
-        coordinates = next(views)
+        coordinates = views[0]()
         fits = [learn_halfspace(training, coordinates, settings)]
         choice = Choice.of_start(coordinates, Folds(training, coordinates), fits[0].planes[0])
     else:
@@ -65,8 +69,12 @@ def learn_default(rows: Rows, settings: Settings, refined: bool = True) -> Defau
 
 def cross_fit(rows: Rows) -> Choice:
     """The default learner's planes on five folds, of which one holds out each row."""
-    contest = open_contest(rows, rows, fit_views(rows), complete=True)
-    return _refine(contest, _starts(contest, Settings())[0])
+    contest = open_contest(rows, rows, _views(rows, rows), complete=True)
+    return _refine(contest, _starts(contest, FOR_STARTS)[0])
+
+
+def _views(every: Rows, training: Rows) -> Sequence[Callable[[], Coordinates]]:
+    return fit_views(every, common=not is_ridge_fixed(training))
 
 
 def _starts(contest: Contest, settings: Settings) -> tuple[list[np.ndarray], list[Algorithm1Fit]]:
@@ -82,8 +90,10 @@ def _refine(opened: Contest, starts: list[np.ndarray]) -> Choice:
     every, folds = opened.descents.rows, opened.folds
     with every.team.stage("localisation"):
         contest = run_contest(opened, starts)
-        if view := zoom(folds.rows, contest.coordinates, consensus(contest.best.planes)):
-            closer = run_contest(open_contest(every, folds.rows, [view.whitening], folds.complete), [view.plane])
+        if has_clump(every, contest.coordinates) and (view := zoom(folds, contest.best)):
+            closer = run_contest(
+                open_contest(every, folds.rows, [lambda: view.whitening], folds.complete), [view.plane]
+            )
             if folds.deficit(contest.best, closer.best) > HOPELESS:
                 contest = closer
     if starts and folds.deficit(contest.best, folds.judge(folds.everywhere(starts[0])), folds.unseen_weight) > HOPELESS:

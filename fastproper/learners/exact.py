@@ -13,7 +13,7 @@ from ..runtime.checkpoint import resumable
 from ..runtime.team import Team
 from ..solvers.exact.charts import choose_scales
 from ..solvers.exact.search import Search, run_rounds, widest_halfspace
-from .algorithm1 import Settings
+from .algorithm1 import FOR_STARTS
 from .default import learn_default
 
 
@@ -29,7 +29,7 @@ class ExactFit:
 
 def _default_learner(X: np.ndarray, signed_weight: np.ndarray, seed: int, team: Team) -> tuple[np.ndarray, np.ndarray]:
     """`HalfspaceClassifier`'s coefficients and intercept."""
-    fit = learn_default(Rows.of(X, signed_weight > 0, np.abs(signed_weight), seed, team), Settings())
+    fit = learn_default(Rows.of(X, signed_weight > 0, np.abs(signed_weight), seed, team), FOR_STARTS)
     return fit.coef, fit.intercept
 
 

@@ -15,9 +15,12 @@ from typing import Any
 import numba
 import numba.extending
 import numpy as np
+from numba.core.codegen import get_host_cpu_features
 
 from .atomic import replacing
 
+# Whether the code that Numba makes may use 32 registers of 16 floats.
+HAS_AVX512 = "+avx512f" in (get_host_cpu_features() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES)
 # Enough for sums to vectorise. Full fastmath would also assume that NaN and infinity never occur.
 _REORDERING = {"contract", "reassoc", "nsz"}
 # A missing file, a full disk, no writable folder, or a change in Numba's internals: each costs only a compilation.
@@ -78,10 +81,12 @@ def _attach_cache(compiled: Any) -> None:
     compiled._cache = cache
 
 
-def _compile(function: Callable[..., Any], fastmath: set[str] | bool) -> Callable[..., Any]:
+def _compile(function: Callable[..., Any], fastmath: set[str] | bool, **options: Any) -> Callable[..., Any]:
     if numba.config.DISABLE_JIT:
         return np.errstate(all="ignore")(function)  # machine code overflows and divides by zero in silence
-    compiled = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath, no_cfunc_wrapper=True)(function)
+    compiled = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath, no_cfunc_wrapper=True, **options)(
+        function
+    )
     _or_none(_attach_cache, compiled)
     return compiled
 
@@ -96,6 +101,11 @@ def simd_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     return _compile(function, _REORDERING)
 
 
+def plain_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A `simd_kernel` that allocates nothing, and so counts no references: threads would contend for the counts."""
+    return _compile(function, _REORDERING, _nrt=False)
+
+
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:
     """A few lines that are pasted into the kernels that call them."""
     return numba.njit(inline="always")(function)
@@ -103,4 +113,4 @@ def inline(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def intrinsic(meaning: Callable[..., Any]) -> Callable[..., Any]:
     """Decorates a generator of LLVM code. With the JIT off, `meaning` runs in its place."""
-    return (lambda _: meaning) if numba.config.DISABLE_JIT else numba.extending.intrinsic
+    return (lambda _: meaning) if numba.config.DISABLE_JIT else numba.extending.intrinsic(prefer_literal=True)

@@ -8,7 +8,7 @@ import os
 import platform
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Self, TypeVar
 
@@ -83,7 +83,7 @@ class Team:
             sharers = sum(other == host and bool(cores & used) for other, used in self.gather((host, cores)))
         self.threads = thread_count(self._n_jobs, sharers)
         # A pool for each call: no thread outlives it, so the process can fork afterwards.
-        self._pool = ThreadPoolExecutor(self.threads, initializer=serial_blas.limit_this_thread)
+        self._pool = ThreadPoolExecutor(max(self.threads - 1, 1), initializer=serial_blas.limit_this_thread)
         serial_blas.__enter__()
         return self
 
@@ -145,6 +145,16 @@ class Team:
         """`work(items)` for each block of this rank's items."""
         return self.reduce(lambda items: [work(items)], n_items, block, operator.iadd)
 
+    def each(self, work: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
+        """`work(item)` for each item, side by side. Each may use the team in turn, and gets whatever threads are idle.
+
+        Ranks must meet in one order, so with MPI they run one after another.
+        """
+        listed = list(items)
+        if self.comm is not None or len(listed) < 2:
+            return list(map(work, listed))
+        return self.map(lambda some: work(listed[some.start]), len(listed), 1)
+
     def reduce(self, work: Callable[[slice], T], n_items: int, block: int, combine: Callable[[T, T], T]) -> T:
         """Fold `work(items)` over blocks of this rank's items. No items make one empty block."""
         self._check_deadline()
@@ -177,6 +187,23 @@ class Team:
             if not helper.cancel():
                 helper.result()
         return result
+
+    def crew(
+        self, kernel: Callable[..., None], arguments: tuple[Any, ...], most: int, dismiss: Callable[[Any], None]
+    ) -> None:
+        """Run `kernel(True, *arguments)`, with `kernel(False, *arguments)` beside it on up to `most - 1` threads.
+
+        They meet on the board `arguments[0]`, and are not waited for: they leave once it is given to `dismiss`.
+        """
+        self._check_deadline()
+        if min(self.threads, most) <= 1:
+            return kernel(True, *arguments)
+        try:
+            for _ in range(min(self.threads, most) - 1):
+                self._pool.submit(kernel, False, *arguments)
+            kernel(True, *arguments)
+        finally:
+            dismiss(arguments[0])
 
     def interruptible(self, side: int, work: Callable[..., T], *arguments: Any) -> T:
         """`work(*arguments)`, a factorisation of a matrix of this side that cannot be cut into blocks.

@@ -1,7 +1,6 @@
 """From the logistic fit and other starts to one plane: race, vote and refit."""
 
-import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,7 +13,7 @@ from .descents import Descents
 from .patch import Step, unit_plane
 from .race import finish, race, winner
 from .ranking import Turn, best_turn, ranking_gains
-from .ridge import best_logistic, held_out_loss, is_ridge_fixed
+from .ridge import best_logistic, held_out_loss
 from .validation import Candidate, Folds, best_of
 from .vote import consensus, plausible, vote
 
@@ -61,19 +60,22 @@ class Contest:
         return best_of(self.candidates)
 
 
-def open_contest(every: Rows, training: Rows, views: Iterable[Coordinates], complete: bool) -> Contest:
+def open_contest(every: Rows, training: Rows, views: Sequence[Callable[[], Coordinates]], complete: bool) -> Contest:
     """Logistic regression on folds of `training`, in the coordinates where it validates best.
 
     With `complete` every row is held out once.
     """
 
-    def opened(coordinates: Coordinates) -> Contest:
-        with every.team.stage("logistic"):
-            descents, folds = Descents(every, coordinates), Folds(training, coordinates, complete)
-            return Contest(descents, folds, [best_logistic(descents, folds)])
+    def opened(view: Callable[[], Coordinates]) -> Contest:
+        folds = Folds(training, coordinates := view(), complete)
+        descents = Descents(every, coordinates, folds.training)
+        return Contest(descents, folds, [best_logistic(descents, folds)])
 
-    views = itertools.islice(views, 1 if is_ridge_fixed(training) else None)
-    return min(map(opened, views), key=lambda contest: held_out_loss(contest.folds, contest.logistic))
+    with every.team.stage("logistic"):
+        contests = every.team.each(opened, views)
+    if len(contests) == 1:
+        return contests[0]
+    return min(contests, key=lambda contest: held_out_loss(contest.folds, contest.logistic))
 
 
 def run_contest(contest: Contest, starts: list[np.ndarray]) -> Contest:

@@ -1,39 +1,38 @@
 """Descents on as many rows as their accuracy needs."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from ..data.coordinates import Coordinates
 from ..data.rows import Rows
-from ..data.tiles import KEPT_VALUES
+from ..data.views import enough_rows
 from .patch import Patch, Step, unit_plane, zero_plane
 from .validation import Candidate, Folds
 
 _SAMPLE_ROWS, _SAMPLE_ROWS_PER_WEIGHT = 12_000, 120
-# Rows for each weight. At the first figure sampling noise costs about 0.02 points; down to the
-# second, fewer are used rather than streaming them from X on every pass.
-_ENOUGH_ROWS, _FEWEST_ROWS = 10_000, 3000
 # A band this wide holds a quarter of Gaussian rows. It serves while it holds this many widths around the plane.
 _BAND_REACH, _HEEDED_WIDTHS = 0.3, 5.0
 
 
 class Descents:
-    """Descents on any part of `rows`: on the `whole` of those that are needed, or on a quick `sample`."""
+    """Descents on any part of `rows`: on the `whole` of those that are needed, or on a quick `sample`.
 
-    def __init__(self, rows: Rows, coordinates: Coordinates) -> None:
+    The rows that each of `parts` leaves out are stored together, so that descents on it skip them.
+    """
+
+    def __init__(self, rows: Rows, coordinates: Coordinates, parts: Sequence[Rows] = ()) -> None:
         self.rows, self.size, self.coordinates = rows, coordinates.size, coordinates
-        n_weights = self.size * (rows.n_classes - 1)
-        enough = np.clip(0.95 * KEPT_VALUES / self.size, _FEWEST_ROWS * n_weights, _ENOUGH_ROWS * n_weights)
-        self.n_sample = min(rows.count, enough)
+        self.n_sample, self._parts = enough_rows(rows, self.size), parts
         self.whole = self.sample = self._patch(self.n_sample)
-        if 2 * (fewer := _SAMPLE_ROWS + _SAMPLE_ROWS_PER_WEIGHT * n_weights) < self.n_sample:
+        if 2 * (fewer := _SAMPLE_ROWS + _SAMPLE_ROWS_PER_WEIGHT * self.size * (rows.n_classes - 1)) < self.n_sample:
             self.sample, self.n_sample = self._patch(fewer), fewer
         self._band: Patch | None = None
         self._band_centre = np.zeros(self.size)
 
     def _patch(self, count: float) -> Patch:
-        return Patch(self.rows.sample(count), self.coordinates, self.rows.count / count)
+        return Patch(self.rows.sample(count).ordered(self._parts), self.coordinates, self.rows.count / count)
 
     def logistic(self, part: Rows, ridge: float) -> np.ndarray:
         """Logistic regression on `part`, from nothing."""

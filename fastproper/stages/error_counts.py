@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..checks import as_matrix, as_numbers, as_signs, as_vector, refuse_nonfinite
+from ..data.tiles import aligned
 from ..kernels.counts import count_clear, count_settled, fold_rows
 from ..runtime.team import Team
 
@@ -19,13 +20,6 @@ _TASK_PLANES = 16384
 _WIDE_TILE_ROWS = 512
 
 
-def _aligned_tile(n_coordinates: int, n_rows: int) -> np.ndarray:
-    """A float32 tile that starts on a cache line, so that vector loads do not straddle two."""
-    buffer = np.empty(n_coordinates * n_rows + 16, np.float32)
-    start = -buffer.ctypes.data % 64 // 4
-    return buffer[start : start + n_coordinates * n_rows].reshape(n_coordinates, n_rows)
-
-
 def _count_tile(X: np.ndarray, y: np.ndarray, planes: np.ndarray, unit: np.ndarray, scale: np.ndarray) -> np.ndarray:
     n_rows, n_coordinates = len(X), len(scale)
     tolerance = (n_coordinates + 4) * 2.0**-24
@@ -35,7 +29,7 @@ def _count_tile(X: np.ndarray, y: np.ndarray, planes: np.ndarray, unit: np.ndarr
         fold_rows(X, y, scale, tile)
         count_settled(unit @ tile, tolerance, X, y, planes, counts)
         return counts
-    tile = _aligned_tile(n_coordinates, n_rows)
+    tile = aligned(n_coordinates, n_rows)
     fold_rows(X, y, scale, tile)
     count_clear(tile, (0,) * n_coordinates, unit, tolerance, counts)
     doubtful = np.flatnonzero(counts < 0)

@@ -7,7 +7,7 @@ import numpy as np
 from ..data.operator import padded
 from ..data.rows import Rows
 from ..data.whitening import Whitening
-from ..solvers.lbfgs import minimise
+from ..solvers.lbfgs import Search, minimise
 from .activations import Activation
 from .cover import sphere_cover
 from .cover_search import distinct_directions, sweep_cover, threshold_bins
@@ -85,7 +85,7 @@ class SquareLoss:
                 weighted *= (slope * self._unshrink[which])[:, None]
                 return np.vstack([products, (tiles @ weighted.swapaxes(1, 2)).sum(axis=0, dtype=np.float64)])
 
-        sums = self._tiles.sum(work)
+        sums = self._tiles.sum(work, 8 * self._tiles.row_cost(1))
         if not (np.isfinite(sums).all() and sums[1, 1] > 1e-25):
             return np.inf, np.zeros(self._size)
         change = sums[0, 1] / sums[1, 1]
@@ -104,6 +104,4 @@ class SquareLoss:
         self._scale, length = 0.0, float(np.linalg.norm(start))
         guess = np.full(self._size, 0.2 * max(start[:-1] @ start[:-1], 1e-3) / self._variation)
         tolerance = accuracy * self._variation
-        return self.evaluate(
-            minimise(self._objective, start, guess, tolerance, self._team, max_steps=300, max_move=length)
-        )
+        return self.evaluate(minimise(self._objective, Search.of(start, guess, tolerance, length, 300), self._team))

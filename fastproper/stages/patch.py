@@ -16,10 +16,11 @@ from ..data.coordinates import Coordinates
 from ..data.operator import Loss, padded
 from ..data.rows import Rows, Sample
 from ..kernels.losses import GAUSSIAN, LOGISTIC
-from ..solvers.lbfgs import minimise
+from ..solvers.descent import Objective, descend
+from ..solvers.lbfgs import MAX_STEPS, Search
 
 # A descent ends when a step would gain this share of what sampling noise costs.
-_TOLERANCE = 2e-3
+_TOLERANCE = 3e-3
 # Nearly collinear columns are penalised as if they had this much variance of their own.
 _VARIANCE_FLOOR = 0.01
 # The prior on directions has its full strength from this width down; wider losses are flatter.
@@ -59,11 +60,11 @@ class Patch:
         self._penalty = np.append(1 / (coordinates.variances + _VARIANCE_FLOOR), 0.0)
         self._weights: dict[bytes, np.ndarray] = {}
 
-    def descend(self, part: Rows, start: np.ndarray, step: Step) -> np.ndarray:
+    def descend(self, part: Rows, start: np.ndarray, step: Step, max_steps: int = MAX_STEPS) -> np.ndarray:
         """The plane, near `start`, of least loss on `part`."""
         if step.width is None:
-            return self._tempered(part, start, step)
-        return self._localised(part, unit_plane(start), step.width)
+            return self._tempered(part, start, step, max_steps)
+        return self._localised(part, unit_plane(start), step.width, max_steps)
 
     def scored(self, part: Rows, plane: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For two classes: the score of each row of `part` on any rank, and that row's sign times its weight."""
@@ -71,6 +72,12 @@ class Patch:
         inside = np.flatnonzero(signed != 0)
         scores, signed = self._team.concatenate(self._operator.margins(plane)[inside], signed[inside].astype(float))
         return scores, signed
+
+    def mistakes(self, part: Rows, planes: np.ndarray) -> np.ndarray:
+        """For two classes: the weight of the mistakes on `part` of each plane, given as a column."""
+        scores, n_rows = self._operator.scores(planes), len(self._sample)
+        weight, is_positive = self._weight_of(part).ravel()[:n_rows], self._target.ravel()[:n_rows] > 0
+        return self._team.total(np.array([weight @ ((each >= 0) != is_positive) for each in scores.T], np.float64))
 
     def near(self, plane: np.ndarray, reach: float) -> "Patch":
         """The rows whose score is within `reach` of zero."""
@@ -88,46 +95,29 @@ class Patch:
     def _tolerance(self, part: Rows, plane: np.ndarray) -> float:
         return _TOLERANCE * min(plane.size, part.count / 3) * self._thinning
 
-    def _tempered(self, part: Rows, start: np.ndarray, step: Step) -> np.ndarray:
-        is_rare = self._sample.source.class_counts < _RARE_ROWS
-        weight, loss = self._weight_of(part), Loss(LOGISTIC, step.power * (1.0 if start.ndim == 1 else ~is_rare))
-        penalty = step.ridge * self._penalty.reshape(-1, *[1] * (start.ndim - 1))
-
-        def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
-            plane = point.reshape(start.shape)
-            value, gradient = self._operator.loss(loss, plane, self._target, weight)
-            pull = penalty * plane
-            value += np.vdot(pull, plane) / 2
-            pull += gradient
-            return value, pull.ravel()
-
-        mass = part.class_weights.sum() if start.ndim == 1 else part.class_weights + 1
+    def _tempered(self, part: Rows, start: np.ndarray, step: Step, max_steps: int) -> np.ndarray:
+        if start.ndim == 1:
+            powers, mass = np.array([step.power]), part.total_weight
+        else:
+            powers, mass = step.power * (self._sample.source.class_counts >= _RARE_ROWS), part.class_weights + 1
+        penalty = self._penalty.repeat(len(powers))
+        objective = Objective(Loss(LOGISTIC, powers), self._target, self._weight_of(part), penalty, step.ridge)
         # Only rows near a boundary bend the loss, and they are fewer the longer the plane.
-        length = math.sqrt(np.vdot(start[:-1], start[:-1]) / start[-1].size)
-        guess = 1 / (0.15 * mass / max(1.0, length) + penalty).ravel()
-        return minimise(objective, start.ravel(), guess, self._tolerance(part, start), self._team).reshape(start.shape)
+        length = math.sqrt(np.vdot(start[:-1], start[:-1]) / len(powers))
+        guess = 1 / (0.15 * mass / max(1.0, length) + step.ridge * penalty.reshape(start.shape))
+        search = Search.of(start.ravel(), guess.ravel(), self._tolerance(part, start), max_steps=max_steps)
+        return descend(self._operator, objective, search, self._team).reshape(start.shape)
 
-    def _localised(self, part: Rows, start: np.ndarray, width: float) -> np.ndarray:
+    def _localised(self, part: Rows, start: np.ndarray, width: float, max_steps: int) -> np.ndarray:
         """The penalty is minus the log density of the normal's direction, were the coefficients in the ridge's
         units Gaussian. It is bounded, so it steadies small tables and fades on large ones."""
-        if not start[:-1].any() or abs(start[-1]) > _CONSTANT_BEYOND:
+        spread = self._penalty @ start**2
+        if not spread or abs(start[-1]) > _CONSTANT_BEYOND:
             return start
-        weight, penalty = self._weight_of(part), self._penalty
         strength = (len(start) - 1) * min(_PRIOR_WIDTH / width, 1.0)
-
-        def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
-            normal = point[:-1]
-            length = math.sqrt(normal @ normal) or 1.0
-            plane = point / length
-            value, gradient = self._operator.loss(Loss(GAUSSIAN), plane / width, self._target, weight)
-            pull = penalty * plane
-            spread = pull @ plane + 1e-300
-            gradient = gradient / width + strength / spread * pull
-            gradient[:-1] -= (gradient @ plane) * plane[:-1]  # the loss ignores the length of the point
-            return value + strength / 2 * math.log(spread), gradient / length
-
+        objective = Objective(Loss(GAUSSIAN), self._target, self._weight_of(part), self._penalty, strength, width)
         # A third of the Hessian on Gaussian rows with clean labels: a guess too high ends a descent at once.
-        bending = 0.08 * math.exp(-min(start[-1] ** 2, 6.0) / 2) * part.class_weights.sum() / width
-        guess = 1 / (bending + strength * penalty / (penalty @ start**2 + 1e-300))
-        tolerance = self._tolerance(part, start)
-        return unit_plane(minimise(objective, start, guess, tolerance, self._team, max_move=2 * width))
+        bending = 0.08 * math.exp(-min(start[-1] ** 2, 6.0) / 2) * part.total_weight / width
+        guess = 1 / (bending + strength / spread * self._penalty)
+        search = Search.of(start, guess, self._tolerance(part, start), 2 * width, max_steps)
+        return unit_plane(descend(self._operator, objective, search, self._team))

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..solvers.lbfgs import MAX_STEPS
 from .courses import Course
 from .descents import Descents
 from .patch import unit_plane
@@ -14,6 +15,9 @@ _MEETING = 0.1
 _PLENTY_ROWS_PER_COORDINATE = 300
 # With fewer than this, a start is flattered by the held-out rows that it has seen, even after a descent.
 _LEAST_ROWS_PER_COORDINATE = 30
+
+# A late entry that needs more steps than this has left the sharp optimum that it was entered for.
+_LATE_STEPS = 10
 
 # One start's candidates, by sharpening loss.
 Path = list[Candidate]
@@ -28,7 +32,8 @@ def race(descents: Descents, folds: Folds, course: Course) -> list[Path]:
         runners += [([], folds.judge(entry.planes)) for entry in course.entries if entry.step == step]
         running = []
         for path, last in runners:
-            ends = (descents.sample.descend(*each, step) for each in zip(folds.training, last.planes))
+            most = MAX_STEPS if path or step == course.raced[0] else _LATE_STEPS
+            ends = (descents.sample.descend(*each, step, most) for each in zip(folds.training, last.planes))
             first = next(ends)
             met = [other[-1] for other in running if _have_met(first, other[-1])]
             # The other path may have lost its way on a later fold.

@@ -2,6 +2,7 @@
 
 import dataclasses
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,12 +15,21 @@ from .screen import HERMITE_REACH, screen
 
 # Degree 3 is the lowest that sees labels with no mean and no variance signal.
 _AUTO_DEGREE = 3
-# Screened directions: twice those that the cover searches, at 84 features.
-_FRAME_DIM, _LEAST_FRAME_DIM = 6, 3
-_AUTO_ROWS = 12_000
+_LEAST_FRAME_DIM = 3
 _ROWS_PER_FEATURE = 10
 # An explicit degree uses every row until its features fill 256 MB.
 _MAX_FEATURE_VALUES = 1 << 25
+
+
+class Effort(NamedTuple):
+    """The screened directions, and the rows, of an "auto" regression."""
+
+    frame_dim: int
+    n_rows: int
+
+
+# Twice the directions that the cover searches, at 84 features; and 35 features, where a descent goes on from there.
+FULL, ROUGH = Effort(6, 12_000), Effort(4, 3000)
 
 
 @dataclass(frozen=True)
@@ -67,6 +77,7 @@ def fit_polynomials(
     least_dim: int,
     balance: bool,
     exact: bool = True,
+    effort: Effort = FULL,
 ) -> tuple[np.ndarray, list[HermitePolynomial]]:
     """A frame of whitened directions, and the polynomial of each loss in it.
 
@@ -77,20 +88,19 @@ def fit_polynomials(
     team, dim = rows.team, coordinates.rank
     if isinstance(degree, str):
         affordable = rows.count / _ROWS_PER_FEATURE
-        dim = _FRAME_DIM
+        dim, n_rows = effort
         while dim > _LEAST_FRAME_DIM and basis_size(dim, _AUTO_DEGREE) > affordable:
             dim -= 1
         dim, degree = min(max(dim, least_dim), coordinates.rank), _AUTO_DEGREE
-        while degree > 1 and basis_size(dim, degree) > min(2 * affordable, _AUTO_ROWS / _ROWS_PER_FEATURE):
+        while degree > 1 and basis_size(dim, degree) > min(2 * affordable, FULL.n_rows / _ROWS_PER_FEATURE):
             degree -= 1
-        n_rows = _AUTO_ROWS
     else:
         check_regression(coordinates.rank, degree)
         n_features = basis_size(coordinates.rank, degree)
         n_rows = max(_MAX_FEATURE_VALUES // n_features, 2 * n_features)
     if dim < coordinates.rank:
         with team.stage("screen"):
-            frame = screen(rows, coordinates, _AUTO_DEGREE, dim)
+            frame = screen(rows, coordinates, dim)
     else:
         frame = np.eye(dim)
     with team.stage("regression"):
@@ -110,10 +120,11 @@ def reduce_dimension(
     threshold: float,
     max_dim: int,
     labels: bool,
+    effort: Effort = FULL,
 ) -> list[Reduction]:
     """One reduction for each loss. `threshold` is for labels; for a real target it is a share of the variance."""
     # Only the directions are used, so "auto" does not wait for the last digits.
-    frame, polynomials = fit_polynomials(rows, coordinates, degree, losses, max_dim, labels, exact=degree != "auto")
+    frame, polynomials = fit_polynomials(rows, coordinates, degree, losses, max_dim, labels, degree != "auto", effort)
     with rows.team.stage("influence"):
         scales = [1.0 if labels else float(each.coef[1:] @ each.coef[1:]) for each in polynomials]
         subspaces = [

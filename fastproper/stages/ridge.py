@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from ..data.operator import Loss
 from ..data.rows import Rows
-from ..kernels.losses import LOGISTIC, score_slopes, softmax_slopes
+from ..kernels.losses import LOGISTIC
 from .descents import Descents
 from .patch import Step
 from .validation import Candidate, Folds
@@ -23,11 +24,10 @@ _LEAST_GAIN = 0.005
 
 def held_out_loss(folds: Folds, candidate: Candidate) -> float:
     """The candidate's own tempered loss, without its ridge, on the held-out rows."""
-    scores = np.ascontiguousarray(folds.scores(candidate.planes).T, np.float32)
-    codes, weight, power = folds.codes.astype(np.float32), folds.weight.astype(np.float32), candidate.step.power
-    if scores.ndim == 1:
-        return folds.team.share(float(score_slopes(scores, 2 * codes - 1, weight, LOGISTIC, power)))
-    return folds.team.share(float(softmax_slopes(scores, codes, weight, np.full(len(scores), power))))
+    scores, codes = folds.scores(candidate.planes), folds.codes.astype(np.float32)
+    loss = Loss(LOGISTIC, np.full(scores[0].size, candidate.step.power))
+    value, _ = loss.slopes(scores, 2 * codes - 1 if scores.ndim == 1 else codes, folds.weight.astype(np.float32))
+    return folds.team.share(value)
 
 
 def is_ridge_fixed(rows: Rows) -> bool:

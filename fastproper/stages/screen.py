@@ -1,15 +1,17 @@
 """A cheap look in every dimension, to find the few in which a regression is worth running."""
 
+import functools
 import math
 
 import numpy as np
 import scipy.linalg
 
 from ..data.coordinates import Coordinates
-from ..data.operator import Operator
+from ..data.operator import TILE_ROWS, Operator, padded
 from ..data.rows import Rows, Sample
-from ..runtime.team import block_rows
-from .hermite import basis_size, hermite_basis
+from ..data.tiles import aligned
+from ..kernels.tiles import add_moments
+from .hermite import basis_size
 
 # Hermite features see coordinates cut off here, so that heavy tails do not swamp high degrees.
 HERMITE_REACH = 4.5
@@ -22,13 +24,15 @@ _LEAST_ROWS_PER_COLUMN = 4
 _ENOUGH_ROWS, _ENOUGH_ROWS_PER_COLUMN = 20_000, 25
 # Influences of about this size matter; a degree whose noise is larger is turned down in proportion.
 _WEAK_INFLUENCE = 0.01
+# A block has enough tiles to repay adding up its sums, and a fifth of a millisecond of work.
+_LEAST_TILES, _BLOCK_SUMS = 4, 1 << 16
 # Beyond this rank no budget affords degree 3, and a few passes find what degree 2 shows.
-_MAX_MOMENT_RANK, _KRYLOV_STEPS = 128, 5
+_MAX_MOMENT_RANK, _KRYLOV_STEPS = 128, 4
 
 
-def _plan(n_samples: int, rank: int, max_degree: int, budget: float) -> tuple[int, int]:
+def _plan(n_samples: int, rank: int, budget: float) -> tuple[int, int]:
     """The highest degree that the rows and the budget support, and the number of rows to use."""
-    for degree in range(max_degree, 0, -1):
+    for degree in (3, 2, 1):
         columns = basis_size(rank, degree - 1)
         n_rows = min(n_samples, budget / (columns * rank), _ENOUGH_ROWS + _ENOUGH_ROWS_PER_COLUMN * columns)
         if n_rows >= _LEAST_ROWS_PER_COLUMN * columns:
@@ -36,39 +40,52 @@ def _plan(n_samples: int, rank: int, max_degree: int, budget: float) -> tuple[in
     return degree, int(n_rows)
 
 
-def gradient_moments(sample: Sample, target: np.ndarray, coordinates: Coordinates, degree: int) -> np.ndarray:
-    """G[i, b] = sqrt(b_i + 1) sum_rows target H_{b + e_i}(z), for |b| < degree.
+@functools.lru_cache(maxsize=2)
+def _packed_places(size: int, n_firsts: int) -> np.ndarray:
+    """For each (i, j, k) with i < n_firsts, its place among `add_moments`'s sums."""
+    i, j, k = np.indices((n_firsts, size, size), np.int16, sparse=True)
+    low, high = np.minimum(np.minimum(i, j), k), np.maximum(np.maximum(i, j), k)
+    places = np.cumsum((i <= j) & (j <= k), dtype=np.int32).reshape(low.shape) - 1
+    return places[low, i + j + k - low - high, high]
 
-    Orthonormality makes these sums the regression's coefficients, with no Gram matrix. The recurrence
-    z_i H_b = sqrt(b_i + 1) H_{b + e_i} + sqrt(b_i) H_{b - e_i} makes them one product of lower features.
+
+def gradient_moments(sample: Sample, target: np.ndarray, coordinates: Coordinates, degree: int) -> list[np.ndarray]:
+    """For each degree up to this one, which is at most 3, a matrix G whose G G^T is that degree's influence matrix.
+
+    Orthonormality makes the sums of target * H_a(z) the regression's coefficients, with no Gram matrix. They follow
+    from the moments of (1, z), of which a sixth are distinct.
     """
-    lower = hermite_basis(coordinates.rank, degree - 1)
-    project = coordinates.projection(np.eye(coordinates.rank), HERMITE_REACH)
+    size, values = coordinates.size, padded(target)
+    n_firsts = size if degree == 3 else 1
+    places = _packed_places(size, n_firsts)
+    n_sums, points = int(places.max()) + 1, aligned(size, values.size)
+    points[:, len(sample) :] = 0.0
+    points[:, : len(sample)] = coordinates.operator(sample).scores(np.roll(np.eye(size), 1, axis=1)).T
 
-    def work(rows: slice) -> np.ndarray:
-        points = project(sample.block(rows)).astype(np.float32)
-        features = lower.features(points, np.empty((len(points), lower.size), np.float32))
-        left = np.column_stack([points, np.ones(len(points), np.float32)])
-        left *= target[rows, None]
-        return (left.T @ features).astype(np.float64)
+    def work(tiles: slice) -> np.ndarray:
+        out, scratch = np.zeros((n_sums, 1), np.float32), (aligned(size, TILE_ROWS), aligned(TILE_ROWS, 1))
+        add_moments(points, tiles.start * TILE_ROWS, values[tiles], HERMITE_REACH, n_firsts, *scratch, out)
+        return out[:, 0]
 
-    sums = sample.team.sum(
-        work, len(sample), block_rows(max(lower.size, len(coordinates.mean)), min(1024, 4 * coordinates.rank))
-    )
-    moments, coef = sums[:-1], sums[-1]
-    exponents = lower.exponents(degree - 2)
-    moments[np.arange(coordinates.rank), lower.raised] -= np.sqrt(exponents + 1) * coef[: len(exponents), None]
-    return moments
+    moments = sample.team.sum(work, len(values), max(_LEAST_TILES, _BLOCK_SUMS // n_sums)).take(places)
+    first, eye = moments[0, 0, 1:], np.eye(size - 1, dtype=np.float32)
+    parts = [first[:, None], moments[0, 1:, 1:] - moments[0, 0, 0] * eye]
+    if degree == 3:
+        third, every = moments[1:, 1:, 1:] / np.float32(math.sqrt(2)), np.arange(size - 1)
+        for turned in (third, third.swapaxes(0, 2), third.swapaxes(1, 2)):
+            turned[every, every] -= first / math.sqrt(2)
+        parts.append(third.reshape(size - 1, -1))
+    return parts[:degree]
 
 
-def screen(rows: Rows, coordinates: Coordinates, max_degree: int, n_directions: int) -> np.ndarray:
+def screen(rows: Rows, coordinates: Coordinates, n_directions: int) -> np.ndarray:
     """Up to `n_directions` uncorrelated directions of unit variance, as columns: those of most influence on y."""
     rank = coordinates.rank
     if rank > _MAX_MOMENT_RANK:
         return rows.team.share(_krylov_directions(rows, coordinates, n_directions))
     first = _BUDGET + _BUDGET_PER_VALUE * rows.count * rank
     second = max(first, min(_SECOND_PER_VALUE * rows.count * rank, _SECOND_CEILING))
-    for degree, n_rows in dict.fromkeys(_plan(rows.count, rank, max_degree, each) for each in (first, second)):
+    for degree, n_rows in dict.fromkeys(_plan(rows.count, rank, each) for each in (first, second)):
         influences, directions = rows.team.share(_moment_directions(rows, coordinates, degree, n_rows, n_directions))
         # Noise puts rank / n_rows into one direction at degree 1, and lifts all alike at higher degrees.
         if influences[0] - influences[-1] - rank / n_rows > _STRONG_INFLUENCE:
@@ -93,11 +110,10 @@ def _moment_directions(
     rows: Rows, coordinates: Coordinates, degree: int, n_rows: int, n_directions: int
 ) -> tuple[np.ndarray, np.ndarray]:
     rank, sample = coordinates.rank, rows.sample(n_rows)
-    gradient = gradient_moments(sample, _standard_target(sample), coordinates, degree)
-    for k in range(2, degree + 1):
-        columns = slice(basis_size(rank, k - 2), basis_size(rank, k - 1))
-        gradient[:, columns] *= _damping(k, rank, columns.stop - columns.start, n_rows)
-    influences, axes = scipy.linalg.eigh(gradient @ gradient.T, subset_by_index=(rank - n_directions, rank - 1))
+    parts, matrix = gradient_moments(sample, _standard_target(sample), coordinates, degree), np.zeros((rank, rank))
+    for k, part in enumerate(parts, 1):
+        matrix += (1.0 if k == 1 else _damping(k, rank, basis_size(rank - 1, k - 1), n_rows)) ** 2 * (part @ part.T)
+    influences, axes = scipy.linalg.eigh(matrix, subset_by_index=(rank - n_directions, rank - 1), check_finite=False)
     return influences[::-1], axes[:, ::-1]
 
 
@@ -124,6 +140,6 @@ def _krylov_directions(rows: Rows, coordinates: Coordinates, n_directions: int) 
 def _whitened(directions: np.ndarray, operator: Operator, sample: Sample) -> np.ndarray:
     """Directions with the same span, along which the sample is white even if the coordinates are only roughly so."""
     scores = operator.scores(np.vstack([directions, np.zeros(directions.shape[1])])).astype(np.float64)
-    moments = sample.team.total(scores.T * sample.weight @ scores) / sample.source.class_weights.sum()
+    moments = sample.team.total(scores.T * sample.weight @ scores) / sample.source.total_weight
     variances, axes = np.linalg.eigh(moments)
     return directions @ axes / np.sqrt(np.maximum(variances, 1e-6 * variances[-1]) + 1e-300) @ axes.T

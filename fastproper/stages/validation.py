@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..data.coordinates import Coordinates
-from ..data.margins import predicted_codes
+from ..data.margins import predicted_codes, sample_margins
 from ..data.rows import Rows
 from .patch import Step
 
@@ -85,9 +85,15 @@ class Folds:
         """Each held-out row's score under its own fold's plane."""
         return self._joined([operator.margins(plane) for operator, plane in zip(self._operators, planes)])
 
+    def margins(self, coef: np.ndarray, intercept: np.ndarray) -> np.ndarray:
+        """Each held-out row's score under one classifier in the user's units."""
+        return self._joined([sample_margins(sample, coef, intercept) for sample in self._held])
+
     def judge(self, planes: Sequence[np.ndarray] | np.ndarray, step: Step = _LOGISTIC) -> Candidate:
         """The candidate that has these planes."""
-        mistakes = predicted_codes(self.scores(planes)) != self.codes
+        # A positive multiple of each row's scores predicts the same.
+        predicted = [predicted_codes(operator.scores(plane)) for operator, plane in zip(self._operators, planes)]
+        mistakes = self._joined(predicted) != self.codes
         return Candidate(np.asarray(planes), mistakes, float(self.weight @ mistakes), step)
 
     def deficit(self, candidate: Candidate, best: Candidate, weight: np.ndarray | None = None) -> float:

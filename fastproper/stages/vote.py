@@ -49,8 +49,7 @@ def plausible(patch: Patch, folds: Folds, candidates: list[Candidate]) -> list[C
     part = folds.training[0]
     if not candidates[-1].step.width or folds.deficit(candidates[0], best_of(candidates)) < TIE:
         return candidates
-    scored = (patch.scored(part, each.planes[0]) for each in candidates)
-    mistakes = np.array([np.abs(signed) @ ((scores >= 0) != (signed > 0)) for scores, signed in scored])
+    mistakes = patch.mistakes(part, np.column_stack([each.planes[0] for each in candidates]))
     allowance = _OVERFIT * (part.count * len(candidates[0].planes[0]) ** 2) ** (1 / 3)
     return [each for each, count in zip(candidates, mistakes) if count <= mistakes.min() + allowance]
 

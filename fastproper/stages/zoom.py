@@ -8,22 +8,23 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-import scipy.stats
 
 from ..data.coordinates import Coordinates
-from ..data.margins import block_margins, predicted_codes
+from ..data.margins import margins, predicted_codes
 from ..data.rows import Rows
-from ..data.spreads import Spreads, crowding, distinct_spreads, full_spreads, pilot
+from ..data.spreads import Spreads, crowding, distinct_spreads, full_spreads
 from ..data.whitening import Whitening, fit_whitening
 from .patch import Patch, Step, zero_plane
-from .validation import standard_errors
+from .validation import Candidate, Folds, standard_errors
 
 # Where rows are this many times as dense as a Gaussian's, there is a clump.
 _CROWDED = 8.0
-_SAMPLE_ROWS, _SAMPLE_ROWS_PER_COLUMN = 4000, 100
+# Among more axes than this, rare columns make some look crowded, so they count only if some are very fine.
+_FEW_AXES = 128
+_SAMPLE_ROWS, _SAMPLE_ROWS_PER_COLUMN = 4500, 40
 # Each window holds this share of the last one's rows, down to this many for each column.
 _SHRINK, _LEAST_ROWS_PER_COLUMN = 0.72, 15
-# In standard errors on the sample: a lead that is worth validating.
+# In standard errors: a lead that is worth validating.
 _PROMISING = 1.0
 
 
@@ -36,23 +37,24 @@ class View(NamedTuple):
 
 
 def has_clump(rows: Rows, coordinates: Coordinates) -> bool:
-    """Whether rows crowd together, in a column or along a principal axis."""
-    X = pilot(rows)
+    """Whether rows that were whitened crowd together, in a column or along a principal axis."""
+    if not isinstance(coordinates, Whitening):
+        return False
+    X, rank = rows.pilot, coordinates.rank
+    has_axes = rank <= _FEW_AXES or coordinates.dtype is np.float64
     return rows.team.share(
-        crowding(X) > _CROWDED or crowding(coordinates.projection(np.eye(coordinates.rank))(X)) > _CROWDED
+        crowding(X) > _CROWDED or (has_axes and crowding(coordinates.projection(np.eye(rank))(X)) > _CROWDED)
     )
 
 
-def zoom(rows: Rows, coordinates: Coordinates, plane: np.ndarray) -> View | None:
-    """The coordinates in which a logistic fit does best, if there is a clump and it beats this plane on a sample."""
-    if not (coordinates.is_white and has_clump(rows, coordinates)):
-        return None
+def zoom(folds: Folds, best: Candidate) -> View | None:
+    """The coordinates in which a logistic fit to a sample does best, if it beats `best` on the held-out rows."""
+    rows = folds.training[0]
     X, codes, weight = rows.sample(_SAMPLE_ROWS + _SAMPLE_ROWS_PER_COLUMN * rows.X.shape[1]).gathered()
     sample = Rows.of(X, codes, weight, 0, rows.team.alone(), rows.n_classes)
-    best = min(_views(sample), key=lambda view: weight @ (predicted_codes(view.scores) != codes))
-    scores = block_margins(X, *coordinates.to_user(plane)), best.scores
-    lead = standard_errors(weight, *(predicted_codes(each) != codes for each in scores))
-    return rows.team.share(best if lead > _PROMISING else None)
+    view = rows.team.share(min(_views(sample), key=lambda view: weight @ (predicted_codes(view.scores) != codes)))
+    mistakes = predicted_codes(folds.margins(*view.whitening.to_user(view.plane))) != folds.codes
+    return view if standard_errors(folds.weight, best.mistakes, mistakes) > _PROMISING else None
 
 
 def _views(sample: Rows) -> Iterator[View]:
@@ -63,7 +65,7 @@ def _views(sample: Rows) -> Iterator[View]:
         return
     size, signed = len(sample.codes), (2 * sample.codes - 1) * sample.weight
     # Heavy tails can hide the clump from a logistic fit, but not from the columns' ranks.
-    ranks = scipy.stats.rankdata(sample.X, axis=0)
+    ranks = np.array([_ranks(column) for column in sample.X.T]).T
     by_ranks = np.argsort(ranks @ ((signed - sample.weight * signed.sum() / sample.weight.sum()) @ ranks))
     while (size := int(_SHRINK * size)) >= _LEAST_ROWS_PER_COLUMN * (sample.X.shape[1] + 1):
         windows = (_most_mixed(order, signed, size) for order in (np.argsort(view.scores), by_ranks))
@@ -72,11 +74,20 @@ def _views(sample: Rows) -> Iterator[View]:
         yield (view := _view(sample, near, full_spreads(near)))
 
 
+def _ranks(values: np.ndarray) -> np.ndarray:
+    """Up to a shift. Ties share their mean rank."""
+    is_low = values == values.min()
+    if (is_low | (values == values.max())).all():
+        return len(values) / -2 * is_low
+    _, which, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (np.cumsum(counts) - counts / 2)[which]
+
+
 def _view(sample: Rows, near: Rows, spreads: Spreads) -> View:
     """Logistic regression on the near rows, in their own coordinates."""
     whitening = fit_whitening(near, spreads).with_even_ridge()
     plane = Patch(near.sample(), whitening).descend(near, zero_plane(whitening.size, near.n_classes), Step())
-    return View(whitening, plane, block_margins(sample.X, *whitening.to_user(plane)))
+    return View(whitening, plane, margins(sample.X, *whitening.to_user(plane), sample.team))
 
 
 def _most_mixed(order: np.ndarray, signed_weight: np.ndarray, size: int) -> tuple[float, np.ndarray]:

@@ -6,8 +6,9 @@ from ...data.operator import Loss, padded
 from ...data.tiles import Tiles
 from ...kernels.losses import HUBER
 from ...runtime.team import Team
+from ..descent import Objective, descend
 from ..factorisations import residuals
-from ..lbfgs import minimise
+from ..lbfgs import Search
 
 # Beyond this many widths only a residual's sign matters, and its size would drown float32 sums.
 _CLIP_WIDTHS = 64.0
@@ -33,7 +34,7 @@ def huber_fit(
     the common one, and `A @ transform` must have nearly orthonormal columns.
     """
     n_samples, n_columns = A.shape
-    tiles = Tiles(lambda rows: A[rows].T, (n_samples, n_columns), team, keep=True)
+    tiles = Tiles(lambda rows: A[rows], A.shape, team, transform.T, keep=True)
     weight = padded(lengths)
     coef, residual = np.zeros(n_columns), y
     size = np.abs(y) / lengths
@@ -44,13 +45,10 @@ def huber_fit(
     for _ in range(_MAX_STAGES if exact else _ROUGH_STAGES):
         # Each stage fits the last one's float64 residuals, so float32 never limits the accuracy.
         target = padded(np.clip(residual / width, -reach, reach))
-
-        def objective(step: np.ndarray, target: np.ndarray = target) -> tuple[float, np.ndarray]:
-            value, gradient = tiles.loss(Loss(HUBER), transform @ step, target, weight)
-            return value, gradient @ transform
-
+        objective = Objective(Loss(HUBER), target, weight, np.zeros(n_columns))
         guess = np.full(n_columns, n_samples / max(np.count_nonzero(size < width), n_inside, 1))
-        step = width * (transform @ minimise(objective, np.zeros(n_columns), guess, _TOLERANCE * n_inside, team))
+        search = Search.of(np.zeros(n_columns), guess, _TOLERANCE * n_inside)
+        step = width * (transform @ descend(tiles, objective, search, team))
         coef = coef + step
         residual = residuals(A, y, coef, team)
         size = np.abs(residual) / lengths

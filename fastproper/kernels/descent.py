@@ -1,0 +1,107 @@
+"""Penalised losses of a plane, and a whole descent on one over tiles, shared by a crew of threads.
+
+A point is a plane of shape (size, k), laid flat. `solvers.descent.Objective` defines the penalties.
+"""
+
+import math
+
+import numpy as np
+
+from ..runtime.jit import plain_kernel, simd_kernel
+from .crew import claim, dismiss, finish, offer
+from .lbfgs import TRIAL, TRIAL_GRADIENT, advance, dot
+from .losses import SPARE_ROWS
+from .tiles import add_gradient, loss_gradient, score_tile
+
+
+@plain_kernel
+def plane_factor(point: np.ndarray, width: float) -> float:
+    """What a point is multiplied by before it scores rows: with a width, its normal gets length 1 / width."""
+    length = math.sqrt(dot(point[:-1], point[:-1])) if width else 0.0
+    return 1 / (length * width) if length else 1.0
+
+
+@plain_kernel
+def penalise(point: np.ndarray, width: float, penalty: np.ndarray, strength: float, gradient: np.ndarray) -> float:
+    """The penalty at a point. The loss's gradient in the plane becomes the whole objective's, in the point."""
+    factor, spread = plane_factor(point, width), 1e-300
+    for j in range(len(point)):
+        spread += penalty[j] * point[j] * point[j]
+    pull = strength / spread if width else strength
+    for j in range(len(point)):
+        gradient[j] = factor * gradient[j] + pull * penalty[j] * point[j]
+    if not width:
+        return strength * spread / 2
+    # The objective ignores the length of the point.
+    unit = (factor * width) ** 2
+    outward = dot(gradient, point) * unit
+    for j in range(len(point) - 1):
+        gradient[j] -= outward * point[j]
+    return strength / 2 * math.log(spread * unit)
+
+
+@simd_kernel
+def descend_tiles(
+    is_first: bool,
+    board: np.ndarray,
+    passes_left: np.ndarray,
+    tiles: np.ndarray,
+    rotation: np.ndarray,
+    target: np.ndarray,
+    weight: np.ndarray,
+    kind: int,
+    powers: np.ndarray,
+    width: float,
+    penalty: np.ndarray,
+    strength: float,
+    vectors: np.ndarray,
+    history: np.ndarray,
+    state: np.ndarray,
+    coef: np.ndarray,
+    sums: np.ndarray,
+    values: np.ndarray,
+) -> None:
+    """One thread's part in a descent. It ends with passes_left[0] at -1, or at 0 if the descent has further to go.
+
+    `rotation` is a tile of shape (size, padded coordinates). The threads share `coef`, and each block's `sums` and
+    `values`. Whichever finishes a pass adds these up in order, and takes the step.
+    """
+    n_scores, size, n_lanes, n_blocks = len(powers), len(rotation), sums.shape[2], len(sums)
+    scores = np.empty((n_scores + SPARE_ROWS, tiles.shape[2]), np.float32)
+    slopes = np.zeros((tiles.shape[2], n_lanes), np.float32)
+    plane, rotated = np.empty((n_scores, size), np.float32), np.empty((size, n_lanes), np.float32)
+    trial, gradient, flat = vectors[TRIAL], vectors[TRIAL_GRADIENT], sums.reshape(n_blocks, -1)
+    opens = is_first
+    while True:
+        if opens:
+            factor = plane_factor(trial, width)
+            for j in range(size):
+                for k in range(n_scores):
+                    plane[k, j] = factor * trial[j * n_scores + k]
+            score_tile(rotation, plane, coef, np.int64(0))
+            offer(board, n_blocks)
+        block = claim(board, n_blocks)
+        if block < 0:
+            return
+        a, b = block * len(tiles) // n_blocks, (block + 1) * len(tiles) // n_blocks
+        values[block] = loss_gradient(
+            tiles[a:b], target[a:b], weight[a:b], coef, kind, powers, scores, slopes, sums[block]
+        )
+        opens = finish(board, n_blocks)
+        if opens:
+            for block in range(1, n_blocks):
+                values[0] += values[block]
+                for j in range(flat.shape[1]):
+                    flat[0, j] += flat[block, j]
+            for j in range(size):
+                for k in range(n_lanes):
+                    rotated[j, k] = 0.0
+            add_gradient(rotation, sums[0], rotated)
+            for j in range(size):
+                for k in range(n_scores):
+                    gradient[j * n_scores + k] = rotated[j, k]
+            value = values[0] + penalise(trial, width, penalty, strength, gradient)
+            passes_left[0] = passes_left[0] - 1 if advance(vectors, history, state, value) else -1
+            if passes_left[0] <= 0:
+                dismiss(board)
+                return
