@@ -32,7 +32,7 @@ def flipped_classes(rng, n_samples):
 def test_calibration_recovers_the_model_that_made_the_labels(rng):
     scores, offsets = rng.standard_normal((30_000, 3)) + 7, np.array([0.5, 0.0, -0.5])
     codes = drawn(special.softmax(4 * scores + offsets, axis=1) @ RATES, rng)
-    found = calibrate(scores, codes, np.ones(30_000), 200)
+    found = calibrate(scores, codes, np.ones(30_000), thorough=True)
     assert found.slope == pytest.approx(4, rel=0.1)
     np.testing.assert_allclose(found.offsets - found.offsets.mean(), offsets, atol=0.15)
     np.testing.assert_allclose(found.flip_rates, RATES, atol=0.02)

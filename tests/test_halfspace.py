@@ -16,7 +16,7 @@ from fastproper.kernels import losses
 from fastproper.learners import default
 from fastproper.runtime.team import Team
 from fastproper.stages.error_estimate import estimate_error
-from fastproper.stages.localisation import localised_rows
+from fastproper.stages.localisation import distances, localised_rows
 
 
 def excess(problem, model):
@@ -45,7 +45,8 @@ def test_localised_rows_have_the_stated_share_and_covariance(rng, sigma, bias):
     identity = whitening.Whitening(np.zeros(3), np.ones(3), np.eye(4), np.ones(3), np.float64, np.zeros(3))
     with Team() as team:
         rows = Rows.of(X, rng.integers(2, size=len(X)), None, 0, team)
-        near, stretch = localised_rows(rows, identity, np.append(normal, bias), sigma)
+        plane = np.append(normal, bias)
+        near, stretch = localised_rows(rows, distances(rows, identity, plane), plane, sigma)
         kept = X[near.sample().index]
     assert len(kept) / len(X) == pytest.approx(sigma * np.exp(-(bias**2) * (1 - sigma**2) / 2), rel=0.02)
     np.testing.assert_allclose(np.cov(kept.T), np.eye(3) - (1 - sigma**2) * np.outer(normal, normal), atol=0.02)

@@ -114,7 +114,7 @@ def _without_rounding(axes: Axes, rows: Rows, spreads: Spreads) -> Axes:
     along = standard @ projection[fine].T
     # The Gram matrix's own errors leave a trace of the other axes, and of the mean, in these.
     others = np.column_stack([standard @ projection[~fine].T / np.sqrt(axes.variances[~fine]), standard[:, -1]])
-    along -= others @ np.linalg.lstsq(others.T @ others, others.T @ along)[0]
+    along -= others @ np.linalg.solve(others.T @ others + 1e-9 * np.eye(others.shape[1]), others.T @ along)
     _, singular, turn = np.linalg.svd(along / np.sqrt(len(along)), full_matrices=False)
     directions = axes.directions[:, fine] @ turn[::-1].T
     with np.errstate(over="ignore", invalid="ignore"):

@@ -17,6 +17,8 @@ from .storage import Matrix, row_keys, rows_per_block, take_rows
 _PROBE = 20
 # Fewer than this in the probe mean that about 1% of rows have a copy, which flatters no score.
 _LEAST_COPIES = 3
+# Real-valued rows differ in their first few columns already.
+_GLANCE_COLUMNS = 4
 # Were the columns independent, a row that is expected less often than this would hardly ever come twice.
 _UNLIKELY = 0.05
 # With fewer distinct rows than this, a table is a grid of categories whatever its columns suggest.
@@ -27,6 +29,10 @@ def merge_copies(rows: Rows) -> Rows:
     """The same rows, with the weight of each set of copies gathered in its first, whose group they share."""
     team = rows.team
     probe = rows.sample(_PROBE * math.sqrt(rows.count))
+    if isinstance(rows.X, np.ndarray):
+        (glance,) = team.concatenate(row_keys(rows.X[probe.index, :_GLANCE_COLUMNS]))
+        if np.count_nonzero(np.diff(np.sort(glance)) == 0) < _LEAST_COPIES:
+            return rows
     (probe_keys,) = team.concatenate(_keys(rows.X, probe.index, team))
     distinct, first, counts = np.unique(probe_keys, return_index=True, return_counts=True)
     if len(distinct) < _LEAST_DISTINCT or len(probe_keys) - len(distinct) < _LEAST_COPIES:

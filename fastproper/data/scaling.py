@@ -2,19 +2,22 @@
 
 import dataclasses
 import functools
+import math
 from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse.linalg
 from scipy import sparse
 
-from ..kernels.rows import column_moments
+from ..kernels.rows import scale_rows
+from ..kernels.sparse import column_moments
 from ..runtime.team import block_rows
 from .coordinates import Coordinates
 from .operator import Operator
 from .rows import Rows, Sample
 from .sparse import SparseRows
 from .spreads import Spreads, bulk_spreads, standardised
+from .storage import rows_per_block
 from .tiles import Tiles
 
 _MAX_AXES = 32
@@ -57,7 +60,8 @@ class Scaling(Coordinates):
     def _rotated(self, sums: np.ndarray) -> np.ndarray:
         """The adjoint of `_stored`."""
         n_axes, out = self.axes.shape[1], np.empty((self.size, *sums.shape[1:]))
-        rest = np.multiply.outer(-self.shift, sums[-1], out=out[n_axes:-1])
+        rest = out[n_axes:-1]
+        np.dot(self.shift[:, None], -sums[-1:].astype(np.float64), out=rest)
         rest += sums[:-1]
         _scaled(rest, self.units, rest)
         if n_axes:
@@ -106,7 +110,11 @@ class Scaling(Coordinates):
 
 def _scaled(values: np.ndarray, factors: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
     """Each row of `values` times its factor."""
-    return np.multiply(values, factors.reshape(-1, *[1] * (values.ndim - 1)), out=out)
+    if values.ndim == 1:
+        return np.multiply(values, factors, out=out)
+    out = np.empty(values.shape) if out is None else out
+    scale_rows(np.ascontiguousarray(values, np.float64), factors, out)
+    return out
 
 
 def fit_scaling(rows: Rows, common: bool) -> Scaling:
@@ -141,9 +149,16 @@ def _dense_moments(rows: Rows) -> tuple[np.ndarray, Spreads, np.ndarray, np.ndar
 
 def _sparse_moments(rows: Rows) -> tuple[np.ndarray, Spreads, np.ndarray, np.ndarray]:
     """The same for the columns that vary. They are not centred, and their spread is their root mean square."""
-    X, sums = rows.X, np.zeros((rows.X.shape[1], 2))
-    column_moments(X.data, X.indices, X.indptr, rows.weight, sums)
-    first, second = rows.team.total(sums).T / rows.total_weight
+    X = rows.X
+
+    def work(some: slice) -> np.ndarray:
+        sums = np.zeros((X.shape[1], 2))
+        column_moments(X.data, X.indices, X.indptr[some.start : some.stop + 1], rows.weight[some], sums)
+        return sums
+
+    # Each block sums every column, so it should hold more values than that.
+    block = max(8 * rows_per_block(X), math.ceil(4 * X.shape[1] * X.shape[0] / max(X.nnz, 1)))
+    first, second = rows.team.sum(work, X.shape[0], block).T / rows.total_weight
     if not np.isfinite(second).all():
         raise ValueError(f"Column {np.isfinite(second).argmin()} of X is too large to square; scale it down")
     varies = second - first**2 > _CONSTANT * second

@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 import numpy as np
 from scipy import sparse
 
+from ..kernels.lanes import SIDE
+from ..kernels.sparse import add_rows, score_rows
 from ..runtime.team import Team
 from .operator import TILE_ROWS, Loss, Operator
 
@@ -29,32 +31,54 @@ class SparseRows(Operator):
     ) -> None:
         super().__init__(shape, rotation)
         self._team = team
-        self._share = TILE_ROWS * math.ceil(max(_SHARE_VALUES, 4 * shape[1]) / (TILE_ROWS * (per_row + 8)))
+        self._share = TILE_ROWS * math.ceil(max(_SHARE_VALUES, 3 * shape[1]) / (TILE_ROWS * (per_row + 8)))
         self._shares = team.map(load, self.n_rows, self._share)
 
     def _blocks(self, work: Callable[[sparse.csr_array, slice], T]) -> tuple[Callable[[slice], T], int, int]:
         return lambda rows: work(self._shares[rows.start // self._share], rows), self.n_rows, self._share
 
+    def _total(self, work: Callable[[sparse.csr_array, slice], np.ndarray], shape: tuple[int, ...]) -> np.ndarray:
+        sums = self._team.sum(*self._blocks(work))
+        return self.rotated(sums[:, : shape[1]] if len(shape) > 1 else sums[:, 0])
+
     def scores(self, plane: np.ndarray) -> np.ndarray:
-        coef = np.ascontiguousarray(self.stored(plane), np.float32)
-        return np.concatenate(self._team.map(*self._blocks(lambda X, _: X @ coef[:-1] + coef[-1])))
+        coef = _in_lanes(self.stored(plane))
+        scores = np.concatenate(self._team.map(*self._blocks(lambda X, _: _scores(X, np.ones(X.shape[0], bool), coef))))
+        return scores[:, : plane.shape[1]] if plane.ndim > 1 else scores[:, 0]
 
     def gradient(self, residuals: np.ndarray) -> np.ndarray:
-        single = residuals.astype(np.float32)
-        return self.rotated(self._team.sum(*self._blocks(lambda X, rows: _transposed(X, single[rows]))))
+        return self._total(lambda X, rows: _transposed(X, np.ones(X.shape[0], bool), residuals[rows]), residuals.shape)
 
     def loss(self, loss: Loss, plane: np.ndarray, target: np.ndarray, weight: np.ndarray) -> tuple[float, np.ndarray]:
-        coef, values = np.ascontiguousarray(self.stored(plane), np.float32), {}
+        coef, values = _in_lanes(self.stored(plane)), {}
 
         def work(X: sparse.csr_array, rows: slice) -> np.ndarray:
-            values[rows.start], slopes = loss.slopes(
-                X @ coef[:-1] + coef[-1], target.ravel()[rows], weight.ravel()[rows]
-            )
-            return _transposed(X, slopes)
+            is_heeded = weight.ravel()[rows] != 0
+            scores = _scores(X, is_heeded, coef)[:, : len(loss.powers)]
+            values[rows.start], slopes = loss.slopes(scores, target.ravel()[rows], weight.ravel()[rows])
+            return _transposed(X, is_heeded, slopes)
 
-        gradient = self._team.sum(*self._blocks(work))
-        return self._team.total(math.fsum(values.values())), self.rotated(gradient)
+        gradient = self._total(work, plane.shape)
+        return self._team.total(math.fsum(values.values())), gradient
 
 
-def _transposed(X: sparse.csr_array, residuals: np.ndarray) -> np.ndarray:
-    return np.concatenate([X.T @ residuals, residuals.sum(axis=0, keepdims=True)])
+def _in_lanes(values: np.ndarray) -> np.ndarray:
+    """As a float32 matrix with the columns that the kernels need."""
+    n_scores = math.prod(values.shape[1:])
+    out = np.zeros((len(values), 1 if n_scores == 1 else -(-n_scores // SIDE) * SIDE), np.float32)
+    out[:, :n_scores] = values.reshape(-1, n_scores)
+    return out
+
+
+def _scores(X: sparse.csr_array, is_heeded: np.ndarray, coef: np.ndarray) -> np.ndarray:
+    out = np.empty((X.shape[0], coef.shape[1]), np.float32)
+    score_rows(X.data, X.indices, X.indptr, is_heeded, coef, out)
+    return out
+
+
+def _transposed(X: sparse.csr_array, is_heeded: np.ndarray, residuals: np.ndarray) -> np.ndarray:
+    slopes = _in_lanes(residuals)
+    out = np.zeros((X.shape[1] + 1, slopes.shape[1]), np.float32)
+    add_rows(X.data, X.indices, X.indptr, is_heeded, slopes, out)
+    out[-1] = np.ones(len(slopes), np.float32) @ slopes
+    return out

@@ -8,13 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels.rows import standardise
+from ..kernels.rows import shrink_rows, standardise_columns, standardise_rows
 from ..runtime.team import block_rows
 from .rows import Rows
 from .storage import Matrix, dense, take_rows
 
-# A value this many spreads from the centre is wild. A Gaussian never gets there.
-FENCE = 12.0
 # Fewer values than this can lie close together by chance.
 _LEAST_SPAN = 30
 # A column with fewer rows than this off its median hides no boundary that matters.
@@ -110,7 +108,13 @@ def standardised(
             np.ascontiguousarray(block, np.float32 if X.dtype == np.float32 else np.float64),
             np.arange(len(block)),
         )
-    out, rows = np.empty((len(index), len(centre) + 1), dtype), X.view(np.ndarray)
+    rows = X.view(np.ndarray)
     rows.flags.writeable = False  # one compiled signature for writable and read-only input
-    standardise(rows, index, centre, factor, FENCE, out)
+    is_by_column = not rows.flags.c_contiguous
+    out = np.empty((len(index), len(centre) + 1), dtype, "F" if is_by_column else "C")
+    is_wild = np.empty(len(index), bool)
+    arguments = rows, index, centre, factor, out, is_wild
+    (standardise_columns if is_by_column else standardise_rows)(*arguments)
+    if is_wild.any():
+        shrink_rows(*arguments)
     return out

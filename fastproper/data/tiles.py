@@ -23,8 +23,6 @@ _LOAD_VALUES = 1 << 18
 _SHARE_COST = 1 << 21
 # Enough blocks to keep a node's cores busy, and few enough that adding up their sums is quick.
 _MAX_BLOCKS = 64
-# Float32 values in a huge page of memory.
-_HUGE_PAGE = 1 << 19
 # Evaluating a row's loss costs as much as this many more coordinates.
 _LOSS_COST = 8
 
@@ -32,10 +30,8 @@ _LOSS_COST = 8
 def aligned(*shape: int) -> np.ndarray:
     """An empty float32 array that starts on a cache line, so that vector loads do not straddle two."""
     size = math.prod(shape)
-    # NumPy asks for huge pages from two of them on, and each costs less to touch than a tenth as much in small ones.
-    unit = _HUGE_PAGE if size > _HUGE_PAGE // 4 else 16
-    buffer = np.empty(size + 2 * unit, np.float32)
-    start = -(buffer.ctypes.data // 4) % unit
+    buffer = np.empty(size + 16, np.float32)
+    start = -buffer.ctypes.data % 64 // 4
     return buffer[start : start + size].reshape(shape)
 
 
@@ -65,7 +61,13 @@ class Tiles(Operator):
 
     def _fill(self, tiles: slice, out: np.ndarray) -> np.ndarray:
         block = self._load(slice(tiles.start * TILE_ROWS, min(tiles.stop * TILE_ROWS, self.n_rows)))
-        transpose_rows(np.ascontiguousarray(block, np.float32), out)
+        if not block.flags.f_contiguous:
+            transpose_rows(np.ascontiguousarray(block, np.float32), out)
+            return out
+        whole, rest = divmod(len(block), TILE_ROWS)
+        out[:whole] = block[: whole * TILE_ROWS].T.reshape(self.n_coordinates, whole, TILE_ROWS).swapaxes(0, 1)
+        if rest:
+            out[whole, :, :rest], out[whole, :, rest:] = block[-rest:].T, 0.0
         return out
 
     @property

@@ -14,7 +14,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from ..runtime.jit import intrinsic, plain_kernel
+from ..runtime.jit import callee, intrinsic, plain_kernel
 
 # Blocks that were ever claimed, offered and finished, and whether the work is over. Each has its own cache line.
 _CLAIMED, _OFFERED, _FINISHED, _OVER = 0, 8, 16, 24
@@ -65,7 +65,7 @@ def _give_way(typing: Any) -> Any:
     return types.none(), generate
 
 
-@plain_kernel
+@callee
 def _raise(board: np.ndarray, counter: int, step: int) -> int:
     while True:
         old = _read(board, counter)
@@ -73,13 +73,13 @@ def _raise(board: np.ndarray, counter: int, step: int) -> int:
             return old + step
 
 
-@plain_kernel
+@callee
 def offer(board: np.ndarray, n_blocks: int) -> None:
     """Open a pass. What this thread has written, the others now see."""
     _raise(board, np.int64(_OFFERED), n_blocks)
 
 
-@plain_kernel
+@callee
 def claim(board: np.ndarray, n_blocks: int) -> int:
     """Wait for a block to work on. Returns -1 once the work is over."""
     looks = 0
@@ -93,7 +93,7 @@ def claim(board: np.ndarray, n_blocks: int) -> int:
     return -1
 
 
-@plain_kernel
+@callee
 def finish(board: np.ndarray, n_blocks: int) -> bool:
     """Hand in a block. Returns whether it was the last of its pass; this thread then sees every block's result."""
     return _raise(board, np.int64(_FINISHED), np.int64(1)) % n_blocks == 0

@@ -7,11 +7,10 @@ import math
 
 import numpy as np
 
-from ..runtime.jit import plain_kernel, simd_kernel
+from ..runtime.jit import plain_kernel
 from .crew import claim, dismiss, finish, offer
 from .lbfgs import TRIAL, TRIAL_GRADIENT, advance, dot
-from .losses import SPARE_ROWS
-from .tiles import add_gradient, loss_gradient, score_tile
+from .tiles import add_all, add_gradient, clear, loss_gradient, score_tile
 
 
 @plain_kernel
@@ -40,9 +39,9 @@ def penalise(point: np.ndarray, width: float, penalty: np.ndarray, strength: flo
     return strength / 2 * math.log(spread * unit)
 
 
-@simd_kernel
+@plain_kernel
 def descend_tiles(
-    is_first: bool,
+    seat: int,
     board: np.ndarray,
     passes_left: np.ndarray,
     tiles: np.ndarray,
@@ -60,18 +59,20 @@ def descend_tiles(
     coef: np.ndarray,
     sums: np.ndarray,
     values: np.ndarray,
+    plane: np.ndarray,
+    rotated: np.ndarray,
+    scores: np.ndarray,
+    slopes: np.ndarray,
 ) -> None:
     """One thread's part in a descent. It ends with passes_left[0] at -1, or at 0 if the descent has further to go.
 
     `rotation` is a tile of shape (size, padded coordinates). The threads share `coef`, and each block's `sums` and
-    `values`. Whichever finishes a pass adds these up in order, and takes the step.
+    `values`. Whichever finishes a pass adds these up in order, and takes the step in `plane` and `rotated`.
+    Each seat has its own `scores` and `slopes`.
     """
-    n_scores, size, n_lanes, n_blocks = len(powers), len(rotation), sums.shape[2], len(sums)
-    scores = np.empty((n_scores + SPARE_ROWS, tiles.shape[2]), np.float32)
-    slopes = np.zeros((tiles.shape[2], n_lanes), np.float32)
-    plane, rotated = np.empty((n_scores, size), np.float32), np.empty((size, n_lanes), np.float32)
-    trial, gradient, flat = vectors[TRIAL], vectors[TRIAL_GRADIENT], sums.reshape(n_blocks, -1)
-    opens = is_first
+    n_scores, size, n_blocks = len(powers), len(rotation), len(sums)
+    trial, gradient = vectors[TRIAL], vectors[TRIAL_GRADIENT]
+    opens = seat == 0
     while True:
         if opens:
             factor = plane_factor(trial, width)
@@ -85,17 +86,14 @@ def descend_tiles(
             return
         a, b = block * len(tiles) // n_blocks, (block + 1) * len(tiles) // n_blocks
         values[block] = loss_gradient(
-            tiles[a:b], target[a:b], weight[a:b], coef, kind, powers, scores, slopes, sums[block]
+            tiles[a:b], target[a:b], weight[a:b], coef, kind, powers, scores[seat], slopes[seat], sums[block]
         )
         opens = finish(board, n_blocks)
         if opens:
             for block in range(1, n_blocks):
                 values[0] += values[block]
-                for j in range(flat.shape[1]):
-                    flat[0, j] += flat[block, j]
-            for j in range(size):
-                for k in range(n_lanes):
-                    rotated[j, k] = 0.0
+                add_all(sums[block], sums[0])
+            clear(rotated)
             add_gradient(rotation, sums[0], rotated)
             for j in range(size):
                 for k in range(n_scores):

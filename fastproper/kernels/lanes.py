@@ -136,3 +136,17 @@ def copy_turned(typing: Any, source: Any, start: Any, stride: Any, target: Any, 
             builder.store(row, pointer, align=4)
 
     return types.none(source, types.intp, types.intp, target, types.intp, types.intp), generate
+
+
+@intrinsic(lambda array, position: None)
+def prefetch(typing: Any, array: Any, position: Any) -> Any:
+    """Ask for the cache line at a flat position of a contiguous array of any type."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        entry = builder.gep(context.make_array(array)(context, builder, arguments[0]).data, [arguments[1]])
+        address = builder.bitcast(entry, cgutils.voidptr_t)
+        flags = [ir.IntType(32)(each) for each in (0, 3, 1)]  # for reading, into every cache, as data
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *(flag.type for flag in flags)])
+        builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), [address, *flags])
+
+    return types.none(array, types.intp), generate

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from ..runtime.jit import plain_kernel
+from ..runtime.jit import callee, plain_kernel
 
 # The rows of `vectors`. The caller evaluates the objective at TRIAL, and leaves its gradient in TRIAL_GRADIENT.
 TRIAL, TRIAL_GRADIENT, DIAGONAL, POINT, _GRADIENT, _STEP = range(6)
@@ -27,7 +27,7 @@ def new_state(tolerance: float, max_move: float, max_steps: int, memory: int) ->
     return state
 
 
-@plain_kernel
+@callee
 def dot(left: np.ndarray, right: np.ndarray) -> float:
     """left . right"""
     product = 0.0
@@ -36,14 +36,14 @@ def dot(left: np.ndarray, right: np.ndarray) -> float:
     return product
 
 
-@plain_kernel
+@callee
 def combine(left: np.ndarray, factor: float, right: np.ndarray, out: np.ndarray) -> None:
     """out = left + factor * right"""
     for j in range(len(out)):
         out[j] = left[j] + factor * right[j]
 
 
-@plain_kernel
+@callee
 def add_multiple(factor: float, right: np.ndarray, out: np.ndarray) -> None:
     """out += factor * right"""
     for j in range(len(out)):

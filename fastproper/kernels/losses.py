@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..runtime.jit import inline, plain_kernel
+from ..runtime.jit import formula, plain_kernel
 
 HUBER, LOGISTIC, GAUSSIAN = range(3)
 # `softmax_slopes` works in this many rows after those of the scores.
@@ -11,7 +11,7 @@ SPARE_ROWS = 4
 f32 = np.float32
 
 
-@inline
+@formula
 def _exp_negative(x: np.float32) -> np.float32:
     """exp(-x) for x >= 0, to float32 accuracy, in a form that vectorises."""
     t = (x if x < f32(40.0) else f32(40.0)) * f32(1.4426950408889634)
@@ -22,7 +22,7 @@ def _exp_negative(x: np.float32) -> np.float32:
     return series * np.int32((127 - whole) << 23).view(np.float32)
 
 
-@inline
+@formula
 def _log_one_plus(e: np.float32) -> np.float32:
     """log(1 + e) for e in [0, 1], as 2 atanh(e / (2 + e))."""
     z = e / (f32(2.0) + e)
@@ -31,7 +31,7 @@ def _log_one_plus(e: np.float32) -> np.float32:
     return z * (f32(2.0) + q * (f32(2 / 3) + q * series))
 
 
-@inline
+@formula
 def _log(x: np.float32) -> np.float32:
     """log(x) for x >= 1, from its exponent and its fraction."""
     bits = f32(x).view(np.int32)
@@ -39,7 +39,7 @@ def _log(x: np.float32) -> np.float32:
     return f32(np.int32((bits >> 23) - 127)) * f32(0.6931471805599453) + _log_one_plus(fraction - f32(1.0))
 
 
-@inline
+@formula
 def _tempered(surprise: np.float32, power: np.float32) -> tuple[np.float32, np.float32]:
     """With surprise = -log p: the loss (1 - p^power) / power, which is -log p at 0, and p^power."""
     heed = _exp_negative(power * surprise)

@@ -2,13 +2,18 @@
 
 import numpy as np
 
-from ..runtime.jit import inline, kernel, simd_kernel
+from ..runtime.jit import inline, kernel, plain_kernel
+from .lanes import prefetch
 
 # Multiples of the golden ratio fill every interval as evenly as possible. `_GOLDEN` is the step times 2^64.
 _GOLDEN_STEP = 0.6180339887498949
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-# Rows that are read together from each column of a column-major X.
-_RUN = 128
+# A value this many spreads from the centre is wild. A Gaussian never gets there.
+FENCE = 12.0
+# A row is asked for this many rows before it is read. Past its first values the processor follows by itself.
+_AHEAD, _AHEAD_VALUES = 12, 128
+# Rows that are read a column at a time.
+_RUN = 1024
 
 
 @inline
@@ -64,48 +69,61 @@ def draw_rows(
     return int(np.int64(count))
 
 
-@simd_kernel
-def standardise(
-    X: np.ndarray, index: np.ndarray, centre: np.ndarray, factor: np.ndarray, fence: float, out: np.ndarray
+@plain_kernel
+def standardise_rows(
+    X: np.ndarray, index: np.ndarray, centre: np.ndarray, factor: np.ndarray, out: np.ndarray, is_wild: np.ndarray
 ) -> None:
-    """out[i] = ((X[index[i]] - centre) * factor, 1), shrunk as a whole until no entry is beyond `fence`.
-
-    Shrinking a whole row tames a wild value and leaves the row on the same side of every halfspace.
-    """
-    n_features = X.shape[1]
-    is_by_column = X.strides[0] < X.strides[1]
+    """out[i] = ((X[index[i]] - centre) * factor, 1). A row is wild if an entry is beyond FENCE."""
     for i in range(len(index)):
         row, wild = np.uint64(index[i]), False
-        if not is_by_column:
-            for j in range(n_features):
-                out[i, j] = (X[row, j] - centre[j]) * factor[j]
-        elif i % _RUN == 0:
-            for j in range(n_features):
-                for k in range(np.uint64(i), np.uint64(min(i + _RUN, len(index)))):
-                    out[k, j] = (X[np.uint64(index[k]), j] - centre[j]) * factor[j]
-        for j in range(n_features):
-            wild |= abs(out[i, j]) > np.float32(fence)
-        out[i, n_features] = 1.0
-        if wild:
-            shrink = 1.0
-            for j in range(n_features):
-                shrink = min(shrink, fence / min(abs((X[row, j] - centre[j]) * factor[j]), 1e300))
-            for j in range(n_features):
-                out[i, j] = max(-1e300, min((X[row, j] - centre[j]) * factor[j], 1e300)) * shrink
-            out[i, n_features] = shrink
+        # The processor cannot guess which row of a sample comes next.
+        coming = index[min(i + _AHEAD, len(index) - 1)] * len(centre)
+        for j in range(0, min(len(centre) + 7, _AHEAD_VALUES), 8):
+            prefetch(X, coming + j)
+        for j in range(len(centre)):
+            value = (X[row, j] - centre[j]) * factor[j]
+            wild |= abs(value) > FENCE
+            out[i, j] = value
+        out[i, len(centre)], is_wild[i] = 1.0, wild
+
+
+@plain_kernel
+def standardise_columns(
+    X: np.ndarray, index: np.ndarray, centre: np.ndarray, factor: np.ndarray, out: np.ndarray, is_wild: np.ndarray
+) -> None:
+    """`standardise_rows` for column-major X and `out`."""
+    for first in range(0, len(index), _RUN):
+        start, stop = np.uint64(first), np.uint64(min(first + _RUN, len(index)))
+        for i in range(start, stop):
+            out[i, len(centre)], is_wild[i] = 1.0, False
+        for j in range(len(centre)):
+            middle, scale, wild = centre[j], factor[j], False
+            for i in range(start, stop):
+                value = (X[np.uint64(index[i]), j] - middle) * scale
+                wild |= abs(value) > FENCE
+                out[i, j] = value
+            for i in range(start, stop if wild else start):
+                is_wild[i] |= abs(out[i, j]) >= FENCE
 
 
 @kernel
-def column_moments(
-    data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, weight: np.ndarray, out: np.ndarray
+def shrink_rows(
+    X: np.ndarray, index: np.ndarray, centre: np.ndarray, factor: np.ndarray, out: np.ndarray, is_wild: np.ndarray
 ) -> None:
-    """For each column of CSR rows, out gains the weighted sum of its values and of their squares.
+    """Shrink each wild row as a whole until no entry is beyond FENCE, which keeps its side of every halfspace."""
+    for i in range(len(index)):
+        if is_wild[i]:
+            row, largest = np.uint64(index[i]), FENCE
+            for j in range(len(centre)):
+                largest = max(largest, min(abs((X[row, j] - centre[j]) * factor[j]), 1e300))
+            out[i, len(centre)] = shrink = FENCE / largest
+            for j in range(len(centre)):
+                out[i, j] = max(-1e300, min((X[row, j] - centre[j]) * factor[j], 1e300)) * shrink
 
-    An empty `weight` means ones.
-    """
-    for i in range(len(indptr) - 1):
-        w = weight[i] if len(weight) else 1.0
-        for p in range(indptr[i], indptr[i + 1]):
-            value = np.float64(data[p])
-            out[indices[p], 0] += w * value
-            out[indices[p], 1] += w * value * value
+
+@plain_kernel
+def scale_rows(values: np.ndarray, factors: np.ndarray, out: np.ndarray) -> None:
+    """out = values * factors[:, None], for which NumPy is slow if rows are short."""
+    for i in range(len(out)):
+        for k in range(out.shape[1]):
+            out[i, k] = values[i, k] * factors[i]

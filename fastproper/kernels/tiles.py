@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..runtime.jit import plain_kernel
+from ..runtime.jit import callee, plain_kernel
 from .lanes import NARROW, SIDE, WIDE, add_product, add_scaled, copy_turned, load, store, total, zeros
 from .losses import score_slopes, softmax_slopes
 
@@ -10,6 +10,22 @@ from .losses import score_slopes, softmax_slopes
 def lane_count(n_scores: int) -> int:
     """The columns of a gradient, or of the slopes that give it, with several scores padded to whole registers."""
     return 1 if n_scores == 1 else -(-n_scores // NARROW) * NARROW
+
+
+@callee
+def clear(out: np.ndarray) -> None:
+    """Zero a contiguous array."""
+    flat = out.flat
+    for i in range(out.size):
+        flat[i] = 0.0
+
+
+@callee
+def add_all(values: np.ndarray, out: np.ndarray) -> None:
+    """out += values, for contiguous arrays."""
+    source, target = values.flat, out.flat
+    for i in range(out.size):
+        target[i] += source[i]
 
 
 @plain_kernel
@@ -31,7 +47,7 @@ def transpose_rows(block: np.ndarray, tiles: np.ndarray) -> None:
                     tiles[t, j, i + row] = block[first + row, j] if first + row < len(block) else 0.0
 
 
-@plain_kernel
+@callee
 def score_tile(tile: np.ndarray, coef: np.ndarray, scores: np.ndarray, start: int) -> None:
     """scores[:, start:][:, :rows] = coef[:, :coordinates] @ tile."""
     n_coordinates, n_rows = tile.shape
@@ -62,7 +78,7 @@ def score_tile(tile: np.ndarray, coef: np.ndarray, scores: np.ndarray, start: in
             store(scores, k4 * stride + start + i, s4)
 
 
-@plain_kernel
+@callee
 def add_gradient(tile: np.ndarray, slopes: np.ndarray, out: np.ndarray) -> None:
     """out += tile @ slopes, where both have `lane_count` columns."""
     n_coordinates, n_rows = tile.shape
@@ -129,9 +145,7 @@ def loss_gradient(
     `target` and `weight` have shape (tile, row). `scores` and `slopes` are `scratch`.
     """
     n_scores, n_rows, value = len(coef), tiles.shape[2], 0.0
-    for j in range(len(out)):
-        for k in range(out.shape[1]):
-            out[j, k] = 0.0
+    clear(out)
     for t in range(len(tiles)):
         is_heeded = False
         for i in range(n_rows):

@@ -12,7 +12,6 @@ from ..stages.contest import Choice
 from ..stages.ranking import Turn
 from .default import cross_fit
 
-_EM_STEPS = 200
 # Mixing this much of the logistic fit into the scores steadies them, unless wrong labels have bent it.
 _LOGISTIC_SHARE = 0.4
 
@@ -41,7 +40,7 @@ def learn_true_classes(given: Rows) -> Posterior:
 
 def _posterior(rows: Rows, choice: Choice, planes: list[np.ndarray]) -> Posterior:
     scores, folds = _unseen_scores(rows, choice, planes), choice.folds
-    calibration = calibrate(scores[folds.index], folds.codes, folds.weight, _EM_STEPS)
+    calibration = calibrate(scores[folds.index], folds.codes, folds.weight, thorough=True)
     chances = calibration.true_chances(scores)
     chances *= calibration.flip_rates.T[rows.codes]
     likelihood = chances.sum(axis=1)

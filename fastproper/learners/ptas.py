@@ -8,10 +8,11 @@ import numpy as np
 from ..data.rows import Rows
 from ..data.whitening import Whitening
 from ..stages.descents import Descents
-from ..stages.localisation import localised_rows
+from ..stages.localisation import distances, localised_rows
 from ..stages.patch import Step, unit_plane
+from ..stages.reduction import FULL, Effort
 from ..stages.validation import Candidate, Folds
-from .algorithm1 import Settings, learn_halfspace
+from .algorithm1 import FOR_STARTS, Settings, learn_halfspace
 
 # Algorithm 1 learns nothing from fewer rows than this for each coordinate.
 _LEAST_ROWS_PER_COORDINATE = 10
@@ -45,28 +46,43 @@ def constant_factor(descents: Descents, folds: Folds, epsilon: float) -> Candida
 
 
 def learn_ptas(rows: Rows, whitening: Whitening, gamma: float, epsilon: float, delta: float) -> PTASFit:
-    """Try every sigma that an unknown OPT could call for, and choose on held-out rows."""
+    """Try roughly each sigma that an unknown OPT could call for, then the best in full. Held-out rows choose.
+
+    Rows are kept near the best plane so far, which is within a constant factor if the first was.
+    """
     team = rows.team
     with team.stage("initial"):
         folds = Folds(rows, whitening, most=1)
-        best = constant_factor(Descents(rows, whitening), folds, epsilon)
-    initial, best_sigma = team.share(best.planes[0]), None
-    sigmas = _halvings(epsilon)
+        best = first = constant_factor(Descents(rows, whitening, folds.training), folds, epsilon)
+    (training,), best_sigma, distance = folds.training, None, None
+
+    def attempt(sigma: float, least_accuracy: float, effort: Effort) -> float:
+        """The held-out error of Algorithm 1 on the near rows; infinite if they are too few."""
+        nonlocal best, best_sigma, distance
+        centre = team.share(best.planes[0])
+        distance = distances(training, whitening, centre) if distance is None else distance
+        if (localised := localised_rows(training, distance, centre, sigma)) is None:
+            return math.inf
+        near, stretch = localised
+        least_rows = max(_NOISE / _COARSEST**2, _LEAST_ROWS_PER_COORDINATE * len(centre))
+        if near.count < least_rows or not near.class_weights.all():
+            return math.inf
+        # An error of epsilon / sigma among the kept rows is one of epsilon among all.
+        accuracy = max(gamma**2, epsilon / sigma, math.sqrt(_NOISE / near.count), least_accuracy)
+        settings = Settings(epsilon=min(accuracy, _COARSEST), delta=delta, effort=effort)
+        plane = learn_halfspace(near, whitening.mapped(stretch), settings).planes[0]
+        candidate = folds.judge([unit_plane(plane @ stretch)])
+        if candidate.error < best.error:
+            best, best_sigma, distance = candidate, sigma, None
+        return candidate.error
+
+    sigmas, errors = _halvings(epsilon), {}
     with team.stage("localisation"):
-        for done, sigma in enumerate(sigmas):
-            team.report(done / len(sigmas))
-            localised = localised_rows(folds.training[0], whitening, initial, sigma)
-            if localised is None:
+        for sigma in sigmas:
+            if (error := attempt(sigma, FOR_STARTS.epsilon, FOR_STARTS.effort)) == math.inf:
                 break
-            near, stretch = localised
-            least_rows = max(_NOISE / _COARSEST**2, _LEAST_ROWS_PER_COORDINATE * len(initial))
-            if near.count < least_rows or not near.class_weights.all():
-                break
-            # An error of epsilon / sigma among the kept rows is one of epsilon among all.
-            accuracy = max(gamma**2, epsilon / sigma, math.sqrt(_NOISE / near.count))
-            settings = Settings(epsilon=min(max(accuracy, _FINEST), _COARSEST), delta=delta)
-            plane = learn_halfspace(near, whitening.mapped(stretch), settings).planes[0]
-            candidate = folds.judge([unit_plane(plane @ stretch)])
-            if candidate.error < best.error:
-                best, best_sigma = candidate, sigma
-    return PTASFit(best.planes[0], initial, best_sigma)
+            errors[sigma] = error
+            team.report(len(errors) / (len(sigmas) + 1))
+        if errors:
+            attempt(min(errors, key=errors.__getitem__), _FINEST, FULL)
+    return PTASFit(best.planes[0], team.share(first.planes[0]), best_sigma)

@@ -106,8 +106,18 @@ def plain_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     return _compile(function, _REORDERING, _nrt=False)
 
 
+def callee(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A `plain_kernel` that only kernels call. With no entry for Python, it compiles faster."""
+    return numba.extending.register_jitable(error_model="numpy", fastmath=_REORDERING, _nrt=False)(function)
+
+
+def formula(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A `callee` on numbers, which LLVM pastes into loops so that they vectorise."""
+    return numba.extending.register_jitable(error_model="numpy", fastmath=_REORDERING, forceinline=True)(function)
+
+
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A few lines that are pasted into the kernels that call them."""
+    """A few lines that are pasted into the kernels that call them, and take on their flags."""
     return numba.njit(inline="always")(function)
 
 

@@ -191,17 +191,15 @@ class Team:
     def crew(
         self, kernel: Callable[..., None], arguments: tuple[Any, ...], most: int, dismiss: Callable[[Any], None]
     ) -> None:
-        """Run `kernel(True, *arguments)`, with `kernel(False, *arguments)` beside it on up to `most - 1` threads.
+        """Run `kernel(0, *arguments)`, and beside it the same with 1, 2, ..., on `most` threads at most.
 
         They meet on the board `arguments[0]`, and are not waited for: they leave once it is given to `dismiss`.
         """
         self._check_deadline()
-        if min(self.threads, most) <= 1:
-            return kernel(True, *arguments)
         try:
-            for _ in range(min(self.threads, most) - 1):
-                self._pool.submit(kernel, False, *arguments)
-            kernel(True, *arguments)
+            for seat in range(1, min(self.threads, most)):
+                self._pool.submit(kernel, seat, *arguments)
+            kernel(0, *arguments)
         finally:
             dismiss(arguments[0])
 

@@ -4,16 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data.operator import Loss, Operator
+from ..data.operator import TILE_ROWS, Loss, Operator
 from ..data.tiles import Tiles
 from ..kernels.crew import dismiss, new_board
 from ..kernels.descent import descend_tiles, penalise, plane_factor
+from ..kernels.losses import SPARE_ROWS
 from ..kernels.tiles import lane_count
 from ..runtime.team import Team
 from .lbfgs import Search, minimise
 
-# Work, in the units of `Tiles.row_cost`, of a block that a thread claims: about 15 microseconds.
-_BLOCK_COST = 1 << 17
+# Work, in the units of `Tiles.row_cost`, of a block that a thread claims: about 5 microseconds.
+_BLOCK_COST = 1 << 16
 # A thread repays its start if it gets this many blocks of each pass.
 _BLOCKS_PER_THREAD = 3
 # A thread's work between two looks for Ctrl-C: about a tenth of a second.
@@ -52,27 +53,23 @@ def descend(operator: Operator, objective: Objective, search: Search, team: Team
 
 def _compiled(tiles: Tiles, objective: Objective, search: Search, team: Team) -> np.ndarray:
     loss, target, weight, penalty, strength, width = objective
-    n_scores, rotation = len(loss.powers), tiles.rotation_tile
+    n_scores, n_lanes, (size, n_padded) = len(loss.powers), lane_count(len(loss.powers)), tiles.rotation_tile.shape
     cost = 1 + tiles.n_rows * tiles.row_cost(n_scores)
     n_blocks = tiles.block_count(cost // _BLOCK_COST)
-    coef = np.empty((n_scores, rotation.shape[1]), np.float32)
-    sums = np.empty((n_blocks, rotation.shape[1], lane_count(n_scores)), np.float32)
-    work = (
-        tiles.kept,
-        rotation,
-        target,
-        weight,
-        *loss,
-        width,
-        penalty,
-        strength,
-        *search,
-        coef,
-        sums,
+    most = max(1, n_blocks // _BLOCKS_PER_THREAD)
+    n_seats = min(most, team.threads)
+    problem = tiles.kept, tiles.rotation_tile, target, weight, *loss, width, penalty, strength
+    scratch = (
+        np.empty((n_scores, n_padded), np.float32),
+        np.empty((n_blocks, n_padded, n_lanes), np.float32),
         np.empty(n_blocks),
+        np.empty((n_scores, size), np.float32),
+        np.empty((size, n_lanes), np.float32),
+        np.empty((n_seats, n_scores + SPARE_ROWS, TILE_ROWS), np.float32),
+        np.zeros((n_seats, TILE_ROWS, n_lanes), np.float32),
     )
     while True:
-        board, passes_left = new_board(), np.array([1 + team.threads * _LEG_COST // cost])
-        team.crew(descend_tiles, (board, passes_left, *work), n_blocks // _BLOCKS_PER_THREAD, dismiss)
+        board, passes_left = new_board(), np.array([1 + n_seats * _LEG_COST // cost])
+        team.crew(descend_tiles, (board, passes_left, *problem, *search, *scratch), most, dismiss)
         if passes_left[0] < 0:
             return search.point

@@ -9,12 +9,12 @@ import numpy as np
 
 from ..data.margins import predicted_codes
 
-# A fit's probabilities have all but converged by now, though the split between slope and flips has not.
-_FEW_STEPS = 12
+# Steps, and the most rows of a class. Probabilities need few of either; the split between slope and flips needs more.
+_QUICK, _THOROUGH = (12, 3000), (200, 10_000)
 # In nats over all rows: a step that gains less is the last.
 _LEAST_GAIN = 0.02
-# Scores that are enough to fit on, within these bounds for each class.
-_ENOUGH_SCORES, _LEAST_ROWS_PER_CLASS, _MOST_ROWS_PER_CLASS = 300_000, 3, 10_000
+# Scores that are enough to fit on, if they leave each class this many rows.
+_ENOUGH_SCORES, _LEAST_ROWS_PER_CLASS = 300_000, 3
 _FIRST_SLOPE, _FIRST_FLIPS = 2.0, 0.08
 _PILOT_ROWS = 200
 # Keeps the slope and offsets finite where no held-out row is wrong.
@@ -77,10 +77,11 @@ def _levelled(chances: np.ndarray, predicted: np.ndarray) -> np.ndarray:
     return chances
 
 
-def calibrate(scores: np.ndarray, codes: np.ndarray, weight: np.ndarray, n_steps: int = _FEW_STEPS) -> Calibration:
+def calibrate(scores: np.ndarray, codes: np.ndarray, weight: np.ndarray, thorough: bool = False) -> Calibration:
     """Raise the likelihood of the recorded labels by EM, with a Newton step for the slope and offsets."""
     n_classes = 2 if scores.ndim == 1 else scores.shape[1]
-    kept, weight = _thinned(codes, weight, n_classes)
+    n_steps, most = _THOROUGH if thorough else _QUICK
+    kept, weight = _thinned(codes, weight, n_classes, most)
     codes, (standard, centre, unit) = codes[kept], _standardised(_by_class(scores[kept]))
     present, firsts = np.unique(codes, return_index=True)
     shares = (np.bincount(codes, weight, n_classes) + 1) / (weight.sum() + n_classes)
@@ -112,13 +113,13 @@ def _standardised(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
     return np.clip((scores - centre[:, None]) / unit, -1e4, 1e4).astype(np.float32), centre, unit
 
 
-def _thinned(codes: np.ndarray, weight: np.ndarray, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
+def _thinned(codes: np.ndarray, weight: np.ndarray, n_classes: int, most: int) -> tuple[np.ndarray, np.ndarray]:
     """Rows sorted by class, with the large classes cut short; and weights that make up for the cut."""
     order, counts = np.argsort(codes, kind="stable"), np.bincount(codes, minlength=n_classes)
-    most = np.clip(_ENOUGH_SCORES // n_classes**2, _LEAST_ROWS_PER_CLASS, _MOST_ROWS_PER_CLASS)
-    strides = np.ceil(counts / most).astype(np.int64)[codes[order]]
-    is_kept = (np.arange(len(order)) - (np.cumsum(counts) - counts)[codes[order]]) % strides == 0
-    return order[is_kept], (weight[order] * strides)[is_kept].astype(np.float32)
+    most = min(max(_ENOUGH_SCORES // n_classes**2, _LEAST_ROWS_PER_CLASS), most)
+    strides = np.maximum(-(-counts // most), 1)
+    kept = np.concatenate([rows[::stride] for rows, stride in zip(np.split(order, np.cumsum(counts)), strides)])
+    return kept, (weight[kept] * strides[codes[kept]]).astype(np.float32)
 
 
 def _flip_rates(counts: np.ndarray) -> np.ndarray:

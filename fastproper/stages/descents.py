@@ -12,6 +12,8 @@ from .patch import Patch, Step, unit_plane, zero_plane
 from .validation import Candidate, Folds
 
 _SAMPLE_ROWS, _SAMPLE_ROWS_PER_WEIGHT = 12_000, 120
+# Beyond this many coordinates times classes, passes that skip rows save more than it costs to sort them.
+_ORDERED_SIZE = 150
 # A band this wide holds a quarter of Gaussian rows. It serves while it holds this many widths around the plane.
 _BAND_REACH, _HEEDED_WIDTHS = 0.3, 5.0
 
@@ -19,7 +21,7 @@ _BAND_REACH, _HEEDED_WIDTHS = 0.3, 5.0
 class Descents:
     """Descents on any part of `rows`: on the `whole` of those that are needed, or on a quick `sample`.
 
-    The rows that each of `parts` leaves out are stored together, so that descents on it skip them.
+    The rows that each of `parts` leaves out may be stored together, so that descents on it skip them.
     """
 
     def __init__(self, rows: Rows, coordinates: Coordinates, parts: Sequence[Rows] = ()) -> None:
@@ -32,7 +34,9 @@ class Descents:
         self._band_centre = np.zeros(self.size)
 
     def _patch(self, count: float) -> Patch:
-        return Patch(self.rows.sample(count).ordered(self._parts), self.coordinates, self.rows.count / count)
+        sample = self.rows.sample(count)
+        is_costly = isinstance(self.rows.X, np.ndarray) and self.size * self.rows.n_classes > _ORDERED_SIZE
+        return Patch(sample.ordered(self._parts) if is_costly else sample, self.coordinates, self.rows.count / count)
 
     def logistic(self, part: Rows, ridge: float) -> np.ndarray:
         """Logistic regression on `part`, from nothing."""

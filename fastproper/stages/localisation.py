@@ -8,25 +8,29 @@ from ..data.rows import Rows
 from ..runtime.team import block_rows
 
 
-def localised_rows(
-    rows: Rows, coordinates: Coordinates, plane: np.ndarray, sigma: float
-) -> tuple[Rows, np.ndarray] | None:
+def distances(rows: Rows, coordinates: Coordinates, plane: np.ndarray) -> np.ndarray:
+    """Each row's (w.z + b)^2 over twice an exponential draw. It is infinite for rows outside `rows`."""
+    coef, intercept = coordinates.to_user(plane)
+    out = np.empty(len(rows.codes))
+
+    def work(block: slice) -> None:
+        margins = np.clip(block_margins(rows.X[block], coef, intercept), -1e9, 1e9)
+        draws = np.random.default_rng([rows.seed, block.start]).standard_exponential(len(margins))
+        out[block] = np.where(rows.contains(rows.group[block]), margins**2 / (2 * draws), np.inf)
+
+    rows.team.map(work, len(out), 2 * block_rows(len(coef)))
+    return out
+
+
+def localised_rows(rows: Rows, distance: np.ndarray, plane: np.ndarray, sigma: float) -> tuple[Rows, np.ndarray] | None:
     """Keep each row with probability exp(-(w.z + b)^2 (1 / sigma^2 - 1) / 2), or return None if none is kept.
 
-    Along w, kept Gaussian rows are N(-b (1 - sigma^2), sigma^2), and their share is
+    `distance` is from `distances`. Along w, kept Gaussian rows are N(-b (1 - sigma^2), sigma^2), and their share is
     sigma exp(-b^2 (1 - sigma^2) / 2). The matrix returned makes their (z, 1) white again.
     """
-    coef, intercept = coordinates.to_user(plane)
-    weight = np.zeros(len(rows.codes))
-
-    def keep(block: slice) -> int:
-        margins = np.clip(block_margins(rows.X[block], coef, intercept), -1e9, 1e9)
-        chance = np.exp(-(margins**2) * (1 / sigma**2 - 1) / 2) * rows.contains(rows.group[block])
-        kept = np.random.default_rng([rows.seed, block.start]).random(len(chance)) < chance
-        weight[block] = kept * rows.weight[block] if len(rows.weight) else kept
-        return int(np.count_nonzero(weight[block]))
-
-    if rows.team.sum(keep, len(weight), block_rows(len(coef))) == 0:
+    is_kept = distance < (sigma**2 / (1 - sigma**2) if sigma < 1 else np.inf)
+    weight = is_kept * (rows.weight if len(rows.weight) else 1.0)
+    if not any(rows.team.gather(weight.any())):
         return None
     normal, stretch = plane[:-1], np.eye(len(plane))
     stretch[:-1, :-1] += (1 / sigma - 1) * np.outer(normal, normal)

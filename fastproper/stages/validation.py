@@ -18,7 +18,7 @@ _ENOUGH_ROWS = 10_000
 _FOLD_BUDGET = 4e6
 # A step of a descent spends as long on one weight as on this many values.
 _WEIGHT_COST = 10
-_MAX_ROWS, _MAX_SCORES = 200_000, 2e7
+_MAX_ROWS, _MAX_SCORES = 100_000, 2e7
 
 
 @dataclass(frozen=True)

@@ -66,10 +66,7 @@ def consensus(planes: np.ndarray) -> np.ndarray:
     """The mean of the folds' planes, without any that went to another optimum."""
     if len(planes) == 1:
         return planes[0]
-    units = np.array([unit_plane(plane) for plane in planes])
-    central = min(units, key=lambda plane: _distances(units, plane).sum())
-    return planes[_distances(units, central) < _SAME_OPTIMUM].mean(axis=0)
-
-
-def _distances(planes: np.ndarray, plane: np.ndarray) -> np.ndarray:
-    return np.array([np.linalg.norm(each - plane) for each in planes])
+    units = np.array([unit_plane(plane).ravel() for plane in planes])
+    products = units @ units.T
+    distances = np.sqrt(np.maximum(products.diagonal() + products.diagonal()[:, None] - 2 * products, 0))
+    return planes[distances[distances.sum(axis=1).argmin()] < _SAME_OPTIMUM].mean(axis=0)

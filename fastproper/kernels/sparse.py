@@ -1,0 +1,69 @@
+"""Passes over float32 CSR rows. Several scores are padded to a multiple of SIDE columns."""
+
+import numpy as np
+
+from ..runtime.jit import kernel, plain_kernel
+from .lanes import SIDE, add_scaled, load, store
+
+
+@kernel
+def column_moments(
+    data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, weight: np.ndarray, out: np.ndarray
+) -> None:
+    """For each column, out gains the weighted sum of its values, of any type, and of their squares.
+
+    An empty `weight` means ones.
+    """
+    for i in range(len(indptr) - 1):
+        w = weight[i] if len(weight) else 1.0
+        for p in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
+            value, column = np.float64(data[p]), np.uint64(indices[p])
+            out[column, 0] += w * value
+            out[column, 1] += w * value * value
+
+
+# Vector gathers, which reordered sums would invite, are slower than plain loads.
+@kernel
+def score_rows(
+    data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, is_heeded: np.ndarray, coef: np.ndarray, out: np.ndarray
+) -> None:
+    """out = (rows, 1) @ coef, where a row that is not heeded counts as empty."""
+    last, n_lanes = len(coef) - 1, coef.shape[1]
+    for i in range(len(out)):
+        start = np.uint64(indptr[i])
+        stop = np.uint64(indptr[i + 1]) if is_heeded[i] else start
+        if n_lanes == 1:
+            score = coef[last, 0]
+            for p in range(start, stop):
+                score += data[p] * coef[np.uint64(indices[p]), 0]
+            out[i, 0] = score
+        for k in range(0, n_lanes - 1, SIDE):
+            scores = load(coef, last * n_lanes + k, SIDE)
+            for p in range(start, stop):
+                scores = add_scaled(data, p, load(coef, indices[p] * n_lanes + k, SIDE), scores)
+            store(out, i * n_lanes + k, scores)
+
+
+@plain_kernel
+def add_rows(
+    data: np.ndarray,
+    indices: np.ndarray,
+    indptr: np.ndarray,
+    is_heeded: np.ndarray,
+    slopes: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """out += rows.T @ slopes, over the rows that are heeded."""
+    n_lanes = out.shape[1]
+    for i in range(len(slopes)):
+        start = np.uint64(indptr[i])
+        stop = np.uint64(indptr[i + 1]) if is_heeded[i] else start
+        if n_lanes == 1:
+            slope = slopes[i, 0]
+            for p in range(start, stop):
+                out[np.uint64(indices[p]), 0] += data[p] * slope
+        for k in range(0, n_lanes - 1, SIDE):
+            row = load(slopes, i * n_lanes + k, SIDE)
+            for p in range(start, stop):
+                place = indices[p] * n_lanes + k
+                store(out, place, add_scaled(data, p, row, load(out, place, SIDE)))
