@@ -1,11 +1,15 @@
 """Running a command, and its exit status."""
 
+import gc
 import importlib
 import signal
 import sys
 from typing import Any
 
 from .arguments import UsageError, build_parser
+
+# New objects between two collections: more than the imports make.
+_GARBAGE_OBJECTS = 1_000_000
 
 
 def _world() -> Any:
@@ -43,3 +47,11 @@ def main(arguments: list[str] | None = None) -> int:
     except Preempted:
         return fail("terminated; the same command resumes from the checkpoint", 128 + signal.SIGTERM)
     return 0
+
+
+def launch() -> int:
+    """`main` as a whole process. Looking for garbage among the libraries' objects would take a fifth of a short run."""
+    gc.set_threshold(_GARBAGE_OBJECTS)
+    status = main()
+    gc.freeze()
+    return status

@@ -65,14 +65,18 @@ def run(options: argparse.Namespace) -> None:
         if data.complete is None or is_whole
         else np.diff(np.flatnonzero(data.complete), prepend=-1, append=n_lines) - 1
     )
+    label_lines = np.array([csv_lines([[label]]) for label in labels], object)
     with replacing(options.output) as stream:
         stream.write(csv_lines([header]))
         for rows, predicted, scores in score_chunks(model, data.X):
             total += 0 if y is None else loss_sum(model, predicted, y[rows])
+            if labels and len(header) == 1 and gaps is None:
+                stream.write(b"".join(label_lines.take(predicted).tolist()))
+                continue
             first = np.array(labels, object).take(predicted) if labels else predicted
             columns = [first.tolist(), *(np.atleast_2d(scores.T).tolist() if options.scores else [])]
             if options.probabilities:
-                columns += model.predict_proba(data.X[rows]).T.tolist()
+                columns += model.calibration_.recorded_chances(scores).T.tolist()
             records = zip(*columns)
             stream.write(csv_lines(records if gaps is None else _spread(records, gaps[rows], blank)))
         if gaps is not None:

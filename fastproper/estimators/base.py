@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 
 from ..data.coordinates import Projection
-from ..data.margins import margins, predicted_codes
+from ..data.margins import each_scored_block, margins, predicted_codes
 from ..data.rows import Rows
 from ..data.storage import Matrix
 from ..runtime.team import Team
@@ -127,8 +127,13 @@ class Classifier(ClassifierMixin, Learner):
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The label of each row."""
-        codes = predicted_codes(self.decision_function(X))
+        matrix = prediction_matrix(self, X)
+        with Team(self.n_jobs) as team:
+            codes = self._codes(matrix, team)
         return self.classes_.take(codes)
+
+    def _codes(self, X: Matrix, team: Team) -> np.ndarray:
+        return predicted_codes(self._scores(X, team))
 
     @abstractmethod
     def _scores(self, X: Matrix, team: Team) -> np.ndarray: ...
@@ -150,5 +155,11 @@ class LinearClassifier(Classifier):
     def _set_weights(self, coef: np.ndarray, intercept: ArrayLike, team: Team) -> None:
         self.coef_, self.intercept_ = team.share((np.atleast_2d(coef.T), np.atleast_1d(intercept)))
 
+    def _weights(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.coef_[0] if len(self.coef_) == 1 else self.coef_.T, self.intercept_
+
     def _scores(self, X: Matrix, team: Team) -> np.ndarray:
-        return margins(X, self.coef_[0] if len(self.coef_) == 1 else self.coef_.T, self.intercept_, team)
+        return margins(X, *self._weights(), team)
+
+    def _codes(self, X: Matrix, team: Team) -> np.ndarray:
+        return np.concatenate(each_scored_block(X, *self._weights(), team, lambda _, scores: predicted_codes(scores)))

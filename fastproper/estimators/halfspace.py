@@ -7,14 +7,16 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
 from ..checks import check_choice
+from ..data.margins import each_scored_block
 from ..data.rows import Rows
 from ..learners.algorithm1 import FOR_STARTS, Settings
 from ..learners.default import learn_default
 from ..limits import MAX_WEIGHTS, check_limit, check_memory
-from ..runtime.team import Team, block_rows
+from ..runtime.team import Team
 from ..stages.calibration import Calibration
 from ..stages.influence import Subspace
 from .base import LinearClassifier, constant_polynomial
+from .inputs import prediction_matrix
 
 # Of the weights of the columns that hold any value: the descent's history, its steps, and the candidates.
 _WORKING_COPIES = 24
@@ -152,19 +154,19 @@ class HalfspaceClassifier(LinearClassifier):
 
         It is softmax(a s + b) T for the scores s, levelled where needed so that its argmax is `predict`.
         """
-        scores = self.decision_function(X)
+        matrix = prediction_matrix(self, X)
         if not hasattr(self, "calibration_"):
             raise ValueError(
                 "This model has no probabilities: it is from a file of format version 1, which holds no calibration. "
                 "Fit it again to get them"
             )
-        chances = np.empty((len(scores), len(self.classes_)))
+        chances = np.empty((matrix.shape[0], len(self.classes_)))
 
-        def work(rows: slice) -> None:
-            chances[rows] = self.calibration_.recorded_chances(scores[rows])
+        def fill(rows: slice, scores: np.ndarray) -> None:
+            self.calibration_.recorded_chances(scores, chances[rows])
 
         with Team(self.n_jobs) as team:
-            team.map(work, len(scores), block_rows(4 * len(self.classes_), 128))
+            each_scored_block(matrix, *self._weights(), team, fill)
         return chances
 
     def predict_log_proba(self, X: ArrayLike) -> np.ndarray:

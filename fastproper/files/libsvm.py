@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from scipy import sparse
-from sklearn.datasets import load_svmlight_file
 
 from ..checks import refuse_nonfinite
 from .data import Data, whole_if_possible
@@ -57,6 +56,8 @@ def read_libsvm(path: str, base: int | None, n_features: int | None = None, fitt
 
     For a model of `n_features` columns, whose training file had `fitted_base`, X is cut or padded to that width.
     """
+    from sklearn.datasets import load_svmlight_file  # slow to import
+
     with _opened(path, f"Cannot read {path} as LIBSVM text, one label and then rising index:value pairs") as stream:
         X, y = load_svmlight_file(stream, zero_based=True)
         stream.seek(0)

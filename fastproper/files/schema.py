@@ -8,8 +8,6 @@ from typing import TypeVar, cast
 
 import numpy as np
 from scipy import sparse
-from sklearn.impute import SimpleImputer
-from sklearn.preprocessing import OneHotEncoder
 
 from ..data.storage import Matrix, dense
 from ..limits import check_memory
@@ -63,6 +61,8 @@ class Number:
         gaps, block = np.isnan(values), values[:, None]
         if gaps.any():
             notes.append(f"{self.name}: filled {np.count_nonzero(gaps):,} missing value(s) with the training median")
+            from sklearn.impute import SimpleImputer  # slow to import
+
             block = SimpleImputer().fit([[self.fill]]).transform(block)
         return np.column_stack([block, gaps]) if self.has_gaps else block
 
@@ -128,6 +128,8 @@ class Category:
                 break
         pool, width = len(self.levels), len(self.levels) + bool(self.rare)
         places = np.where(places < 0, pool, np.minimum(places, pool))
+        from sklearn.preprocessing import OneHotEncoder  # slow to import
+
         encoder = OneHotEncoder(categories=[np.arange(width)], handle_unknown="ignore")
         return sparse.csr_array(encoder.fit_transform(places[:, None]))[:, int(width == 2) :][cells.codes]
 

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from ..runtime.jit import callee, plain_kernel
+from ..runtime.jit import callee, pasted_kernel
 
 # The rows of `vectors`. The caller evaluates the objective at TRIAL, and leaves its gradient in TRIAL_GRADIENT.
 TRIAL, TRIAL_GRADIENT, DIAGONAL, POINT, _GRADIENT, _STEP = range(6)
@@ -50,7 +50,7 @@ def add_multiple(factor: float, right: np.ndarray, out: np.ndarray) -> None:
         out[j] += factor * right[j]
 
 
-@plain_kernel
+@pasted_kernel
 def advance(vectors: np.ndarray, history: np.ndarray, state: np.ndarray, trial_value: float) -> bool:
     """Take in the objective at the trial point, and set the next. Returns False when POINT is the answer.
 

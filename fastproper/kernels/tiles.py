@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..runtime.jit import callee, plain_kernel
+from ..runtime.jit import callee, pasted_kernel, plain_kernel
 from .lanes import NARROW, SIDE, WIDE, add_product, add_scaled, copy_turned, load, store, total, zeros
 from .losses import score_slopes, softmax_slopes
 
@@ -128,7 +128,7 @@ def add_gradients(tiles: np.ndarray, slopes: np.ndarray, out: np.ndarray) -> Non
         add_gradient(tiles[t], slopes[t], out)
 
 
-@plain_kernel
+@pasted_kernel
 def loss_gradient(
     tiles: np.ndarray,
     target: np.ndarray,

@@ -106,6 +106,11 @@ def plain_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     return _compile(function, _REORDERING, _nrt=False)
 
 
+def pasted_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A `plain_kernel` whose text is pasted into its one calling kernel, so that it is not optimised twice."""
+    return _compile(function, _REORDERING, _nrt=False, inline="always")
+
+
 def callee(function: Callable[..., Any]) -> Callable[..., Any]:
     """A `plain_kernel` that only kernels call. With no entry for Python, it compiles faster."""
     return numba.extending.register_jitable(error_model="numpy", fastmath=_REORDERING, _nrt=False)(function)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..data.margins import predicted_codes
+from ..kernels.chances import LEAST_EXPONENT, level_chances, shift_logits
 
 # Steps, and the most rows of a class. Probabilities need few of either; the split between slope and flips needs more.
 _QUICK, _THOROUGH = (12, 3000), (200, 10_000)
@@ -19,8 +20,6 @@ _FIRST_SLOPE, _FIRST_FLIPS = 2.0, 0.08
 _PILOT_ROWS = 200
 # Keeps the slope and offsets finite where no held-out row is wrong.
 _PRIOR = 0.01
-# The share of the plain softmax in each probability. It keeps the scores' order where the rest has flattened out.
-_ORDER_SHARE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -40,16 +39,16 @@ class Calibration:
         """P(true class), before the recorded label is seen."""
         return _softmax(self.slope * _by_class(scores) + self.offsets[:, None]).T
 
-    def recorded_chances(self, scores: np.ndarray) -> np.ndarray:
+    def recorded_chances(self, scores: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
         """P(recorded label), made to peak at the class that the scores predict."""
-        predicted, every = predicted_codes(scores), np.arange(len(scores))
-        chances = self.true_chances(scores) @ self.flip_rates
-        elsewhere = np.flatnonzero(chances.argmax(axis=1) != predicted)
-        chances[elsewhere] = _levelled(chances[elsewhere], predicted[elsewhere])
-        chances += _ORDER_SHARE * (_softmax(_by_class(scores)).T - chances)
-        # Far more than rounding error, so that the logarithm peaks there too.
-        chances[every, predicted] *= 1 + 1e-14
-        return np.minimum(chances, 1.0, out=chances)
+        by_class = np.multiply.outer([-0.5, 0.5], scores) if scores.ndim == 1 else np.ascontiguousarray(scores.T)
+        logits, plain = np.empty(by_class.shape), np.empty(by_class.shape, np.float32)
+        predicted, out = np.empty(len(scores), np.int64), np.empty(by_class.shape[::-1]) if out is None else out
+        shift_logits(by_class, float(self.slope), self.offsets, logits, plain, predicted)
+        if scores.ndim == 1:
+            predicted[:] = predicted_codes(scores)  # a tie goes to the second class
+        level_chances(self.flip_rates.T @ np.exp(logits, out=logits), np.exp(plain, out=plain), predicted, out)
+        return out
 
 
 def _by_class(scores: np.ndarray) -> np.ndarray:
@@ -60,21 +59,9 @@ def _by_class(scores: np.ndarray) -> np.ndarray:
 def _softmax(logits: np.ndarray) -> np.ndarray:
     """Over the first axis, in place."""
     logits -= logits.max(axis=0)
-    np.exp(np.maximum(logits, -60, out=logits), out=logits)
+    np.exp(np.maximum(logits, LEAST_EXPONENT, out=logits), out=logits)
     logits /= logits.sum(axis=0)
     return logits
-
-
-def _levelled(chances: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    """The nearest probabilities under which no class is likelier than the predicted one."""
-    every = np.arange(len(chances))
-    own = chances[every, predicted]
-    chances[every, predicted] = 0.0
-    pooled = own[:, None] + np.cumsum(-np.sort(-chances), axis=1)
-    level = np.maximum((pooled / np.arange(2, chances.shape[1] + 2)).max(axis=1), own)
-    chances = np.minimum(chances, level[:, None])
-    chances[every, predicted] = level
-    return chances
 
 
 def calibrate(scores: np.ndarray, codes: np.ndarray, weight: np.ndarray, thorough: bool = False) -> Calibration:
