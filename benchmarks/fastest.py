@@ -45,6 +45,7 @@ TABLES = {
     "agnews": lambda folder: labelled.case(folder, "agnews")[:2],
     "sparse 1,000,000 x 1,000,000": lambda _: workloads.words(1_000_000, 1_000_000, 50, 2),
 }
+PUBLIC = ("bank", "cifar10n, 2 classes", "cifar10n, 10 classes", "fashion", "agnews")
 
 
 def plain_peers(X, y):
@@ -65,14 +66,21 @@ def tuned_peers():
     return [LogisticRegressionCV(), CleanLearning(LogisticRegression(), seed=0, find_label_issues_kwargs={"n_jobs": 1})]
 
 
-def print_table(X, y, name, tuned):
-    def duration(model):
-        return seconds(lambda: model.fit(X, y))
+def _duration(model, X, y):
+    return seconds(lambda: model.fit(X, y))
 
-    fp.HalfspaceClassifier().fit(X[:3000], y[:3000])  # compile
-    ours = duration(fp.HalfspaceClassifier())
-    least, peer = min((duration(model), peer) for peer, model in plain_peers(X, y).items())
-    leads = [f"{duration(model) / ours:.1f}x" for model in tuned_peers()] if tuned else []
+
+def durations(X, y):
+    """Our seconds, the fastest peer's, and its name."""
+    fp.HalfspaceClassifier().fit(X, y)  # compile
+    ours = _duration(fp.HalfspaceClassifier(), X, y)
+    return ours, *min((_duration(model, X, y), peer) for peer, model in plain_peers(X, y).items())
+
+
+def print_table(X, y, name, tuned):
+    ours, least, peer = durations(X, y)
+    y = np.unique(y, return_inverse=True)[1]  # for cleanlab
+    leads = [f"{_duration(model, X, y) / ours:.1f}x" for model in tuned_peers()] if tuned else []
     print_row(name, shown(ours), f"{shown(least)} ({peer})", f"{ours / least:.2f}", *leads)
 
 

@@ -35,11 +35,12 @@ def print_rows():
 
 
 def print_threads():
-    print_header("default fit", "one thread", "two threads", "speed-up")
-    for n, d in ((1000, 10), (100_000, 20), (2_000_000, 100), (50_000, 768)):
+    counts = [count for count in (1, 2, 4, 8, 16) if count <= len(os.sched_getaffinity(0))]
+    print_header("default fit, on threads", *map(str, counts))
+    for n, d in ((1000, 10), (100_000, 20), (2_000_000, 100), (10_000_000, 20), (50_000, 768)):
         X, y = data(n, d)
-        one, two = (seconds(functools.partial(fp.HalfspaceClassifier(n_jobs=k).fit, X, y), 3) for k in (1, 2))
-        print_row(f"{n:,} x {d}", shown(one), shown(two), f"{one / two:.2f}x")
+        one, *more = (seconds(functools.partial(fp.HalfspaceClassifier(n_jobs=k).fit, X, y), 3) for k in counts)
+        print_row(f"{n:,} x {d}", shown(one), *(f"{shown(each)} ({one / each:.2f}x)" for each in more))
 
 
 def print_exact():

@@ -1,10 +1,15 @@
 """asv: warm time and peak memory of every public operation, and start-up apart from them."""
 
-from . import workloads
+import os
+
+import fastproper as fp
+
+from . import fastest, workloads
 
 _BY_NAME = {workload.__name__: (workload, shapes[0]) for workload, shapes in workloads.SHAPES.items()}
 _BY_NAME |= {shape[0]: (workloads.other_fits, shape) for shape in workloads.SHAPES[workloads.other_fits]}
 _BY_NAME["command_predict"] = workloads.command, ("predict", 1000, 10)
+_BY_NAME["classes_predict_labels"] = workloads.classes_predict, ("predict", 200_000, 20, 10, "f8")
 del _BY_NAME["other_fits"]
 
 
@@ -24,6 +29,35 @@ class Operations:
 
     def peakmem_warm(self, name):
         self.call()
+
+
+class Fastest:
+    """The default fit's time over the fastest logistic regression's. Public tables need FASTPROPER_TABLES."""
+
+    params, param_names, unit, timeout = [list(fastest.TABLES)], ["table"], "ratio", 900
+
+    def setup(self, name):
+        if name in fastest.PUBLIC and "FASTPROPER_TABLES" not in os.environ:
+            raise NotImplementedError  # asv's way to skip
+        self.table = fastest.TABLES[name](os.environ.get("FASTPROPER_TABLES"))
+
+    def track_ratio(self, name):
+        ours, least, _ = fastest.durations(*self.table)
+        return ours / least
+
+
+class Threads:
+    params, param_names = [[(2_000_000, 100), (10_000_000, 20), (50_000, 768)], [1, 2, 4, 8, 16]], ["shape", "threads"]
+    timeout = 300
+
+    def setup(self, shape, threads):
+        if threads > os.cpu_count():
+            raise NotImplementedError
+        self.table = workloads.data(*shape)
+        self.time_fit(shape, threads)
+
+    def time_fit(self, shape, threads):
+        fp.HalfspaceClassifier(n_jobs=threads).fit(*self.table)
 
 
 FIRST_FIT = """

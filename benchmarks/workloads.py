@@ -141,11 +141,11 @@ def audit(n, d, n_classes):
     return lambda: fp.audit_labels(problem.X, problem.y), {}
 
 
-def predict_proba(n, d, n_classes):
+def classes_predict(method, n, d, n_classes, dtype):
     problem = fp.datasets.make_multiclass("one_sided", n, d, n_classes)
-    X, y = problem.X, problem.y
+    X, y = problem.X.astype(dtype), problem.y
     ours, theirs = (model.fit(X[:5000], y[:5000]) for model in (fp.HalfspaceClassifier(), LogisticRegression()))
-    return lambda: ours.predict_proba(X), {"LogisticRegression": lambda: theirs.predict_proba(X)}
+    return lambda: getattr(ours, method)(X), {"LogisticRegression": lambda: getattr(theirs, method)(X)}
 
 
 def predict(n, d, layout):
@@ -283,7 +283,11 @@ SHAPES = {
     classes_fit: [(20_000, 20, 10), (100_000, 20, 10), (20_000, 512, 10), (30_000, 64, 100)],
     sparse_fit: [(10_000, 20_000, 30, 4), (1_000_000, 1_000_000, 50, 2)],
     audit: [(20_000, 20, 10)],
-    predict_proba: [(200_000, 20, 10)],
+    classes_predict: [
+        (method, *shape)
+        for method in ("predict_proba", "predict")
+        for shape in ((200_000, 20, 10, "f8"), (50_000, 512, 100, "f4"), (1000, 20, 10, "f8"))
+    ],
     predict: [
         (1_000_000, 20, "f8"),
         (1_000_000, 20, "f4"),

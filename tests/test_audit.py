@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import sparse, special
+from scipy import optimize, sparse, special
 from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, log_loss
@@ -50,6 +50,17 @@ def test_probabilities_peak_at_the_prediction_whatever_the_calibration(seed):
     np.testing.assert_allclose(chances.sum(axis=1), 1)
     np.testing.assert_array_equal(chances.argmax(axis=1), predicted_codes(scores))
     assert 0 < chances.min() <= chances.max() <= 1
+
+
+@pytest.mark.parametrize("n_classes", [3, 7])
+def test_levelling_gives_the_nearest_probabilities_that_peak_at_the_prediction(rng, n_classes):
+    scores, rates = rng.standard_normal((30, n_classes)), rng.dirichlet([0.5] * n_classes, n_classes)
+    calibration = Calibration(2.0, rng.standard_normal(n_classes), rates)
+    plain = special.softmax(2 * scores + calibration.offsets, axis=1) @ rates
+    for found, row, best in zip(calibration.recorded_chances(scores), plain, scores.argmax(axis=1)):
+        # The nearest point of a cone is what is left after the nearest point of its polar.
+        normals = np.eye(n_classes) - np.eye(n_classes)[best]
+        np.testing.assert_allclose(found, row - optimize.nnls(normals.T, row)[0] @ normals, atol=2e-6)
 
 
 @pytest.mark.parametrize("options", [{}, {"refine": False}])

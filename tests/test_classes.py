@@ -118,3 +118,15 @@ def test_threads_memory_maps_and_files_give_the_same_model(tmp_path):
 def test_binary_learners_name_the_one_to_use(estimator):
     with pytest.raises(ValueError, match=r"Only binary.*HalfspaceClassifier takes more"):
         estimator.fit([[0.0], [1.0], [2.0]], [0, 1, 2])
+
+
+@pytest.mark.parametrize("offset", [0, 1e6])
+def test_float32_products_are_used_only_where_nothing_cancels(rng, offset):
+    X = rng.standard_normal((3000, 12))
+    model = fp.HalfspaceClassifier().fit(X + offset, X[:, :9].argmax(axis=1))
+    rows = (X + offset).astype(np.float32)
+    expected = rows.astype(float) @ model.coef_.T + model.intercept_
+    scores = model.decision_function(rows)
+    np.testing.assert_allclose(scores, expected, atol=1e-5 * expected.std())
+    np.testing.assert_array_equal(model.predict(rows), scores.argmax(axis=1))
+    np.testing.assert_array_equal(model.predict_proba(rows).argmax(axis=1), scores.argmax(axis=1))

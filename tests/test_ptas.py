@@ -54,3 +54,10 @@ def test_a_localised_step_meets_the_bound_that_the_first_halfspace_misses():
     """A narrow stripe walls the sigmoid loss off from the best threshold, on most seeds."""
     results = [fit_stripes([0.6, 0.75, 0.85, 1.0], [0, 1, 0, 0.7, 0.7], seed) for seed in range(5)]
     assert sum(final <= 0 < initial and sigma < 1 for initial, final, sigma in results) >= 2
+
+
+@pytest.mark.parametrize("name", ["slab", "cubic"])
+def test_localisation_follows_the_best_plane_so_far(name):
+    problem = make_classification(name, 100_000, 10)
+    model = fp.PTASClassifier().fit(problem.X, problem.y)
+    assert problem.excess(model.coef_, model.intercept_) < 0.003

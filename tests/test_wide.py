@@ -127,7 +127,7 @@ def test_only_columns_that_may_share_a_unit_get_a_second_ridge(rng):
     pixels = rng.random((3000, 50)) * (rng.random((3000, 50)) < np.linspace(0.02, 1, 50))
     with Team() as team:
         for X, expected in ((pixels, 2), (pixels * np.logspace(0, 5, 50), 1), (rng.standard_normal((3000, 50)), 1)):
-            assert len(list(fit_views(Rows.of(X, np.arange(3000) % 2, None, 0, team)))) == expected
+            assert 1 + bool(fit_views(Rows.of(X, np.arange(3000) % 2, None, 0, team)).rival) == expected
 
 
 def test_row_keys_ignore_the_storage(rng):

@@ -30,7 +30,7 @@ def merge_copies(rows: Rows) -> Rows:
     team = rows.team
     probe = rows.sample(_PROBE * math.sqrt(rows.count))
     if isinstance(rows.X, np.ndarray):
-        (glance,) = team.concatenate(row_keys(rows.X[probe.index, :_GLANCE_COLUMNS]))
+        (glance,) = team.concatenate(_keys(rows.X[:, :_GLANCE_COLUMNS], probe.index, team))
         if np.count_nonzero(np.diff(np.sort(glance)) == 0) < _LEAST_COPIES:
             return rows
     (probe_keys,) = team.concatenate(_keys(rows.X, probe.index, team))

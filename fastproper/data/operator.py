@@ -2,7 +2,8 @@
 
 import functools
 from abc import ABC, abstractmethod
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,18 +35,24 @@ def padded(values: np.ndarray) -> np.ndarray:
     return out.reshape(-1, TILE_ROWS, *values.shape[1:])
 
 
+class Rotation(NamedTuple):
+    """A matrix of `size` rows that is never formed: the product with its transpose, and with it."""
+
+    size: int
+    stored: Callable[[np.ndarray], np.ndarray]
+    rotated: Callable[[np.ndarray], np.ndarray]
+
+
 class Operator(ABC):
     """Rows in some coordinates, each a positive multiple of (z, 1), held for many passes.
 
     A plane has shape (size, k), or (size,) for k = 1, and scores and residuals follow suit, as in a matrix product.
-    With a `rotation`, a matrix or anything that multiplies like one, a stored row stands for rotation @ row:
-    wide rows are cheaper to leave as they are, and to rotate the plane.
+    A stored row stands for rotation @ row: it is cheaper to leave the rows as they are, and to rotate the plane.
     """
 
-    def __init__(self, shape: tuple[int, int], rotation: Any) -> None:
+    def __init__(self, shape: tuple[int, int], rotation: Rotation) -> None:
         self.n_rows, self.n_coordinates = shape
-        self.size: int = self.n_coordinates if rotation is None else rotation.shape[0]
-        self.rotation = rotation
+        self.size, self.stored, self.rotated = rotation
 
     @abstractmethod
     def scores(self, plane: np.ndarray) -> np.ndarray:
@@ -61,14 +68,6 @@ class Operator(ABC):
 
         `target` and `weight` are `padded`. The target of one score is -1 or +1, and that of several is a code.
         """
-
-    def stored(self, plane: np.ndarray) -> np.ndarray:
-        """Coefficients for the rows as they are stored."""
-        return plane if self.rotation is None else self.rotation.T @ plane
-
-    def rotated(self, sums: np.ndarray) -> np.ndarray:
-        """Sums of stored rows, as sums of the rows that they stand for."""
-        return sums if self.rotation is None else self.rotation @ sums
 
     @functools.cached_property
     def multiples(self) -> np.ndarray:

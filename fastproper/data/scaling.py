@@ -3,17 +3,17 @@
 import dataclasses
 import functools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.sparse.linalg
 from scipy import sparse
 
 from ..kernels.rows import scale_rows
 from ..kernels.sparse import column_moments
-from ..runtime.team import block_rows
+from ..runtime.team import Team, block_rows
 from .coordinates import Coordinates
-from .operator import Operator
+from .operator import Operator, Rotation
 from .rows import Rows, Sample
 from .sparse import SparseRows
 from .spreads import Spreads, bulk_spreads, standardised
@@ -26,6 +26,8 @@ _AXES_COST = 0.1
 _POWER_STEPS = 2
 # Axes and variances only steer a descent, so this many rows are enough.
 _SAMPLE_ROWS = 20_000
+# Columns in a thread's share of a rotation.
+_COLUMN_BLOCK = 1 << 15
 # Sparse columns are not centred, so float32 cannot resolve a variance below this share of the mean square.
 _CONSTANT = 1e-12
 
@@ -48,27 +50,45 @@ class Scaling(Coordinates):
     mean: np.ndarray
     is_white = False
 
-    def _stored(self, plane: np.ndarray) -> np.ndarray:
+    def _over_columns(self, work: Callable[[slice], np.ndarray], team: Team | None) -> np.ndarray:
+        n_columns = len(self.columns)
+        return work(slice(0, n_columns)) if team is None else team.reduce(work, n_columns, _COLUMN_BLOCK, np.add)
+
+    def _stored(self, plane: np.ndarray, team: Team | None = None) -> np.ndarray:
         """Coefficients of the stored rows ((x - centre) * factor, 1)."""
         n_axes, out = self.axes.shape[1], np.empty((len(self.columns) + 1, *plane.shape[1:]))
-        coef = _scaled(plane[n_axes:-1], self._per_deviation[n_axes:], out[:-1])
-        if n_axes:
-            coef += self.axes @ (_scaled(plane[:n_axes], self._per_deviation[:n_axes]) - self.axes.T @ coef)
-        out[-1] = plane[-1] - self.shift @ _scaled(coef, self.units, coef)
+        rest, per_deviation = plane[n_axes:-1], self._per_deviation[n_axes:]
+
+        def along(some: slice) -> np.ndarray:
+            return self.axes[some].T @ _scaled(rest[some], per_deviation[some], out[some])
+
+        def offset(some: slice) -> np.ndarray:
+            if n_axes:
+                out[some] += self.axes[some] @ lacking
+            return self.shift[some] @ _scaled(out[some], self.units[some], out[some])
+
+        lacking = _scaled(plane[:n_axes], self._per_deviation[:n_axes]) - self._over_columns(along, team)
+        out[-1] = plane[-1] - self._over_columns(offset, team)
         return out
 
-    def _rotated(self, sums: np.ndarray) -> np.ndarray:
+    def _rotated(self, sums: np.ndarray, team: Team) -> np.ndarray:
         """The adjoint of `_stored`."""
         n_axes, out = self.axes.shape[1], np.empty((self.size, *sums.shape[1:]))
-        rest = out[n_axes:-1]
-        np.dot(self.shift[:, None], -sums[-1:].astype(np.float64), out=rest)
-        rest += sums[:-1]
-        _scaled(rest, self.units, rest)
-        if n_axes:
-            out[:n_axes] = self.axes.T @ rest
-            rest -= self.axes @ out[:n_axes]
-        _scaled(out[:-1], self._per_deviation, out[:-1])
-        out[-1] = sums[-1]
+        rest, per_deviation, last = out[n_axes:-1], self._per_deviation[n_axes:], -sums[-1:].astype(np.float64)
+
+        def along(some: slice) -> np.ndarray:
+            np.dot(self.shift[some, None], last, out=rest[some])
+            rest[some] += sums[some]
+            return self.axes[some].T @ _scaled(rest[some], self.units[some], rest[some])
+
+        def remove(some: slice) -> None:
+            if n_axes:
+                rest[some] -= self.axes[some] @ parts
+            _scaled(rest[some], per_deviation[some], rest[some])
+
+        parts = self._over_columns(along, team)
+        team.map(remove, len(rest), _COLUMN_BLOCK)
+        out[:n_axes], out[-1] = _scaled(parts, self._per_deviation[:n_axes]), sums[-1]
         return out
 
     @functools.cached_property
@@ -83,9 +103,8 @@ class Scaling(Coordinates):
     def operator(self, sample: Sample) -> Operator:
         X, (centre, _), factor = sample.source.X, self.spreads, self.spreads.factor
         shape = len(sample), len(self.columns) + 1
-        rotation = scipy.sparse.linalg.LinearOperator(
-            (self.size, shape[1]), self._rotated, self._stored, self._rotated, np.float64, self._stored
-        )
+        rotated, stored = (functools.partial(each, team=sample.team) for each in (self._rotated, self._stored))
+        rotation = Rotation(self.size, stored, rotated)
         if not sparse.issparse(X):
             return Tiles(
                 lambda rows: standardised(X, centre, factor, np.float32, sample.index[rows]),

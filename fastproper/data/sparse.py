@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -10,12 +10,12 @@ from scipy import sparse
 from ..kernels.lanes import SIDE
 from ..kernels.sparse import add_rows, score_rows
 from ..runtime.team import Team
-from .operator import TILE_ROWS, Loss, Operator
+from .operator import TILE_ROWS, Loss, Operator, Rotation
 
 T = TypeVar("T")
 
 # Non-zeros in one thread's share of a pass, unless there are more weights: each share sums a whole gradient.
-_SHARE_VALUES = 1 << 17
+_SHARE_VALUES = 1 << 18
 
 
 class SparseRows(Operator):
@@ -27,7 +27,7 @@ class SparseRows(Operator):
         shape: tuple[int, int],
         per_row: float,
         team: Team,
-        rotation: Any,
+        rotation: Rotation,
     ) -> None:
         super().__init__(shape, rotation)
         self._team = team

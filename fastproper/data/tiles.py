@@ -1,9 +1,8 @@
 """Rows stored by coordinate in float32 tiles, for many fast passes."""
 
-import functools
 import math
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from ..kernels.lanes import WIDE
 from ..kernels.losses import SPARE_ROWS
 from ..kernels.tiles import add_gradients, lane_count, loss_gradient, score_tiles, transpose_rows
 from ..runtime.team import Team
-from .operator import TILE_ROWS, Loss, Operator
+from .operator import TILE_ROWS, Loss, Operator, Rotation
 
 T = TypeVar("T")
 
@@ -46,9 +45,21 @@ class Tiles(Operator):
         load: Callable[[slice], np.ndarray],
         shape: tuple[int, int],
         team: Team,
-        rotation: Any = None,
+        rotation: Rotation | np.ndarray | None = None,
         keep: bool = False,
     ) -> None:
+        # A rotation that is a matrix, padded with zeros so that the kernels can multiply by it.
+        self.rotation_tile: np.ndarray | None = None
+        if not isinstance(rotation, Rotation):
+            given = np.eye(shape[1], dtype=np.float32) if rotation is None else rotation
+            self.rotation_tile = aligned(len(given), -(-shape[1] // WIDE) * WIDE)
+            self.rotation_tile[:, : shape[1]], self.rotation_tile[:, shape[1] :] = given, 0.0
+            matrix = self.rotation_tile[:, : shape[1]]
+            rotation = Rotation(
+                len(given),
+                lambda plane: (plane.T.astype(np.float32) @ matrix).T,
+                lambda sums: (matrix @ sums.astype(np.float32)).astype(np.float64),
+            )
         super().__init__(shape, rotation)
         self._load, self._team = load, team
         self._n_tiles = -(-self.n_rows // TILE_ROWS)
@@ -69,19 +80,6 @@ class Tiles(Operator):
         if rest:
             out[whole, :, :rest], out[whole, :, rest:] = block[-rest:].T, 0.0
         return out
-
-    @property
-    def is_compact(self) -> bool:
-        """Whether `kept` and `rotation_tile` hold the whole operator."""
-        return self.kept is not None and (self.rotation is None or isinstance(self.rotation, np.ndarray))
-
-    @functools.cached_property
-    def rotation_tile(self) -> np.ndarray:
-        """The rotation, padded with zeros so that the kernels can multiply by it."""
-        tile = aligned(self.size, -(-self.n_coordinates // WIDE) * WIDE)
-        tile[:, self.n_coordinates :] = 0.0
-        tile[:, : self.n_coordinates] = np.eye(self.size) if self.rotation is None else self.rotation
-        return tile
 
     def row_cost(self, n_scores: int) -> int:
         """The work of a pass for each row, in values read for one score."""
@@ -117,7 +115,7 @@ class Tiles(Operator):
         def work(tiles: np.ndarray, which: slice) -> None:
             score_tiles(tiles, coef, out, which.start * TILE_ROWS)
 
-        self._team.map(*self._blocks(work, self.row_cost(len(coef)) // 2))
+        self._team.map(*self._blocks(work, self.row_cost(len(coef))))
         return out[0, : self.n_rows] if plane.ndim == 1 else out[:, : self.n_rows].T
 
     def gradient(self, residuals: np.ndarray) -> np.ndarray:

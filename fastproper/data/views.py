@@ -1,7 +1,8 @@
 """Which coordinates suit a table, and how many of its rows they need."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,16 +26,23 @@ _SAME_DEVIATION = 1.5
 _ENOUGH_ROWS, _FEWEST_ROWS = 10_000, 3000
 
 
-def fit_views(rows: Rows, common: bool = True) -> Sequence[Callable[[], Coordinates]]:
-    """What fits coordinates whose ridge sees standardised columns; then, with `common` and if the columns may share a
-    unit, ones that keep it. Standardising magnifies rare words and border pixels.
+class Views(NamedTuple):
+    """Coordinates, and what fits a rival to them, if there is one."""
+
+    first: Coordinates
+    rival: Callable[[], Coordinates] | None = None
+
+
+def fit_views(rows: Rows, common: bool = True) -> Views:
+    """Coordinates whose ridge sees standardised columns; and with `common`, if they may share a unit, a rival that
+    keeps it. Standardising magnifies rare words and border pixels.
     """
-    n_features, n_views = rows.X.shape[1], 1 + (common and _share_a_unit(rows))
+    n_features, has_rival = rows.X.shape[1], common and _share_a_unit(rows)
     is_dense = n_features <= _FEW_COLUMNS or rows.n_values >= _DENSE_ENOUGH * rows.count * n_features
     if is_dense and n_features <= min(_MAX_WHITE_COLUMNS, max(rows.count / 2, _LEAST_ALIKE)):
         whitening = fit_whitening(rows, count=enough_rows(rows, n_features + 1))
-        return (lambda: whitening, whitening.in_common_units)[:n_views]
-    return [functools.partial(fit_scaling, rows, is_common) for is_common in (False, True)][:n_views]
+        return Views(whitening, whitening.in_common_units if has_rival else None)
+    return Views(fit_scaling(rows, False), functools.partial(fit_scaling, rows, True) if has_rival else None)
 
 
 def enough_rows(rows: Rows, size: int) -> float:

@@ -46,7 +46,7 @@ class Whitening(Coordinates):
         return dataclasses.replace(self, rotation=rotation, variances=variances / variances.mean())
 
     def to_user(self, plane: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        standard = self.rotation.T @ plane / self.rotation[-1, -1]
+        standard = (plane.T @ self.rotation).T / self.rotation[-1, -1]
         coef = (standard[:-1].T * self.factor).T
         return coef, standard[-1] - self.centre @ coef
 

@@ -1,14 +1,11 @@
 """The default learner: a logistic fit and Algorithm 1 give starts, which race; then the losses that tie vote."""
 
-import functools
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..data.coordinates import Coordinates
 from ..data.rows import Rows
-from ..data.views import fit_views
+from ..data.views import Views, fit_views
 from ..data.whitening import fit_whitening
 from ..stages.calibration import Calibration, calibrate
 from ..stages.contest import Choice, Contest, choose, open_contest, run_contest
@@ -44,9 +41,9 @@ class DefaultFit:
 def learn_default(rows: Rows, settings: Settings, refined: bool = True) -> DefaultFit:
     """Algorithm 1; then, if `refined`, localisation from its best halfspaces and from the logistic fit."""
     every, test, training = split_test(rows)
-    views = _views(every, training) if settings.degree == "auto" else [functools.partial(fit_whitening, every)]
+    views = fit_views(every, not is_ridge_fixed(training)) if settings.degree == "auto" else Views(fit_whitening(every))
     if rows.n_classes == 2 and not refined:
-        coordinates = views[0]()
+        coordinates = views.first
         fits = [learn_halfspace(training, coordinates, settings)]
         choice = Choice.of_start(coordinates, Folds(training, coordinates), fits[0].planes[0])
     else:
@@ -69,12 +66,8 @@ def learn_default(rows: Rows, settings: Settings, refined: bool = True) -> Defau
 
 def cross_fit(rows: Rows) -> Choice:
     """The default learner's planes on five folds, of which one holds out each row."""
-    contest = open_contest(rows, rows, _views(rows, rows), complete=True)
+    contest = open_contest(rows, rows, fit_views(rows, not is_ridge_fixed(rows)), complete=True)
     return _refine(contest, _starts(contest, FOR_STARTS)[0])
-
-
-def _views(every: Rows, training: Rows) -> Sequence[Callable[[], Coordinates]]:
-    return fit_views(every, common=not is_ridge_fixed(training))
 
 
 def _starts(contest: Contest, settings: Settings) -> tuple[list[np.ndarray], list[Algorithm1Fit]]:
@@ -91,9 +84,7 @@ def _refine(opened: Contest, starts: list[np.ndarray]) -> Choice:
     with every.team.stage("localisation"):
         contest = run_contest(opened, starts)
         if has_clump(every, contest.coordinates) and (view := zoom(folds, contest.best)):
-            closer = run_contest(
-                open_contest(every, folds.rows, [lambda: view.whitening], folds.complete), [view.plane]
-            )
+            closer = run_contest(open_contest(every, folds.rows, Views(view.whitening), folds.complete), [view.plane])
             if folds.deficit(contest.best, closer.best) > HOPELESS:
                 contest = closer
     if starts and folds.deficit(contest.best, folds.judge(folds.everywhere(starts[0])), folds.unseen_weight) > HOPELESS:

@@ -37,8 +37,9 @@ class Objective(NamedTuple):
 
 def descend(operator: Operator, objective: Objective, search: Search, team: Team) -> np.ndarray:
     """A local minimum, as a flat plane."""
-    if isinstance(operator, Tiles) and operator.is_compact and team.comm is None:
-        return _compiled(operator, objective, search, team)
+    is_alone = team.comm is None
+    if is_alone and isinstance(operator, Tiles) and operator.kept is not None and operator.rotation_tile is not None:
+        return _compiled(operator, operator.rotation_tile, objective, search, team)
     loss, target, weight, penalty, strength, width = objective
     shape = (-1, len(loss.powers)) if len(loss.powers) > 1 else -1
 
@@ -51,14 +52,14 @@ def descend(operator: Operator, objective: Objective, search: Search, team: Team
     return minimise(evaluate, search, team)
 
 
-def _compiled(tiles: Tiles, objective: Objective, search: Search, team: Team) -> np.ndarray:
+def _compiled(tiles: Tiles, rotation: np.ndarray, objective: Objective, search: Search, team: Team) -> np.ndarray:
     loss, target, weight, penalty, strength, width = objective
-    n_scores, n_lanes, (size, n_padded) = len(loss.powers), lane_count(len(loss.powers)), tiles.rotation_tile.shape
+    n_scores, n_lanes, (size, n_padded) = len(loss.powers), lane_count(len(loss.powers)), rotation.shape
     cost = 1 + tiles.n_rows * tiles.row_cost(n_scores)
     n_blocks = tiles.block_count(cost // _BLOCK_COST)
     most = max(1, n_blocks // _BLOCKS_PER_THREAD)
     n_seats = min(most, team.threads)
-    problem = tiles.kept, tiles.rotation_tile, target, weight, *loss, width, penalty, strength
+    problem = tiles.kept, rotation, target, weight, *loss, width, penalty, strength
     scratch = (
         np.empty((n_scores, n_padded), np.float32),
         np.empty((n_blocks, n_padded, n_lanes), np.float32),

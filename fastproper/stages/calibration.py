@@ -11,7 +11,7 @@ from ..data.margins import predicted_codes
 from ..kernels.chances import LEAST_EXPONENT, level_chances, shift_logits
 
 # Steps, and the most rows of a class. Probabilities need few of either; the split between slope and flips needs more.
-_QUICK, _THOROUGH = (12, 3000), (200, 10_000)
+_QUICK, _THOROUGH = (16, 3000), (200, 10_000)
 # In nats over all rows: a step that gains less is the last.
 _LEAST_GAIN = 0.02
 # Scores that are enough to fit on, if they leave each class this many rows.

@@ -1,13 +1,14 @@
 """From the logistic fit and other starts to one plane: race, vote and refit."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..data.coordinates import Coordinates
 from ..data.rows import Rows
+from ..data.views import Views
 from .courses import narrowing_course, tempering_course
 from .descents import Descents
 from .patch import Step, unit_plane
@@ -60,7 +61,7 @@ class Contest:
         return best_of(self.candidates)
 
 
-def open_contest(every: Rows, training: Rows, views: Sequence[Callable[[], Coordinates]], complete: bool) -> Contest:
+def open_contest(every: Rows, training: Rows, views: Views, complete: bool) -> Contest:
     """Logistic regression on folds of `training`, in the coordinates where it validates best.
 
     With `complete` every row is held out once.
@@ -72,10 +73,12 @@ def open_contest(every: Rows, training: Rows, views: Sequence[Callable[[], Coord
         return Contest(descents, folds, [best_logistic(descents, folds)])
 
     with every.team.stage("logistic"):
-        contests = every.team.each(opened, views)
-    if len(contests) == 1:
-        return contests[0]
-    return min(contests, key=lambda contest: held_out_loss(contest.folds, contest.logistic))
+        if views.rival is None:
+            return opened(lambda: views.first)
+        # A white rival starts with a factorisation on one thread. Other descents would only contend for the GIL.
+        run: Any = every.team.each if views.first.is_white else map
+        contests: Iterable[Contest] = run(opened, [lambda: views.first, views.rival])
+        return min(contests, key=lambda contest: held_out_loss(contest.folds, contest.logistic))
 
 
 def run_contest(contest: Contest, starts: list[np.ndarray]) -> Contest:

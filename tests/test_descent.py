@@ -1,0 +1,116 @@
+"""Products with tiles and sparse rows, and descents over them, against plain NumPy and SciPy."""
+
+import naive
+import numpy as np
+import pytest
+import scipy.optimize
+from scipy import sparse, special
+
+import fastproper as fp
+from fastproper.data import tiles
+from fastproper.data.axes import own_axes
+from fastproper.data.operator import Loss, Rotation, padded
+from fastproper.data.rows import Rows
+from fastproper.data.sparse import SparseRows
+from fastproper.data.spreads import bulk_spreads, standardised
+from fastproper.data.tiles import Tiles
+from fastproper.kernels.losses import GAUSSIAN, LOGISTIC
+from fastproper.kernels.rows import FENCE
+from fastproper.runtime import team as teams
+from fastproper.runtime.team import Team
+from fastproper.solvers import descent
+from fastproper.solvers.descent import Objective, descend
+from fastproper.solvers.lbfgs import Search
+
+
+@pytest.fixture
+def team():
+    with Team() as team:
+        yield team
+
+
+@pytest.mark.parametrize("storage", ["C", "F", "sparse"])
+@pytest.mark.parametrize("seed", range(8))
+def test_products_match_numpy(team, storage, seed):
+    rng = np.random.default_rng(seed)
+    n, d, k = rng.integers(1, 900), rng.integers(2, 80), [(), (1,), (3,), (5,), (6,), (16,), (17,), (40,)][seed]
+    Z = np.column_stack([rng.standard_normal((n, d - 1)) * (rng.random((n, d - 1)) < 0.5), np.ones(n)])
+    plane, residuals = rng.standard_normal((d, *k)), rng.standard_normal((n, *k))
+    if storage == "sparse":
+        X = sparse.csr_array(Z[:, :-1], dtype=np.float32)
+        operator = SparseRows(X.__getitem__, Z.shape, d / 2, team, Rotation(d, np.asarray, np.asarray))
+    else:
+        operator = Tiles(lambda rows: np.array(Z[rows], order=storage), Z.shape, team)
+    np.testing.assert_allclose(operator.scores(plane), Z @ plane, atol=1e-4)
+    np.testing.assert_allclose(operator.gradient(residuals), Z.T @ residuals, atol=1e-3)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int16])
+def test_standardised_rows_shrink_as_a_whole(rng, order, dtype):
+    X = np.array(10 * rng.standard_t(2, (3000, 7)), dtype, order=order)
+    centre, factor, index = rng.standard_normal(7), rng.uniform(0.05, 0.2, 7), rng.permutation(3000)[:2100]
+    expected = np.column_stack([(X[index] - centre) * factor, np.ones(2100)])
+    expected *= np.minimum(1, FENCE / np.abs(expected).max(axis=1, keepdims=True))
+    assert (expected[:, -1] < 1).any()
+    np.testing.assert_allclose(standardised(X, centre, factor, np.float32, index), expected, rtol=1e-6)
+
+
+def problem(rng, n_classes, width):
+    """Rows, a rotation, our objective, and the same in plain NumPy."""
+    Z, rotation = rng.standard_normal((5000, 9)), np.eye(9) + 0.1 * rng.standard_normal((9, 9))
+    Z[:, -1] = 1.0
+    codes = (Z @ rng.standard_normal((9, n_classes)) + 2 * rng.gumbel(size=(5000, n_classes))).argmax(axis=1)
+    n_scores, weight = n_classes if n_classes > 2 else 1, rng.exponential(size=5000) * (np.arange(5000) > 600)
+    penalty = np.append(rng.uniform(1, 2, 8), 0).repeat(n_scores)
+    loss = Loss(GAUSSIAN if width else LOGISTIC, np.zeros(n_scores))
+    objective = Objective(loss, padded(codes if n_classes > 2 else 2 * codes - 1), padded(weight), penalty, 5.0, width)
+
+    def plain(point):
+        if width:
+            unit = point / np.linalg.norm(point[:-1])
+            margins = (2 * codes - 1) * (Z @ rotation.T @ unit)
+            return weight @ special.ndtr(-margins / width) + 2.5 * np.log(penalty @ unit**2)
+        scores = Z @ rotation.T @ point.reshape(9, -1) * (1 if n_classes > 2 else [0, 1])
+        return naive.tempered_loss(scores, codes, weight, 0.0) + 2.5 * penalty @ point**2
+
+    return Z, rotation, objective, plain
+
+
+@pytest.mark.parametrize("how", ["compiled", "in legs", "streamed"])
+@pytest.mark.parametrize(("n_classes", "width"), [(2, 0.0), (2, 0.5), (4, 0.0)])
+def test_a_descent_ends_at_a_minimum(rng, team, monkeypatch, how, n_classes, width):
+    Z, rotation, objective, plain = problem(rng, n_classes, width)
+    monkeypatch.setattr(descent, "_LEG_COST", 1 if how == "in legs" else 1 << 30)
+    monkeypatch.setattr(tiles, "KEPT_VALUES", 0 if how == "streamed" else 1 << 26)
+    start = np.full(len(objective.penalty), 0.3)
+    search = Search.of(start, np.full(len(start), 1e-3), 1e-4, max_move=1.0)
+    found = descend(Tiles(Z.__getitem__, Z.shape, team, rotation), objective, search, team)
+    assert plain(found) < plain(start) - 100
+    assert plain(found) == pytest.approx(scipy.optimize.minimize(plain, found).fun, abs=0.02)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_crew_of_any_size_gives_the_same_bits(monkeypatch, n_classes):
+    """Most of the threads have no core of their own, so they claim blocks late and in any order."""
+    monkeypatch.setattr(teams, "thread_count", lambda n_jobs, sharers: n_jobs)
+    generated = fp.datasets.make_multiclass("one_sided", 40_000, 40, 3)
+    X, y = generated.X * np.linspace(1, 4, 40), generated.y % n_classes
+    first, *others = (fp.HalfspaceClassifier(n_jobs=k).fit(X, y).coef_ for k in (1, 3, 16))
+    for other in others:
+        np.testing.assert_array_equal(other, first)
+
+
+@pytest.mark.parametrize("flaw", [None, "a common factor", "a near copy", "a near sum", "a constant"])
+def test_only_uncorrelated_columns_are_their_own_axes(rng, team, flaw):
+    X = rng.standard_normal((6000, 300))
+    if flaw == "a common factor":
+        X += 0.2 * rng.standard_normal((6000, 1))
+    elif flaw == "a near copy":
+        X[:, 7] = X[:, 208] + 0.3 * X[:, 7]
+    elif flaw == "a near sum":
+        X[:, 7] += X[:, 8:].sum(axis=1)
+    elif flaw == "a constant":
+        X[:, 7] = 1.0
+    rows = Rows.of(X * np.logspace(0, 3, 300) + 5, rng.integers(2, size=6000), None, 0, team)
+    assert (own_axes(rows, bulk_spreads(rows)) is None) == bool(flaw)
