@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from ..kernels.lanes import WIDE
+from ..kernels.lanes import LONG
 from ..kernels.losses import SPARE_ROWS
 from ..kernels.tiles import add_gradients, lane_count, loss_gradient, score_tiles, transpose_rows
 from ..runtime.team import Team
@@ -52,7 +52,7 @@ class Tiles(Operator):
         self.rotation_tile: np.ndarray | None = None
         if not isinstance(rotation, Rotation):
             given = np.eye(shape[1], dtype=np.float32) if rotation is None else rotation
-            self.rotation_tile = aligned(len(given), -(-shape[1] // WIDE) * WIDE)
+            self.rotation_tile = aligned(len(given), -(-shape[1] // LONG) * LONG)
             self.rotation_tile[:, : shape[1]], self.rotation_tile[:, shape[1] :] = given, 0.0
             matrix = self.rotation_tile[:, : shape[1]]
             rotation = Rotation(

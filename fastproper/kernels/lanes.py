@@ -16,7 +16,8 @@ from ..runtime.jit import HAS_AVX512, intrinsic
 
 # Values in one register, and in a run of which five leave a few registers spare.
 NARROW, WIDE = (16, 64) if HAS_AVX512 else (8, 16)
-SIDE = 8
+# Values in a run that is summed alone, and on the side of a square that is transposed.
+LONG, SIDE = 64, 8
 _FAST = ("contract", "reassoc")
 
 
@@ -140,7 +141,7 @@ def copy_turned(typing: Any, source: Any, start: Any, stride: Any, target: Any, 
 
 @intrinsic(lambda array, position: None)
 def prefetch(typing: Any, array: Any, position: Any) -> Any:
-    """Ask for the cache line at a flat position of a contiguous array of any type."""
+    """Ask for the cache line at a flat position of a contiguous array of any type, or past its end."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         entry = builder.gep(context.make_array(array)(context, builder, arguments[0]).data, [arguments[1]])

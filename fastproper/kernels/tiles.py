@@ -1,10 +1,13 @@
-"""Products with tiles: float32 rows stored as (coordinate, row), with a multiple of WIDE rows."""
+"""Products with tiles: float32 rows stored as (coordinate, row), with a multiple of LONG rows."""
 
 import numpy as np
 
 from ..runtime.jit import callee, pasted_kernel, plain_kernel
-from .lanes import NARROW, SIDE, WIDE, add_product, add_scaled, copy_turned, load, store, total, zeros
+from .lanes import LONG, NARROW, SIDE, WIDE, add_product, add_scaled, copy_turned, load, prefetch, store, total, zeros
 from .losses import score_slopes, softmax_slopes
+
+# Coordinates that are scored together: their 16 KB stay in the first-level cache.
+_DEPTH = 16
 
 
 def lane_count(n_scores: int) -> int:
@@ -53,29 +56,39 @@ def score_tile(tile: np.ndarray, coef: np.ndarray, scores: np.ndarray, start: in
     n_coordinates, n_rows = tile.shape
     last, step, stride = len(coef) - 1, coef.shape[1], scores.shape[1]
     if last == 0:
-        for i in range(0, n_rows, WIDE):
-            s0 = zeros(WIDE)
+        for i in range(0, n_rows, LONG):
+            sums = zeros(LONG)
             for j in range(n_coordinates):
-                s0 = add_scaled(coef, j, load(tile, j * n_rows + i, WIDE), s0)
-            store(scores, start + i, s0)
+                sums = add_scaled(coef, j, load(tile, j * n_rows + i, LONG), sums)
+            store(scores, start + i, sums)
         return
-    for k0 in range(0, last + 1, 5):
-        # Past the last score, it is computed again.
-        k1, k2, k3, k4 = min(k0 + 1, last), min(k0 + 2, last), min(k0 + 3, last), min(k0 + 4, last)
-        for i in range(0, n_rows, WIDE):
-            s0 = s1 = s2 = s3 = s4 = zeros(WIDE)
-            for j in range(n_coordinates):
-                values = load(tile, j * n_rows + i, WIDE)
-                s0 = add_scaled(coef, k0 * step + j, values, s0)
-                s1 = add_scaled(coef, k1 * step + j, values, s1)
-                s2 = add_scaled(coef, k2 * step + j, values, s2)
-                s3 = add_scaled(coef, k3 * step + j, values, s3)
-                s4 = add_scaled(coef, k4 * step + j, values, s4)
-            store(scores, k0 * stride + start + i, s0)
-            store(scores, k1 * stride + start + i, s1)
-            store(scores, k2 * stride + start + i, s2)
-            store(scores, k3 * stride + start + i, s3)
-            store(scores, k4 * stride + start + i, s4)
+    for first in range(0, n_coordinates, _DEPTH):
+        stop = min(first + _DEPTH, n_coordinates)
+        for k0 in range(0, last + 1, 5):
+            # Past the last score, it is computed again.
+            k1, k2, k3, k4 = min(k0 + 1, last), min(k0 + 2, last), min(k0 + 3, last), min(k0 + 4, last)
+            for i in range(0, n_rows, WIDE):
+                s0 = s1 = s2 = s3 = s4 = zeros(WIDE)
+                at = start + i
+                if first:
+                    s0, s1 = load(scores, k0 * stride + at, WIDE), load(scores, k1 * stride + at, WIDE)
+                    s2, s3 = load(scores, k2 * stride + at, WIDE), load(scores, k3 * stride + at, WIDE)
+                    s4 = load(scores, k4 * stride + at, WIDE)
+                for j in range(first, stop):
+                    # These loads leap about, so the next coordinates are asked for in the order of memory.
+                    for line in range(0, WIDE, 16):
+                        prefetch(tile, stop * n_rows + i * _DEPTH + (j - first) * WIDE + line)
+                    values = load(tile, j * n_rows + i, WIDE)
+                    s0 = add_scaled(coef, k0 * step + j, values, s0)
+                    s1 = add_scaled(coef, k1 * step + j, values, s1)
+                    s2 = add_scaled(coef, k2 * step + j, values, s2)
+                    s3 = add_scaled(coef, k3 * step + j, values, s3)
+                    s4 = add_scaled(coef, k4 * step + j, values, s4)
+                store(scores, k0 * stride + at, s0)
+                store(scores, k1 * stride + at, s1)
+                store(scores, k2 * stride + at, s2)
+                store(scores, k3 * stride + at, s3)
+                store(scores, k4 * stride + at, s4)
 
 
 @callee
@@ -85,9 +98,9 @@ def add_gradient(tile: np.ndarray, slopes: np.ndarray, out: np.ndarray) -> None:
     last, n_lanes = n_coordinates - 1, out.shape[1]
     if n_lanes == 1:
         for j in range(n_coordinates):
-            sums = zeros(WIDE)
-            for i in range(0, n_rows, WIDE):
-                sums = add_product(load(tile, j * n_rows + i, WIDE), load(slopes, i, WIDE), sums)
+            sums = zeros(LONG)
+            for i in range(0, n_rows, LONG):
+                sums = add_product(load(tile, j * n_rows + i, LONG), load(slopes, i, LONG), sums)
             out[j, 0] += total(sums)
         return
     for j0 in range(0, n_coordinates, 8):
