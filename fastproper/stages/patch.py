@@ -20,7 +20,7 @@ from ..solvers.descent import Objective, descend
 from ..solvers.lbfgs import MAX_STEPS, Search
 
 # A descent ends when a step would gain this share of what sampling noise costs.
-_TOLERANCE = 3e-3
+_TOLERANCE = 2e-3
 # Nearly collinear columns are penalised as if they had this much variance of their own.
 _VARIANCE_FLOOR = 0.01
 # The prior on directions has its full strength from this width down; wider losses are flatter.
@@ -93,7 +93,7 @@ class Patch:
         return self._weights[key]
 
     def _tolerance(self, part: Rows, plane: np.ndarray) -> float:
-        return _TOLERANCE * min(plane.size, part.count / 3) * self._thinning
+        return _TOLERANCE * min(plane.size, part.count) * self._thinning
 
     def _tempered(self, part: Rows, start: np.ndarray, step: Step, max_steps: int) -> np.ndarray:
         if start.ndim == 1:
