@@ -1,11 +1,12 @@
 """The default fit against the fastest logistic regression: python -m benchmarks.fastest FOLDER [NAME ...] [--tuned]
 
 FOLDER is as in labelled.py, and also holds business/bank.npz. Every peer runs with its defaults. With --tuned,
-LogisticRegressionCV and cleanlab are timed too, which takes about half an hour.
+LogisticRegressionCV and cleanlab are timed too, and stopped once they are far behind.
 """
 
 import argparse
 import contextlib
+import signal
 import warnings
 from pathlib import Path
 
@@ -77,10 +78,27 @@ def durations(X, y):
     return ours, *min((_duration(model, X, y), peer) for peer, model in plain_peers(X, y).items())
 
 
+def _lead(model, X, y, ours):
+    """How many times as long the model takes as we do, unless it has to be stopped."""
+
+    def stop(*_):
+        raise KeyboardInterrupt  # which no library catches
+
+    limit = 8 * ours + 10
+    signal.signal(signal.SIGALRM, stop)
+    signal.setitimer(signal.ITIMER_REAL, limit)
+    try:
+        return f"{_duration(model, X, y) / ours:.1f}x"
+    except KeyboardInterrupt:
+        return f"over {limit / ours:.0f}x"
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+
+
 def print_table(X, y, name, tuned):
     ours, least, peer = durations(X, y)
     y = np.unique(y, return_inverse=True)[1]  # for cleanlab
-    leads = [f"{_duration(model, X, y) / ours:.1f}x" for model in tuned_peers()] if tuned else []
+    leads = [_lead(model, X, y, ours) for model in tuned_peers()] if tuned else []
     print_row(name, shown(ours), f"{shown(least)} ({peer})", f"{ours / least:.2f}", *leads)
 
 

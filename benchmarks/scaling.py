@@ -56,6 +56,30 @@ def print_exact():
         print_row(f"n = {n:,}", *cells)
 
 
+def small_grid(seed):
+    """About 75 rows and 5 or 6 columns of 2 to 4 values; a third have one column of ages. Labels are mostly noise."""
+    rng = np.random.default_rng([seed, 1])
+    n, d = rng.integers(70, 81), 5 + seed % 2
+    X = rng.integers(0, rng.integers(2, 5, d), (n, d))
+    if seed % 3 == 0:
+        X[:, 0] = rng.integers(20, 70, n)
+    return X, (X - X.mean(axis=0)) / X.std(axis=0) @ rng.normal(0, 0.4, d) + rng.logistic(size=n) > 0
+
+
+def print_limits():
+    fp.ExactHalfspaceClassifier(0.1).fit(*data(100, 3))  # compile
+    fits = [fp.ExactHalfspaceClassifier(10).fit(*small_grid(seed)) for seed in range(30)]
+    durations = [fit.timings_["search"] for fit in fits]
+    print_header("small grids", "proved in 10 s", "median", "slowest")
+    print_row(len(fits), sum(fit.is_optimal_ for fit in fits), shown(np.median(durations)), shown(max(durations)))
+    print_header("`time_limit=1`", "whole fit", "mistakes")
+    for n, d in ((5000, 2000), (5_000_000, 10)):
+        X, y = data(n, d, name="random")
+        start = time.perf_counter()
+        model = fp.ExactHalfspaceClassifier(1).fit(X, y)
+        print_row(f"{n:,} x {d:,}", shown(time.perf_counter() - start), f"{model.n_errors_:,}")
+
+
 def print_startup():
     def process(code, **environment):
         return lambda: subprocess.run([sys.executable, "-c", code], env=os.environ | environment, check=True)
@@ -108,5 +132,5 @@ def print_batch():
 
 
 if __name__ == "__main__":
-    for table in sys.argv[1:] or ["rows", "threads", "exact", "startup", "batch"]:
+    for table in sys.argv[1:] or ["rows", "threads", "exact", "limits", "startup", "batch"]:
         globals()[f"print_{table}"]()

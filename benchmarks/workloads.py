@@ -168,6 +168,24 @@ def exact_fit(n, d):
     return prove, {"data-depth": depth} if n <= 600 and d <= 3 else {}
 
 
+def far_flips(n, d, n_flips):
+    """Separable rows, but for a few that lie far from the plane."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((n, d))
+    y = X[:, 0] > 0
+    y[rng.choice(np.flatnonzero(np.abs(X[:, 0]) > 1.5), n_flips, replace=False)] ^= True
+    return X, y
+
+
+def exact_branching(n, d, n_flips):
+    X, y = far_flips(n, d, n_flips)
+
+    def prove():
+        assert fp.ExactHalfspaceClassifier(time_limit=120).fit(X, y).is_optimal_
+
+    return prove, {}
+
+
 def other_fits(estimator, n, d):
     X, y = data(n, d)
     others = {"LinearSVC": lambda: LinearSVC().fit(X, y)}
@@ -297,6 +315,7 @@ SHAPES = {
         (1, 10, "f8"),
     ],
     exact_fit: [(600, 3), (100_000, 3), (100_000, 4)],
+    exact_branching: [(10_000, 30, 10)],
     other_fits: [
         (name, 100_000, 20)
         for name in (

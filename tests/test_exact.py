@@ -5,7 +5,7 @@ from sklearn.datasets import load_iris
 
 import fastproper as fp
 from fastproper.runtime.team import Team
-from fastproper.solvers.exact import frontier
+from fastproper.solvers.exact import boxes, frontier
 from fastproper.solvers.exact.arrangement import arrange, covers_every_halfspace, merge_duplicates
 from fastproper.solvers.exact.charts import Chart, fit_chart, plain_scales
 from fastproper.stages import subspace_search
@@ -45,17 +45,17 @@ def test_boxes_alone_find_the_optimum_and_never_overstate(seed):
         expected = naive.fewest_mistakes(X, y, weight) - unavoidable
         arrangement = arrange(X, names, net, fit_chart(X, *plain_scales(X), team), team)
         incumbent = frontier.Incumbent(np.inf, np.zeros(len(arrangement.Z)))
-        boxes = frontier.Frontier(arrangement, 0.0, 3, team)
-        while not boxes.finished:
-            incumbent = boxes.advance(5000, incumbent)
-            assert boxes.lower_bound <= expected
-    assert boxes.lower_bound == incumbent.mistakes == arrangement.mistakes(incumbent.plane) == expected
+        tree = boxes.box_frontier(arrangement, 0.0, 3, team)
+        while not tree.finished:
+            incumbent = tree.advance(5000, incumbent)
+            assert tree.lower_bound <= expected
+    assert tree.lower_bound == incumbent.mistakes == arrangement.mistakes(incumbent.plane) == expected
 
 
 def test_a_full_arena_changes_nothing(monkeypatch):
     problem = fp.datasets.make_classification("random", 400, 3)
     expected = fp.ExactHalfspaceClassifier(60).fit(problem.X, problem.y)
-    monkeypatch.setattr(frontier, "_ARENA_ROWS_PER_ROW", 0)
+    monkeypatch.setattr(boxes, "_ARENA_ROWS_PER_ROW", 0)
     model = fp.ExactHalfspaceClassifier(60, n_jobs=1).fit(problem.X, problem.y)
     assert (model.n_errors_, model.is_optimal_) == (expected.n_errors_, True)
 
@@ -117,10 +117,10 @@ def test_the_bound_holds_in_any_chart(seed):
     chart = Chart(rng.normal(0, 9, d), 10.0 ** rng.integers(-3, 3, d), rotation, np.linalg.inv(rotation))
     with Team(1) as team:
         names, net, unavoidable = merge_duplicates(X, 1.0 * y, team)
-        boxes = frontier.Frontier(arrange(X, names, net, chart, team), 0.0, 1, team, cutoff=len(y))
-        boxes.advance(1 << 22, frontier.Incumbent(np.inf, np.zeros(d + 1)))
+        tree = boxes.box_frontier(arrange(X, names, net, chart, team), 0.0, 1, team, cutoff=len(y))
+        tree.advance(1 << 22, frontier.Incumbent(np.inf, np.zeros(d + 1)))
     assert covers_every_halfspace(X, chart)
-    assert unavoidable + boxes.lower_bound <= naive.fewest_mistakes(X, y)
+    assert unavoidable + tree.lower_bound <= naive.fewest_mistakes(X, y)
 
 
 @pytest.mark.parametrize(("unit", "slip", "is_tie"), [(1, 0, True), (1, 1, False), (0.1, 0, True), (0.1, 1e-3, False)])

@@ -1,5 +1,6 @@
 import signal
 import threading
+import time
 
 import highspy
 import naive
@@ -94,6 +95,7 @@ def test_highs_has_no_time_limit_and_stops_at_ctrl_c(rng, monkeypatch):
     run, seen = highspy.Highs.run, []
 
     def interrupted_run(highs):
+        time.sleep(0.05)  # until the main thread waits
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
         run(highs)
         seen.append((highs.getOptionValue("time_limit")[1], highs.getModelStatus()))

@@ -19,10 +19,13 @@ _TOGETHER = 1e3 * LEAST_MARGIN
 def _project(Z: np.ndarray, direction: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(out)):
         out[i] = 0.0
-    for j in range(len(Z)):
-        along = direction[j]
+    last = len(Z) - 1
+    for j in range(0, len(Z), 4):
+        # Past the last coordinate, it is read again with a zero coefficient.
+        j1, j2, j3 = min(j + 1, last), min(j + 2, last), min(j + 3, last)
+        c0, c1, c2, c3 = direction[j], direction[j1] * (j1 > j), direction[j2] * (j2 > j1), direction[j3] * (j3 > j2)
         for i in range(len(out)):
-            out[i] += along * Z[j, i]
+            out[i] += c0 * Z[j, i] + c1 * Z[j1, i] + c2 * Z[j2, i] + c3 * Z[j3, i]
 
 
 @inline

@@ -7,8 +7,9 @@ import numpy as np
 from ..runtime.checkpoint import resumable
 from ..runtime.team import Team
 from ..solvers.exact.arrangement import Arrangement, arrange, merge_duplicates
+from ..solvers.exact.boxes import box_frontier
 from ..solvers.exact.charts import choose_scales, fit_chart
-from ..solvers.exact.frontier import Frontier, Incumbent
+from ..solvers.exact.frontier import Incumbent
 from .cover import plan_cover
 from .cover_search import Halfspace, best_halfspaces, exact_halfspace
 
@@ -31,10 +32,10 @@ def _prune(arrangement: Arrangement, start: Incumbent, slack: float, budget: flo
         while True:
             # Each leg starts afresh from the last one's state, so that a resumed search takes the same course.
             frontier, incumbent = (
-                Frontier(arrangement, slack, _WORKERS, team),
+                box_frontier(arrangement, slack, _WORKERS, team),
                 Incumbent(float(state["mistakes"]), state["plane"]),
             )
-            if "boxes" in state:
+            if "nodes" in state:
                 frontier.restore(state)
             for _ in range(_ROUNDS_PER_LEG):
                 if not frontier.finished and frontier.work_done <= budget:

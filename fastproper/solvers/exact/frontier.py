@@ -1,31 +1,13 @@
-"""Branch and bound: the open boxes of planes, dealt to workers on every thread and rank."""
+"""Branch and bound: open nodes, dealt to workers on every thread and rank."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
-from ...kernels.annealing import LEAST_MARGIN
-from ...kernels.boxes import BEST, COUNT, CUTOFF, LEAST, ROUNDING, SLACK, START, explore
 from ...runtime.checkpoint import State
 from ...runtime.team import Team
-from .arrangement import Arrangement, covers_every_halfspace
-
-# A coordinate is halved at most this often before its box is narrower than rounding error.
-_MAX_HALVINGS = 44
-_ARENA_ROWS_PER_ROW, _MAX_ARENA_ROWS = 48, 1 << 23
-# In rows visited: what one return to Python costs, and the first allowance for a degenerate box.
-_SETTLE_WORK, _FIRST_ALLOWANCE = 20_000, 1 << 20
-# Rows that are close but not tied may be most of the table, so they get one long try.
-_CLUSTER_ALLOWANCE = 1 << 24
-# Clusters are followed into clusters this far. Rows that no chart resolves would be followed for ever.
-_MAX_DEPTH = 4
-_MAX_REMEMBERED_ROWS = 1 << 22
-# Sums of the same weights in another order agree to this share.
-_SUM_ROUNDING = 1e-12
-# Margins of this size are far beyond any tie, even one of float32.
-_PLAINLY_APART = 1e-3
 
 
 @dataclass(frozen=True)
@@ -41,220 +23,105 @@ def best_of(*incumbents: Incumbent) -> Incumbent:
     return min(incumbents, key=lambda incumbent: incumbent.mistakes)
 
 
-def cube_faces(size: int) -> np.ndarray:
-    """Boxes that hold a positive multiple of every plane."""
-    centres = np.vstack([np.eye(size), -np.eye(size)])
-    return np.column_stack([centres, 1 - np.abs(centres), np.zeros(2 * size)])
-
-
-@dataclass(frozen=True)
-class _Tie:
-    """For a set of tied rows: a bound on their mistakes, unscaled margins that attain it, and the work last allowed.
-
-    `is_final` says that more work would not raise the bound.
-    """
-
-    least: float
-    sides: np.ndarray | None
-    allowance: int
-    is_final: bool
-
-
-_UNSEEN = _Tie(0.0, None, _FIRST_ALLOWANCE // 2, False)
-# Marks rows that are close but not tied. What they cost depends on the box, so each anchor has its own entry.
-_CLUSTER = _Tie(0.0, None, 0, False)
-Ties = dict[Hashable, _Tie]
-
-
-class _Worker:
-    """One depth-first stack. Its memory is the depth times the dimension, plus a fixed arena."""
-
-    def __init__(
-        self, arrangement: Arrangement, slack: float, boxes: np.ndarray, ties: Ties, team: Team, depth: int = 0
-    ) -> None:
-        self._arrangement, self._ties, self._team, self._depth = arrangement, ties, team, depth
-        size, n_rows = arrangement.Z.shape
-        arena = max(2 * n_rows + 1, min(_ARENA_ROWS_PER_ROW * n_rows, _MAX_ARENA_ROWS))
-        self._index, self._ends = np.empty(arena, np.uint32), np.empty((arena, 2))
-        self.bounds, self._plane = np.full(4, np.inf), np.zeros(size)
-        self.bounds[SLACK] = slack
-        self.assign(boxes)
-
-    def assign(self, boxes: np.ndarray) -> None:
-        capacity = len(boxes) + _MAX_HALVINGS * len(self._plane) + 1
-        self._boxes, self._spans = np.empty((capacity, boxes.shape[1])), np.full((capacity, 3), -1)
-        self._boxes[: len(boxes)], self._top = boxes, len(boxes)
+class Worker(Protocol):
+    """One depth-first stack. A node is a row of numbers, of which the last is its bound."""
 
     @property
-    def open_boxes(self) -> np.ndarray:
-        return self._boxes[: self._top]
+    def open_nodes(self) -> np.ndarray:
+        """The stack, from the bottom up."""
 
     @property
-    def least_open(self) -> float:
-        return float(self.open_boxes[:, -1].min(initial=np.inf))
+    def least_closed(self) -> float:
+        """The lowest bound of any node that it has closed."""
+
+    def assign(self, nodes: np.ndarray, /) -> None:
+        """Replace the stack."""
+
+    def sizes(self, nodes: np.ndarray) -> np.ndarray:
+        """Higher for nodes that promise more work."""
 
     def run(self, work: int, incumbent: Incumbent, cutoff: float) -> tuple[Incumbent, int]:
-        """Spend up to `work`. Returns the best plane known, and the work spent."""
-        bounds, left = self.bounds, work
-        bounds[BEST], bounds[CUTOFF] = incumbent.mistakes, min(cutoff, incumbent.mistakes - bounds[SLACK])
-        self._plane[:] = incumbent.plane
-        rows = self._arrangement.Z, self._arrangement.weight, self._arrangement.error, self._arrangement.doubt
-        while self._top and left > 0:
-            self._top, left, degenerate = explore(
-                *rows, self._boxes, self._spans, self._top, self._index, self._ends, bounds, self._plane, left
-            )
-            if degenerate:
-                left -= self._settle(work)
-        return Incumbent(float(bounds[BEST]), self._plane.copy()), work - left
-
-    def _settle(self, most_work: int) -> int:
-        """Close the top box if its tied rows must add enough mistakes, or if no split would tell more about them."""
-        box, span, bounds = self._boxes[self._top - 1], self._spans[self._top - 1], self.bounds
-        rows = self._index[span[START] : span[START] + span[COUNT]]
-        tie, work = self._tie(box, rows, bounds[CUTOFF] - box[-1], most_work)
-        is_stuck = tie.least < bounds[CUTOFF] - box[-1] and tie.is_final and self._step_off(box, rows, tie)
-        if is_stuck or tie.least >= bounds[CUTOFF] - box[-1]:
-            bounds[LEAST] = min(bounds[LEAST], box[-1] + tie.least)
-            self._top -= 1
-        return _SETTLE_WORK + work
-
-    def _tie(self, box: np.ndarray, rows: np.ndarray, needed: float, most_work: int) -> tuple[_Tie, int]:
-        """What is known of these rows after trying to show that they make `needed` mistakes, and the work spent."""
-        whole, anchor = self._arrangement, None
-        key: Hashable = whole.names[rows].tobytes()
-        if is_cluster := self._ties.get(key) is _CLUSTER:
-            anchor = self._anchor(box)
-            key = key, anchor and (whole.names[anchor[0]], anchor[1])
-        tie = self._ties.get(key, _UNSEEN)
-        if tie.least >= needed or tie.is_final:
-            return tie, 0
-        if len(self._ties) * len(rows) > _MAX_REMEMBERED_ROWS:
-            self._ties.clear()
-        allowance, tied = min(2 * tie.allowance, max(most_work, _FIRST_ALLOWANCE)), whole.Z[:, rows].T
-        sides = tied @ np.linalg.lstsq(tied, np.ones(len(rows)), _PLAINLY_APART)[0]
-        if sides.min() > _PLAINLY_APART:  # these cost nothing, which needs no proof
-            tie, work = _Tie(0.0, sides * whole.length[rows], allowance, True), 0
-        elif is_cluster:
-            tie, work = self._search_cluster(rows, anchor, needed)
-        elif (flat := whole.flattened(rows, self._team)) is not None:
-            tie, work = _search(flat, needed, allowance, self._ties, self._team, self._depth)
-        else:
-            tie, work = _CLUSTER, 0
-        self._ties[key] = tie
-        return tie, 4 * _SETTLE_WORK + work
-
-    def _anchor(self, box: np.ndarray) -> tuple[int, bool] | None:
-        """The row farthest from the box's planes, and whether it is right, if it is on one side of them all."""
-        Z, size = self._arrangement.Z, len(self._plane)
-        margins = box[:size] @ Z
-        # Coarsely, so that neighbouring boxes choose the same row.
-        row = int(np.abs(margins).round(1).argmax())
-        is_decided = abs(margins[row]) > box[size:-1] @ np.abs(Z[:, row]) + self._arrangement.error[row] + ROUNDING
-        return (row, bool(margins[row] > 0)) if is_decided else None
-
-    def _search_cluster(self, rows: np.ndarray, anchor: tuple[int, bool] | None, needed: float) -> tuple[_Tie, int]:
-        """Search rows that are close but not tied, under magnification, among the planes that keep the anchor."""
-        if self._depth == _MAX_DEPTH:
-            return _Tie(0.0, None, 0, True), 0
-        part = self._arrangement.magnified(rows, anchor, self._team)
-        # The anchor has another weight there, and perhaps another label, so ties are remembered apart.
-        tie, work = _search(part, needed, _CLUSTER_ALLOWANCE, {}, self._team, self._depth + 1)
-        least = tie.least if covers_every_halfspace(part.X[part.names], part.chart) else 0.0
-        return _Tie(least, None if tie.sides is None else tie.sides[: len(rows)], 0, least < needed), work
-
-    def _step_off(self, box: np.ndarray, rows: np.ndarray, tie: _Tie) -> bool:
-        """Try the plane that passes through the tied rows, tilted just enough to put them on their best sides.
-
-        Returns whether it loses no more other rows than the box does. Then no split can raise the box's bound.
-        """
-        arrangement, centre = self._arrangement, box[: len(self._plane)]
-        Z, tied = arrangement.Z, arrangement.Z[:, rows].T
-        blur = min(max(10 * LEAST_MARGIN, (arrangement.doubt[rows] + arrangement.error[rows]).max()), 0.5)
-        through = centre - np.linalg.lstsq(tied, tied @ centre, blur)[0]
-        margins = through @ Z
-        margins[rows] = np.inf
-        lost, passes = arrangement.weight @ (margins <= LEAST_MARGIN), through @ through > 0.25
-        if tie.sides is not None and (lost + tie.least < self.bounds[BEST] or not passes):
-            sides = tie.sides / arrangement.length[rows]
-            plane = np.linalg.lstsq(tied, sides / (np.abs(sides).max() or 1.0), LEAST_MARGIN)[0]
-            self._offer(plane)  # rows that are close but not tied leave a thin cell between them, and this is in it
-            plane /= np.linalg.norm(plane) or 1.0
-            room = np.abs(margins) / np.maximum(np.abs(plane @ Z), 1e-300)
-            self._offer(through + room.min(initial=1.0) / 2 * plane)
-        return bool(passes and lost <= box[-1] * (1 + _SUM_ROUNDING))
-
-    def _offer(self, plane: np.ndarray) -> None:
-        bounds, mistakes = self.bounds, self._arrangement.mistakes(plane)
-        if mistakes < bounds[BEST]:
-            bounds[BEST], bounds[CUTOFF] = mistakes, min(bounds[CUTOFF], mistakes - bounds[SLACK])
-            self._plane[:] = plane
-
-
-def _search(part: Arrangement, needed: float, allowance: int, ties: Ties, team: Team, depth: int) -> tuple[_Tie, int]:
-    """Bound these rows' mistakes, up to `needed`. Also returns the work spent."""
-    worker = _Worker(part, 0.0, cube_faces(len(part.Z)), ties, team, depth)
-    found, work = worker.run(allowance, Incumbent(needed, np.zeros(len(part.Z))), needed)
-    least = min(worker.bounds[LEAST], worker.least_open)
-    is_final = least < needed and len(worker.open_boxes) == 0
-    sides = part.widened(found.plane) @ part.Z * part.length if is_final and found.plane.any() else None
-    return _Tie(least, sides, allowance, is_final), work
+        """Spend about `work`. Returns the best plane known, and the work spent."""
 
 
 class Frontier:
-    """One pass of branch and bound. A box closes once it must make `cutoff` mistakes, or the best less `slack`.
+    """One pass of branch and bound. A node closes once it must make `cutoff` mistakes, or as many as the best."""
 
-    Given the same work, the pass depends on the numbers of workers and ranks, not on threads or timing,
-    unless the workers share `ties`, which is faster.
-    """
+    def __init__(self, workers: Sequence[Worker], roots: np.ndarray, team: Team, cutoff: float) -> None:
+        self._workers, self._team, self.cutoff, self.work_done = workers, team, cutoff, 0
+        self._deal(roots, np.inf)
 
-    def __init__(
-        self,
-        arrangement: Arrangement,
-        slack: float,
-        n_workers: int,
-        team: Team,
-        cutoff: float = np.inf,
-        ties: Ties | None = None,
-    ) -> None:
-        self.cutoff, self.work_done, self._team = cutoff, 0, team
-        faces = cube_faces(len(arrangement.Z))
-        self._workers = [
-            _Worker(arrangement, slack, faces[:0], {} if ties is None else ties, team.alone()) for _ in range(n_workers)
-        ]
-        self._deal(faces, np.inf)
-
-    def _deal(self, boxes: np.ndarray, least_closed: float) -> None:
-        """Deal out these boxes, largest at the bottom of each stack. Every rank passes the same."""
-        size, team = boxes.shape[1] // 2, self._team
-        ranked = boxes[np.argsort(-boxes[:, size:-1].sum(axis=1), kind="stable")]
+    def _deal(self, nodes: np.ndarray, least_closed: float) -> None:
+        """Deal out these nodes, largest at the bottom of each stack. Every rank passes the same."""
+        team, ranked = self._team, nodes[np.argsort(-self._workers[0].sizes(nodes), kind="stable")]
         for k, worker in enumerate(self._workers):
             worker.assign(ranked[team.rank :: team.size][k :: len(self._workers)])
-        self.least_closed, self.finished = least_closed, len(boxes) == 0
-        self.lower_bound = min(least_closed, boxes[:, -1].min(initial=np.inf))
+        self.least_closed, self.finished = least_closed, len(nodes) == 0
+        self.lower_bound = nodes[:, -1].min(initial=least_closed)
 
     def state(self) -> State:
         """All that `restore` needs, on any number of workers and ranks."""
-        return {"boxes": self._open_boxes(), "least_closed": self.least_closed, "work_done": self.work_done}
+        return {"nodes": self._open_nodes(), "least_closed": self.least_closed, "work_done": self.work_done}
 
     def restore(self, state: Mapping[str, Any]) -> None:
         """Go on from a `state`."""
-        self._deal(state["boxes"], float(state["least_closed"]))
+        self._deal(state["nodes"], float(state["least_closed"]))
         self.work_done = int(state["work_done"])
 
-    def _open_boxes(self) -> np.ndarray:
-        return self._team.concatenate(np.concatenate([worker.open_boxes for worker in self._workers]))[0]
+    def _open_nodes(self) -> np.ndarray:
+        return self._team.concatenate(np.concatenate([worker.open_nodes for worker in self._workers]))[0]
 
     def advance(self, work: int, incumbent: Incumbent) -> Incumbent:
-        """Let each worker visit up to `work` rows, then share what they found."""
-        workers = self._workers
-        runs = self._team.map(lambda k: workers[k.start].run(work, incumbent, self.cutoff), len(workers), 1)
-        reports = [
-            (found, spent, worker.bounds[LEAST], worker.least_open) for (found, spent), worker in zip(runs, workers)
-        ]
-        found, spent, closed, opened = zip(*(report for part in self._team.gather(reports) for report in part))
+        """Let each worker spend up to `work`, then share what they found."""
+
+        def run(worker: Worker) -> tuple[Incumbent, int, float, float, bool]:
+            found, spent = worker.run(work, incumbent, self.cutoff)
+            bounds = worker.open_nodes[:, -1]
+            return found, spent, worker.least_closed, bounds.min(initial=np.inf), len(bounds) == 0
+
+        reports = self._team.alone().each(run, self._workers)
+        found, spent, closed, opened, is_dry = zip(*(each for part in self._team.gather(reports) for each in part))
         self.work_done += sum(spent)
         self.least_closed = min(self.least_closed, *closed)
         self.lower_bound = min(self.least_closed, *opened)
-        if max(opened) == np.inf:  # a worker has run dry
-            self._deal(self._open_boxes(), self.least_closed)
+        if any(is_dry):
+            self._deal(self._open_nodes(), self.least_closed)
         return best_of(incumbent, *found)
+
+
+class Ladder:
+    """A pass bounds little until it ends. So passes prune at rising cutoffs, and each raises the bound to its own."""
+
+    def __init__(self, frontier: Callable[[float, Incumbent], Frontier]) -> None:
+        self._new_frontier = frontier
+        self._frontier: Frontier | None = None
+        self.lower_bound, self._rung, self._last_work = 0.0, 0.0, 0
+        # Whether a pass has ended at the incumbent, so that no other could raise the bound.
+        self.finished = False
+
+    def advance(self, work: int, incumbent: Incumbent) -> Incumbent:
+        """As `Frontier.advance`."""
+        if self._frontier is None:
+            self._rung = self._rung or incumbent.mistakes / 16
+            self._frontier = self._new_frontier(self.lower_bound + self._rung, incumbent)
+        incumbent = self._frontier.advance(work, incumbent)
+        self.lower_bound = max(self.lower_bound, self._frontier.lower_bound)
+        if self._frontier.finished:
+            # Each pass should cost a few times the last, so that the finished ones waste little.
+            growth = self._frontier.work_done / max(self._last_work, 1)
+            self._rung *= 2.0 if growth < 2 else 0.6 if growth > 6 and self._last_work else 1.0
+            self.finished = self._frontier.cutoff >= incumbent.mistakes
+            self._last_work, self._frontier = self._frontier.work_done, None
+        return incumbent
+
+    def state(self) -> State:
+        """All that `restore` needs."""
+        cutoff, rest = (0.0, {}) if self._frontier is None else (self._frontier.cutoff, self._frontier.state())
+        return {"progress": [self.lower_bound, self._rung, self._last_work, cutoff], **rest}
+
+    def restore(self, state: Mapping[str, Any], incumbent: Incumbent) -> None:
+        """Go on from a `state`."""
+        self.lower_bound, self._rung, self._last_work, cutoff = state["progress"].tolist()
+        if cutoff:
+            self._frontier = self._new_frontier(cutoff, incumbent)
+            self._frontier.restore(state)

@@ -1,19 +1,23 @@
 """The search in one chart: short rounds of annealing, proof and lower bounds, until they meet or time is up."""
 
-import contextlib
+import functools
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ...data.moments import gram
 from ...runtime.checkpoint import Resumable, State
-from ...runtime.team import DeadlineError, Team
+from ...runtime.team import Team
 from .annealing import Chain
-from .arrangement import Arrangement, arrange, covers_every_halfspace, merge_duplicates
-from .charts import Scales, fit_chart
-from .frontier import Frontier, Incumbent, Ties, best_of
+from .arrangement import Arrangement
+from .boxes import Ties, box_frontier
+from .branches import conflict_frontier
+from .conflicts import MAX_CONFLICT_SIZE, ConflictRows
+from .frontier import Frontier, Incumbent, Ladder, best_of
+from .layout import Layout
+from .packing import Packing
 from .rounding import rounding_slack
+from .schedule import Progress, shares
 
 # Rounds lengthen with the search, up to this; it bounds the delay after the time limit or a signal.
 _ROUND_SECONDS = 0.05
@@ -22,21 +26,19 @@ _FIRST_WORK = 150_000
 _MAX_WORK = 1 << 25
 # Easy proofs end before this; a longer search is worth the learner's start.
 _STRONG_START_SECONDS = 0.02
-# Shares of time. Once the bound is past _WITHIN_REACH of the incumbent, a proof is likely to finish.
-_WITHIN_REACH = 0.5
-_SHARES_FAR = {"anneal": 0.75, "prove": 0.1, "bound": 0.15}
-_SHARES_NEAR = {"anneal": 0.1, "prove": 0.8, "bound": 0.1}
-_SHARES_FIRST = {"anneal": 0.2, "prove": 0.65, "bound": 0.15}
-_FIRST_SECONDS = 0.5
-# A row whose constant coordinate is below this holds a fill value. Such rows would pin the least-squares start.
-_FAR_ROW = 1e-3
+# A bound that may not be needed first runs when it has earned this much time.
+_ENTRY_SECONDS = 0.001
 # With more coordinates than this no box ever decides a row in practice.
 _MAX_BOX_SIZE = 32
+# Branching on conflicts is tried up to this many rows, and this many mistakes of the average weight.
+_MAX_BRANCH_ROWS, _FEW_MISTAKES = 50_000, 32
+# The most seconds for which an LP keeps the search from Ctrl-C and signals.
+_LONGEST_SOLVE = 1.0
 # A widest-margin problem cannot be interrupted, so it is skipped beyond this many multiply-adds.
 _MAX_SEPARATOR_WORK = 3e8
 
-# Given a team, a good halfspace's coefficients and intercept.
-Learner = Callable[[Team], tuple[np.ndarray, np.ndarray]]
+# Given some seconds, a good halfspace's coefficients and intercept.
+Learner = Callable[[float], tuple[np.ndarray, float]]
 
 
 def _can_widen(arrangement: Arrangement, seconds: float) -> bool:
@@ -45,56 +47,64 @@ def _can_widen(arrangement: Arrangement, seconds: float) -> bool:
 
 
 class Search:
-    """`proof` prunes at the incumbent, and bounds little until it ends. `ladder` prunes at a lower cutoff,
-    and raises the bound to it each time it finishes."""
+    """Each kind of round is a method. `prove` and `boxes` split boxes of planes, straight at the incumbent and by a
+    ladder; `branch` is a ladder that splits on conflicts; `pack` adds up conflicts."""
 
-    def __init__(
-        self, X: np.ndarray, signed_weight: np.ndarray, scales: Scales, learner: Learner, seed: int, team: Team
-    ) -> None:
-        self.team, self.learner, local = team, learner, team.alone()
-        names, net, self.unavoidable = merge_duplicates(X, signed_weight, local)
-        self.arrangement = team.share(arrange(X, names, net, fit_chart(X, *scales, local), local))
-        Z, weight = self.arrangement.Z, self.arrangement.weight
-        self.slack = rounding_slack(weight)
-        self.is_sound = team.share(len(Z) <= _MAX_BOX_SIZE and covers_every_halfspace(X, self.arrangement.chart))
-        pull = weight * (np.abs(Z[-1]) > _FAR_ROW)
-        products = gram(lambda rows: (Z[:, rows] * np.sqrt(pull[rows])).T, Z.shape[::-1], local)
-        constant = np.eye(len(Z))[-1]
-        planes = np.linalg.lstsq(products, Z @ pull)[0], constant, -constant
-        self.incumbent = team.share(
-            best_of(*(Incumbent(self.arrangement.mistakes(plane), plane) for plane in planes if plane.any()))
-        )
-        self.chains = [Chain(self.arrangement, [seed, team.rank, k]) for k in range(team.threads)]
+    def __init__(self, layout: Layout, learner: Learner, seed: int, team: Team) -> None:
+        self.team, self._learner = team, learner
+        self.arrangement, self.unavoidable, self._is_sound, self.incumbent = layout
+        self.size, self.slack, self.lower_bound = len(self.arrangement.Z), rounding_slack(self.arrangement.weight), 0.0
+        self._chains = [Chain(self.arrangement, [seed, team.rank, k]) for k in range(team.threads)]
         self._ties: Ties = {}
-        self.proof = self._frontier(np.inf) if len(Z) <= _MAX_BOX_SIZE else None
-        self.ladder: Frontier | None = None
-        self.lower_bound, self._rung, self._last_work = 0.0, 0.0, 0
+        self._proof = self._box_frontier(np.inf, self.incumbent) if self.size <= _MAX_BOX_SIZE else None
+        self._ladders = {"boxes": Ladder(self._box_frontier), "branch": Ladder(self._conflict_frontier)}
+        self._packing: Packing | None = None
+        self.progress = {kind: Progress() for kind in ("boxes", "branch", "pack")}
 
-    def _frontier(self, cutoff: float) -> Frontier:
-        return Frontier(self.arrangement, 0.0, self.team.threads, self.team, cutoff, self._ties)
+    def _box_frontier(self, cutoff: float, incumbent: Incumbent) -> Frontier:
+        return box_frontier(self.arrangement, 0.0, self.team.threads, self.team, cutoff, self._ties)
+
+    def _conflict_frontier(self, cutoff: float, incumbent: Incumbent) -> Frontier:
+        return conflict_frontier(self._conflict_rows, self.team, cutoff, incumbent)
+
+    @functools.cached_property
+    def _conflict_rows(self) -> ConflictRows:
+        return ConflictRows(self.arrangement, slice(None), self._is_sound, self.team)
 
     @property
     def is_over(self) -> bool:
+        """Proved; or the boxes have ended short of a proof, and so has the branching, if it can run."""
         proved = self.lower_bound >= self.incumbent.mistakes * (1 - self.slack)
-        return proved or (self.proof is not None and self.proof.finished)
+        return proved or (self._proof is not None and self._proof.finished and "branch" not in self.bounds())
+
+    def bounds(self) -> dict[str, Progress]:
+        """Those that can still gain."""
+        weight, can_pack = self.arrangement.weight, self.size <= MAX_CONFLICT_SIZE
+        is_shallow = len(weight) <= _MAX_BRANCH_ROWS and self.incumbent.mistakes <= _FEW_MISTAKES * weight.mean()
+        can_run = {
+            "boxes": self._proof is not None and not self._proof.finished,
+            "branch": can_pack and is_shallow and not self._ladders["branch"].finished,
+            "pack": can_pack,
+        }
+        return {kind: progress for kind, progress in self.progress.items() if can_run[kind]}
 
     def state(self) -> State:
+        parts = {kind: ladder.state() for kind, ladder in self._ladders.items()}
+        parts["prove"] = {} if self._proof is None else self._proof.state()
+        flat = {f"{kind}.{name}": value for kind, part in parts.items() for name, value in part.items()}
         best = self.incumbent
-        proof = {} if self.proof is None else self.proof.state()
-        return {"mistakes": best.mistakes, "plane": best.plane, "lower_bound": self.lower_bound, **proof}
+        return {"mistakes": best.mistakes, "plane": best.plane, "lower_bound": self.lower_bound, **flat}
 
     def restore(self, state: dict[str, np.ndarray]) -> None:
+        def part(kind: str) -> dict[str, np.ndarray]:
+            return {name.removeprefix(f"{kind}."): value for name, value in state.items()}
+
         self.incumbent = Incumbent(float(state["mistakes"]), state["plane"])
         self.lower_bound = float(state["lower_bound"])
-        if self.proof is not None:
-            self.proof.restore(state)
-
-    def shares(self, elapsed: float) -> dict[str, float]:
-        if self.proof is None:
-            return {"anneal": 1.0}
-        if self.lower_bound >= _WITHIN_REACH * self.incumbent.mistakes:
-            return _SHARES_NEAR
-        return _SHARES_FIRST if elapsed < _FIRST_SECONDS else _SHARES_FAR
+        for kind, ladder in self._ladders.items():
+            ladder.restore(part(kind), self.incumbent)
+        if self._proof is not None:
+            self._proof.restore(part("prove"))
 
     def strong_start(self, seconds: float) -> None:
         """Try a separating plane, then the learner's, for at most about this long."""
@@ -103,62 +113,70 @@ class Search:
             plane = self.arrangement.widened(found.plane, every_row=True)
             found = Incumbent(self.arrangement.mistakes(plane), plane)
         if found.mistakes > 0:
-            with contextlib.suppress(DeadlineError):
-                plane = self.arrangement.chart.from_user(*self.learner(self.team.alone(seconds)))
-                found = best_of(found, Incumbent(self.arrangement.mistakes(plane), plane))
+            plane = self.arrangement.chart.from_user(*self._learner(seconds))
+            found = best_of(found, Incumbent(self.arrangement.mistakes(plane), plane))
         self.incumbent = best_of(*self.team.gather(found))
 
-    def anneal(self, work: int) -> None:
-        found = self.team.map(lambda k: self.chains[k.start].run(work, self.incumbent), len(self.chains), 1)
-        self.incumbent = best_of(*self.team.gather(best_of(*found)))
+    def run(self, kind: str, work: dict[str, float], seconds: float, left: float) -> None:
+        """One round, of this kind's amount of work or else of about these seconds."""
+        start, amount, bound = time.perf_counter(), int(work[kind]), 0.0
+        if kind == "anneal":
+            self._anneal(amount)
+        elif kind == "pack":
+            bound = self._pack(int(work["anneal"]), seconds, left)
+        else:
+            tree = self._proof if kind == "prove" else self._ladders[kind]
+            assert tree is not None
+            self.incumbent = tree.advance(amount, self.incumbent)
+            bound = tree.lower_bound
+        if self._is_sound or kind not in ("prove", "boxes"):
+            self.lower_bound = max(self.lower_bound, bound)
+        if kind in self.progress:
+            self.progress[kind].record(time.perf_counter() - start, bound)
 
-    def prove(self, work: int) -> None:
-        assert self.proof is not None
-        self.incumbent = self.proof.advance(work, self.incumbent)
-        self.lower_bound = max(self.lower_bound, self.proof.lower_bound)
+    def _anneal(self, work: int, first: Sequence[Callable[[], object]] = ()) -> None:
+        """On each thread that the `first` tasks leave free."""
+        walks = [functools.partial(chain.run, work, self.incumbent) for chain in self._chains[len(first) :]]
+        found = self.team.alone().each(lambda task: task(), [*first, *walks])[len(first) :]
+        self.incumbent = best_of(*self.team.gather(best_of(self.incumbent, *found)))
 
-    def bound(self, work: int) -> None:
-        if self.ladder is None:
-            self._rung = self._rung or self.incumbent.mistakes / 16
-            self.ladder = self._frontier(self.lower_bound + self._rung)
-        self.incumbent = self.ladder.advance(work, self.incumbent)
-        self.lower_bound = max(self.lower_bound, self.ladder.lower_bound)
-        if self.ladder.finished:
-            # Each pass should cost a few times the last, so that the finished ones waste little.
-            growth = self.ladder.work_done / max(self._last_work, 1)
-            self._rung *= 2.0 if growth < 2 else 0.6 if growth > 6 and self._last_work else 1.0
-            self._last_work, self.ladder = self.ladder.work_done, None
+    def _pack(self, anneal_work: int, seconds: float, left: float) -> float:
+        packing = self._packing = self._packing or Packing(self.arrangement, self._is_sound, self.incumbent, self.team)
+        limits = self.incumbent.plane, seconds, min(left, _LONGEST_SOLVE)
+        self._anneal(anneal_work, [functools.partial(packing.run, k, *limits) for k in range(packing.n_lanes)])
+        return packing.lower_bound()
 
 
 def run_rounds(search: Search, deadline: float, run: Resumable) -> None:
     """Share the time among the kinds of round, until the search is over or the deadline passes."""
     team, start = search.team, time.perf_counter()
     # Each kind of round earns time at its share, and the one most owed runs next.
-    owed = dict.fromkeys(_SHARES_FAR, 0.0)
-    work = dict.fromkeys(_SHARES_FAR, float(_FIRST_WORK))
+    owed = {"anneal": 0.0, "prove": 0.0, "boxes": 0.0, "branch": -_ENTRY_SECONDS, "pack": -_ENTRY_SECONDS}
+    work = dict.fromkeys(owed, float(_FIRST_WORK))
     started_strongly = False
     if run.saved:
         search.restore(run.saved)
-    while not search.is_over:
+    while not team.share(search.is_over):
         now = time.perf_counter()
-        shares = search.shares(now - start)
-        kind = max(shares, key=owed.__getitem__)
-        if not started_strongly and (now - start > _STRONG_START_SECONDS or search.proof is None):
+        split = shares(search.bounds(), search.incumbent.mistakes, search.size, now - start, deadline - now)
+        kind = max(split, key=owed.__getitem__)
+        if not started_strongly and (now - start > _STRONG_START_SECONDS or "prove" not in split):
             kind = "start"
-        kind, amount, left = team.share((kind, int(work.get(kind, 0)), deadline - now))
+        # A kind with a small share gets short rounds, or it would run far ahead of that share.
+        wanted = min(_ROUND_SECONDS, (now - start) * min(2 * split.get(kind, 0), 0.5), (deadline - now) / 4) + 1e-3
+        kind, work, wanted, left = team.share((kind, work, wanted, deadline - now))
         if left <= 0:
             break
         if kind == "start":
             search.strong_start(left / 2)
             started_strongly = True
             continue
-        getattr(search, kind)(amount)
+        search.run(kind, work, wanted, left)
         took = time.perf_counter() - now
-        for other, share in shares.items():
+        for other, share in split.items():
             owed[other] += share * took
         owed[kind] -= took
-        wanted = min(_ROUND_SECONDS, (now + took - start) / 2, left / 4 + 1e-3)
-        work[kind] = min(max(amount * min(wanted / took, 2.0), 1000.0), _MAX_WORK)
+        work[kind] = min(max(work[kind] * min(wanted / took, 2.0), 1000.0), _MAX_WORK)
         team.report(max((now - start) / (deadline - start), 1e-3))
         run.offer(search.state)
     run.offer(search.state, last=True)

@@ -1,23 +1,14 @@
 """Step 3: HiGHS finds the exact vertex, on the few rows that may be in its basis."""
 
-import threading
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 import scipy.linalg
+
+from ..highs import new_simplex, solve
 
 # In typical residuals. Larger costs would put HiGHS's tolerances below rounding error.
 _MAX_COST = 1e5
 # The tightest that HiGHS allows.
-_OPTIONS: dict[str, bool | str | float] = {
-    "output_flag": False,
-    "presolve": "off",
-    "solver": "simplex",
-    "threads": 1,
-    "primal_feasibility_tolerance": 1e-10,
-    "dual_feasibility_tolerance": 1e-10,
-    "small_matrix_value": 1e-12,
-}
+_OPTIONS = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10, "small_matrix_value": 1e-12}
 
 
 def simplex_fit(
@@ -74,35 +65,17 @@ def _solve(tableau: np.ndarray, cost: np.ndarray, centre: np.ndarray) -> tuple[n
     n_variables, n_constraints = tableau.shape
     if n_variables == 0:
         return np.empty(0), np.zeros(n_constraints)
-    abandoned = threading.Event()
-
-    def run() -> tuple[np.ndarray, np.ndarray] | None:
-        highs = highspy.Highs()
-        statuses = [highs.setOptionValue(name, value) for name, value in _OPTIONS.items()]
-        starts = np.arange(n_variables + 1, dtype=np.int32) * n_constraints
-        indices = np.tile(np.arange(n_constraints, dtype=np.int32), n_variables)
-        ones = np.ones(n_variables)
-        by_column, maximise = int(highspy.MatrixFormat.kColwise), int(highspy.ObjSense.kMaximize)
-        statuses.append(
-            highs.passModel(
-                *(n_variables, n_constraints, tableau.size, by_column, maximise, 0.0),
-                *(cost, -ones, ones, centre - 1, centre + 1),
-                *(starts, indices, tableau.ravel(), np.zeros(n_variables, np.int32)),
-            )
-        )
-        if highspy.HighsStatus.kError in statuses:
-            return None
-        # Ctrl-C reaches HiGHS here. Time slices would not do: a degenerate solve that is resumed loses its progress.
-        highs.cbSimplexInterrupt.subscribe(lambda event: event.interrupt(abandoned.is_set()))
-        highs.run()
-        if highs.getModelStatus() != highspy.HighsModelStatus.kOptimal:
-            return None
-        solution = highs.getSolution()
-        return np.array(solution.col_value), np.array(solution.row_dual)
-
-    # HiGHS fixes its thread count for each calling thread; a new one leaves the user's own solves free.
-    with ThreadPoolExecutor(1) as pool:
-        try:
-            return pool.submit(run).result()
-        finally:
-            abandoned.set()
+    highs, ones = new_simplex(**_OPTIONS), np.ones(n_variables)
+    starts = np.arange(n_variables + 1, dtype=np.int32) * n_constraints
+    indices = np.tile(np.arange(n_constraints, dtype=np.int32), n_variables)
+    by_column, maximise = int(highspy.MatrixFormat.kColwise), int(highspy.ObjSense.kMaximize)
+    status = highs.passModel(
+        *(n_variables, n_constraints, tableau.size, by_column, maximise, 0.0),
+        *(cost, -ones, ones, centre - 1, centre + 1),
+        *(starts, indices, tableau.ravel(), np.zeros(n_variables, np.int32)),
+    )
+    # In one go: a degenerate solve that is stopped and resumed loses its progress.
+    if status == highspy.HighsStatus.kError or not solve(highs):
+        return None
+    solution = highs.getSolution()
+    return np.array(solution.col_value), np.array(solution.row_dual)
