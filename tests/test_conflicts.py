@@ -178,3 +178,9 @@ def test_a_set_up_that_would_outlast_the_limit_is_skipped(monkeypatch, shape):
         model.n_errors_ == (model.predict(problem.X) != problem.y).sum() <= (0 if shape[1] > 10 else 0.205 * shape[0])
     )
     assert model.lower_bound_ == 0
+
+
+def test_the_schedule_survives_a_deadline_that_has_passed():
+    progress = schedule.Progress()
+    progress.record(1e-4, 1)
+    assert sum(schedule.shares({"pack": progress}, 30, 12, 5.0, -3.0).values()) == pytest.approx(1)

@@ -49,7 +49,7 @@ def shares(bounds: dict[str, Progress], best: float, size: int, elapsed: float, 
     if not bounds:
         return {"anneal": 1.0}
     is_first = "boxes" in bounds and size <= _FEW_COORDINATES and elapsed < _FIRST_SECONDS
-    future = min(left, _HORIZON * elapsed) / 3
+    future = min(max(left, 0.0), _HORIZON * elapsed) / 3
     leader = "boxes" if is_first else max(bounds, key=lambda kind: bounds[kind].promise(future))
     is_near, split = bounds[leader].bound >= _WITHIN_REACH * best, dict.fromkeys(bounds, _TRAILING)
     # Branching has to climb to the packing's bound before it can pass it, but then it alone can close the gap.

@@ -131,6 +131,9 @@ class Search:
             bound = tree.lower_bound
         if self._is_sound or kind not in ("prove", "boxes"):
             self.lower_bound = max(self.lower_bound, bound)
+        if kind == "prove" and self._proof is not None and self._proof.finished:
+            # What the boxes could not resolve is left to branching, which need not climb to their bound again.
+            self._ladders["branch"].lower_bound = self.lower_bound
         if kind in self.progress:
             self.progress[kind].record(time.perf_counter() - start, bound)
 
