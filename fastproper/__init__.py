@@ -3,7 +3,7 @@
 import importlib
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Each estimator's module. Model files hold the class's name, and the command's --learner takes the module's.
 _ESTIMATORS = {

@@ -8,7 +8,7 @@ import pytest
 from test_exact import HOSTILE, small_problem
 
 import fastproper as fp
-from fastproper.kernels.conflicts import is_conflict
+from fastproper.kernels.proofs import is_conflict
 from fastproper.runtime.team import Team
 from fastproper.solvers.exact import conflicts, schedule, search
 from fastproper.solvers.exact.branches import conflict_frontier

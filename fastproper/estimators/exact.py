@@ -21,9 +21,10 @@ _MAX_SLACK = 0.01
 class ExactHalfspaceClassifier(LinearClassifier):
     """Minimises sum_i weight_i [y_i != sign(w.x_i + b)] on the training rows, and proves it if time allows.
 
-    Annealed line searches keep a strong incumbent while branch and bound raises a lower bound. The search
-    ends when they meet, at the time limit, or on Ctrl-C. Among equally good halfspaces it returns one of wide
-    margin. Every rank holds all rows, in about two float64 copies, and each thread up to 340 MB more.
+    Annealed line searches keep a strong incumbent. Branch and bound on boxes of planes, and sets of rows that no
+    plane gets all right, raise a lower bound. The search ends when they meet, at the time limit, or on Ctrl-C. Among
+    equally good halfspaces it returns one of wide margin. Every rank holds all rows, in up to five float64 copies, and
+    each thread up to 340 MB more.
 
     Parameters
     ----------
@@ -88,7 +89,7 @@ class ExactHalfspaceClassifier(LinearClassifier):
 
     def _learn(self, rows: Rows) -> None:
         team, weight = rows.team, rows.given_weight
-        check_memory("The exact search", rows.count * (24 * rows.X.shape[1] + 200), "Use HalfspaceClassifier.")
+        check_memory("The exact search", rows.count * (40 * rows.X.shape[1] + 200), "Use HalfspaceClassifier.")
         X, signed = rows.X, 2.0 * rows.codes - 1
         if weight is not None:
             X, signed = X[weight > 0], (signed * weight)[weight > 0]

@@ -16,9 +16,9 @@ class PTASClassifier(LinearClassifier):
     """Aims at error (1 + gamma) OPT + epsilon: Algorithm 2.
 
     A sigmoid loss gives a constant-factor halfspace. For sigma = 1, 1/2, ..., epsilon, rows are kept with a
-    Gaussian probability of width about sigma around it and whitened, and Algorithm 1 runs on them at accuracy
-    gamma^2, or as fine as the rows support. Held-out rows choose. Memory is `HalfspaceClassifier`'s plus 16
-    bytes a row.
+    Gaussian probability of width about sigma around the best halfspace so far and whitened, and Algorithm 1 runs on
+    them roughly. The sigma that does best runs again at accuracy gamma^2, or as fine as the rows support. Held-out
+    rows choose. Memory is `HalfspaceClassifier`'s plus 24 bytes a row.
 
     Parameters
     ----------

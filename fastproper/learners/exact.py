@@ -87,6 +87,7 @@ def _compile() -> None:
         layout = lay_out(X, signs, choose_scales(X, signs, team)[0], team)
         search = Search(layout, _learner(X, signs, 0, team, None), 0, team)
         search.strong_start(np.inf)
+        _best_learned(rng.standard_normal((80, 200)), signs, 0, team, np.inf)
         for kind in (work := dict.fromkeys(("anneal", "prove", "branch", "pack"), 1.0)):
             search.run(kind, work, 1e-3, 1.0)
 
@@ -106,7 +107,7 @@ def search_exact(X: np.ndarray, signed_weight: np.ndarray, time_limit: float, se
     """Minimise the weight of mistakes on rows that every rank holds. Ctrl-C keeps the best found."""
     with team.stage("compile"):
         _compile()
-        if is_large := X.size > _LARGE:  # X's type, order and width may call for other kernels
+        if is_large := X.size > _LARGE:  # X's type and order may call for other kernels
             _best_learned(X[:60].copy("K"), np.resize([-1.0, 1.0], len(X[:60])), 0, team, np.inf)
     deadline, interrupted = time.perf_counter() + time_limit, False
     with team.stage("search"):

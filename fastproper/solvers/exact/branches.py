@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ...kernels.conflicts import FORCED, FREE, FULL, LEAF, PAUSED, WORK, branch, split_node
+from ...kernels.branches import FREE, FULL, LEAF, PAUSED, branch, split_node
+from ...kernels.conflicts import FORCED, WORK
 from ...runtime.team import Team
 from .conflicts import STEPS_PER_VISIT, ConflictRows, Finder
 from .frontier import Frontier, Incumbent, best_of

@@ -5,7 +5,8 @@ from fractions import Fraction
 import numpy as np
 
 from ...data.rounding import TIE_ROUNDINGS, conversion_error, rounding
-from ...kernels.conflicts import WORK, has_positive_solution
+from ...kernels.conflicts import WORK
+from ...kernels.proofs import has_positive_solution
 from ...runtime.team import Team
 from .arrangement import Arrangement, arrange
 

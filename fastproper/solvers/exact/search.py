@@ -30,8 +30,8 @@ _STRONG_START_SECONDS = 0.02
 _ENTRY_SECONDS = 0.001
 # With more coordinates than this no box ever decides a row in practice.
 _MAX_BOX_SIZE = 32
-# Branching on conflicts is tried up to this many rows, and this many mistakes of the average weight.
-_MAX_BRANCH_ROWS, _FEW_MISTAKES = 50_000, 32
+# Conflicts are branched on up to this many values and mistakes of average weight. A stack can hold their product.
+_MAX_BRANCH_VALUES, _FEW_MISTAKES = 1_000_000, 32
 # The most seconds for which an LP keeps the search from Ctrl-C and signals.
 _LONGEST_SOLVE = 1.0
 # A widest-margin problem cannot be interrupted, so it is skipped beyond this many multiply-adds.
@@ -79,8 +79,8 @@ class Search:
 
     def bounds(self) -> dict[str, Progress]:
         """Those that can still gain."""
-        weight, can_pack = self.arrangement.weight, self.size <= MAX_CONFLICT_SIZE
-        is_shallow = len(weight) <= _MAX_BRANCH_ROWS and self.incumbent.mistakes <= _FEW_MISTAKES * weight.mean()
+        Z, weight, can_pack = self.arrangement.Z, self.arrangement.weight, self.size <= MAX_CONFLICT_SIZE
+        is_shallow = Z.size <= _MAX_BRANCH_VALUES and self.incumbent.mistakes <= _FEW_MISTAKES * weight.mean()
         can_run = {
             "boxes": self._proof is not None and not self._proof.finished,
             "branch": can_pack and is_shallow and not self._ladders["branch"].finished,
