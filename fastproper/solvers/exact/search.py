@@ -153,7 +153,7 @@ class Search:
 def run_rounds(search: Search, deadline: float, run: Resumable) -> None:
     """Share the time among the kinds of round, until the search is over or the deadline passes."""
     team, start = search.team, time.perf_counter()
-    # Each kind of round earns time at its share, and the one most owed runs next.
+    # Each kind of round earns time at its share, and the one most owed runs next: at first, in this order.
     owed = {"anneal": 0.0, "prove": 0.0, "boxes": 0.0, "branch": -_ENTRY_SECONDS, "pack": -_ENTRY_SECONDS}
     work = dict.fromkeys(owed, float(_FIRST_WORK))
     started_strongly = False
@@ -162,7 +162,7 @@ def run_rounds(search: Search, deadline: float, run: Resumable) -> None:
     while not team.share(search.is_over):
         now = time.perf_counter()
         split = shares(search.bounds(), search.incumbent.mistakes, search.size, now - start, deadline - now)
-        kind = max(split, key=owed.__getitem__)
+        kind = max((kind for kind in owed if kind in split), key=owed.__getitem__)
         if not started_strongly and (now - start > _STRONG_START_SECONDS or "prove" not in split):
             kind = "start"
         # A kind with a small share gets short rounds, or it would run far ahead of that share.
