@@ -45,6 +45,16 @@ for name, owner in SHARDS.items():
     exact = fit(fp.ExactHalfspaceClassifier(100), mine & few, X[:, :3])
     assert (exact.n_errors_, exact.is_optimal_) == (proved, True)
 
+# Too many columns for boxes: the ranks share the branching on conflicts, and then groups of rows.
+wide = fp.datasets.make_classification("random", 70, 9)
+alone = fp.ExactHalfspaceClassifier(100).fit(wide.X, wide.y)
+shared = fp.ExactHalfspaceClassifier(100).fit(wide.X[comm.rank :: comm.size], wide.y[comm.rank :: comm.size], comm=comm)
+assert (shared.n_errors_, shared.is_optimal_) == (alone.n_errors_, True)
+wide = fp.datasets.make_classification("random", 4000, 12)
+shared = fp.ExactHalfspaceClassifier(2).fit(wide.X[comm.rank :: comm.size], wide.y[comm.rank :: comm.size], comm=comm)
+assert len(set(comm.allgather(shared.lower_bound_))) == 1
+assert 0 < shared.lower_bound_ <= 4000 / 14 < shared.n_errors_
+
 many = fp.datasets.make_multiclass("cubic", 20_000, 8, 4)
 padding = sparse.random_array((20_000, 2000), density=0.001, random_state=0)
 for owner in (index[:20_000] % comm.size, np.full(20_000, comm.size - 1), np.minimum(many.y, comm.size - 1)):

@@ -144,20 +144,24 @@ def test_requeue_example_resumes_in_a_new_job_after_sigterm_and_sigkill(tmp_path
     assert fp.load(tmp_path / "model.json").n_errors_ < 700
 
 
-def test_a_proof_resumes_to_the_same_optimum(tmp_path, monkeypatch):
-    problem, model = fp.datasets.make_classification("random", 1000, 4), fp.ExactHalfspaceClassifier(np.inf)
+@pytest.mark.parametrize(("shape", "tree"), [((1000, 4), "prove"), ((70, 9), "branch")])
+def test_a_proof_resumes_to_the_same_optimum(tmp_path, monkeypatch, shape, tree):
+    problem, model = fp.datasets.make_classification("random", *shape), fp.ExactHalfspaceClassifier(np.inf)
     expected, offer = model.fit(problem.X, problem.y).n_errors_, checkpoint.Resumable.offer
 
-    def terminate_with_boxes_open(run, state, last=False):
-        if last or len(state().get("boxes", ())):
+    def terminate_with_nodes_open(run, state, last=False):
+        if len(state().get(f"{tree}.nodes", ())) > 1:
             signal.raise_signal(signal.SIGTERM)
         offer(run, state, last)
 
     with monkeypatch.context() as patch:
-        patch.setattr(checkpoint.Resumable, "offer", terminate_with_boxes_open)
+        patch.setattr(checkpoint.Resumable, "offer", terminate_with_nodes_open)
+        patch.setattr("fastproper.solvers.exact.search._MAX_WORK", 10_000)  # so that rounds end inside a pass
         for _ in range(2):
             with pytest.raises(checkpoint.Preempted):
                 model.fit(problem.X, problem.y, checkpoint=tmp_path / "saved")
+            with np.load(tmp_path / "saved") as saved:
+                assert any(name.endswith(f"{tree}.nodes") and len(saved[name]) > 1 for name in saved)
     model.fit(problem.X, problem.y, checkpoint=tmp_path / "saved")
     assert (model.n_errors_, model.is_optimal_) == (expected, True)
 

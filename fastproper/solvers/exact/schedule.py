@@ -40,8 +40,10 @@ class Progress:
 
     def promise(self, seconds: float) -> float:
         """Where it would end with this much more time, if each doubling of its time gained as much as of late."""
+        if not self.spent:
+            return math.inf
         gain = self.bound - self._bounds[bisect.bisect(self._times, _MEMORY * self.spent) - 1]
-        return self.bound + gain * math.log1p(seconds / max(self.spent, 1e-6)) / -math.log(_MEMORY)
+        return self.bound + gain * math.log1p(seconds / self.spent) / -math.log(_MEMORY)
 
 
 def shares(bounds: dict[str, Progress], best: float, size: int, elapsed: float, left: float) -> dict[str, float]:
