@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..runtime.jit import callee, pasted_kernel, plain_kernel
+from ..runtime.jit import callee, formula, pasted_kernel, plain_kernel
 from .lanes import LONG, NARROW, SIDE, WIDE, add_product, add_scaled, copy_turned, load, prefetch, store, total, zeros
 from .losses import score_slopes, softmax_slopes
 
@@ -50,20 +50,30 @@ def transpose_rows(block: np.ndarray, tiles: np.ndarray) -> None:
                     tiles[t, j, i + row] = block[first + row, j] if first + row < len(block) else 0.0
 
 
+@formula
+def _ask_for(tile: np.ndarray, position: int, count: int) -> None:
+    """Start to fetch `count` values from a flat position on."""
+    for line in range(0, count, 16):
+        prefetch(tile, position + line)
+
+
 @callee
 def score_tile(tile: np.ndarray, coef: np.ndarray, scores: np.ndarray, start: int) -> None:
     """scores[:, start:][:, :rows] = coef[:, :coordinates] @ tile."""
     n_coordinates, n_rows = tile.shape
     last, step, stride = len(coef) - 1, coef.shape[1], scores.shape[1]
-    if last == 0:
-        for i in range(0, n_rows, LONG):
-            sums = zeros(LONG)
-            for j in range(n_coordinates):
-                sums = add_scaled(coef, j, load(tile, j * n_rows + i, LONG), sums)
-            store(scores, start + i, sums)
-        return
     for first in range(0, n_coordinates, _DEPTH):
         stop = min(first + _DEPTH, n_coordinates)
+        # The loads leap about, so the next coordinates are asked for meanwhile, in the order of memory.
+        coming = stop * n_rows
+        if last == 0:
+            for i in range(0, n_rows, LONG):
+                sums = load(scores, start + i, LONG) if first else zeros(LONG)
+                for j in range(first, stop):
+                    _ask_for(tile, coming + i * _DEPTH + (j - first) * LONG, LONG)
+                    sums = add_scaled(coef, j, load(tile, j * n_rows + i, LONG), sums)
+                store(scores, start + i, sums)
+            continue
         for k0 in range(0, last + 1, 5):
             # Past the last score, it is computed again.
             k1, k2, k3, k4 = min(k0 + 1, last), min(k0 + 2, last), min(k0 + 3, last), min(k0 + 4, last)
@@ -75,9 +85,7 @@ def score_tile(tile: np.ndarray, coef: np.ndarray, scores: np.ndarray, start: in
                     s2, s3 = load(scores, k2 * stride + at, WIDE), load(scores, k3 * stride + at, WIDE)
                     s4 = load(scores, k4 * stride + at, WIDE)
                 for j in range(first, stop):
-                    # These loads leap about, so the next coordinates are asked for in the order of memory.
-                    for line in range(0, WIDE, 16):
-                        prefetch(tile, stop * n_rows + i * _DEPTH + (j - first) * WIDE + line)
+                    _ask_for(tile, coming + i * _DEPTH + (j - first) * WIDE, WIDE)
                     values = load(tile, j * n_rows + i, WIDE)
                     s0 = add_scaled(coef, k0 * step + j, values, s0)
                     s1 = add_scaled(coef, k1 * step + j, values, s1)
@@ -112,6 +120,8 @@ def add_gradient(tile: np.ndarray, slopes: np.ndarray, out: np.ndarray) -> None:
             g4, g5 = load(out, j4 * n_lanes + k, NARROW), load(out, j5 * n_lanes + k, NARROW)
             g6, g7 = load(out, j6 * n_lanes + k, NARROW), load(out, j7 * n_lanes + k, NARROW)
             for i in range(n_rows):
+                # These products leave the memory idle, and the next tile lies past this one's end.
+                prefetch(tile, tile.size + j0 * n_rows + 8 * i)
                 row = load(slopes, i * n_lanes + k, NARROW)
                 g0, g1 = add_scaled(tile, j0 * n_rows + i, row, g0), add_scaled(tile, j1 * n_rows + i, row, g1)
                 g2, g3 = add_scaled(tile, j2 * n_rows + i, row, g2), add_scaled(tile, j3 * n_rows + i, row, g3)
