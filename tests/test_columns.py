@@ -75,7 +75,7 @@ def test_crowding_is_relative_to_a_gaussian(rng):
 
 
 def test_refinement_keeps_a_start_that_it_cannot_match(rng, monkeypatch):
-    monkeypatch.setattr(default, "has_clump", lambda *_: False)
+    monkeypatch.setattr(default, "zoom", lambda *_: None)
     X, y = skewed(rng, 5000, 1.5, 1)
     assert fp.HalfspaceClassifier().fit(X, y).score(X, y) > 0.998
 

@@ -34,7 +34,7 @@ class Arena:
 
     def race(self, *planes, first_steps=(0, 0)):
         planes = [self.everywhere(plane) if np.ndim(plane) == 1 else plane for plane in planes]
-        entries = [Entry(each, self.course.raced[first]) for each, first in zip(planes, first_steps)]
+        entries = [Entry(self.folds.judge(each), self.course.raced[first]) for each, first in zip(planes, first_steps)]
         return race.race(self.descents, self.folds, self.course._replace(entries=entries))
 
     def excess(self, plane):
@@ -50,8 +50,8 @@ def team():
 def test_the_logistic_fit_enters_first_and_every_start_enters(team):
     arena, starts = Arena("slab", team), np.eye(4)[:3]
     entered = narrowing_course(arena.descents, arena.folds, arena.logistic, list(starts)).entries
-    assert entered[0].planes is arena.logistic.planes
-    assert {tuple(each.planes[0]) for each in entered} >= set(map(tuple, starts))
+    assert entered[0].start is arena.logistic
+    assert {tuple(each.start.planes[0]) for each in entered} >= set(map(tuple, starts))
 
 
 def test_starts_that_meet_merge(team):

@@ -71,7 +71,12 @@ def _sorted_columns(X: Matrix) -> np.ndarray:
 
 def _distinct(columns: np.ndarray) -> np.ndarray:
     """Sorted rows with their repeats moved to the end, as NaNs."""
-    return np.sort(np.where(np.diff(columns, prepend=-np.inf) > 0, columns, np.nan), axis=1)
+    is_repeat = columns[:, 1:] == columns[:, :-1]
+    if not is_repeat.any():
+        return columns
+    marked = columns.copy()
+    marked[:, 1:][is_repeat] = np.nan
+    return np.sort(marked, axis=1)
 
 
 def _median_and_quartile(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

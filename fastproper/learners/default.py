@@ -16,12 +16,14 @@ from ..stages.polynomial import HermitePolynomial
 from ..stages.ridge import is_ridge_fixed
 from ..stages.validation import Folds
 from ..stages.vote import HOPELESS, consensus
-from ..stages.zoom import has_clump, zoom
+from ..stages.zoom import is_promising, zoom
 from .algorithm1 import FOR_STARTS, Algorithm1Fit, Settings, learn_halfspace
 from .pairs import learn_pairs
 
 # Well-separated starts that each cover contributes.
 N_STARTS = 3
+# With this many values a race spends its time in kernels, and leaves the GIL to the zoom.
+_COMPILED_RACE_VALUES = 1e6
 
 
 @dataclass(frozen=True)
@@ -82,8 +84,12 @@ def _refine(opened: Contest, starts: list[np.ndarray]) -> Choice:
     """The contest's choice, in closer coordinates if those are clearly better; or the first start, if that is."""
     every, folds = opened.descents.rows, opened.folds
     with every.team.stage("localisation"):
-        contest = run_contest(opened, starts)
-        if has_clump(every, contest.coordinates) and (view := zoom(folds, contest.best)):
+        contest, view = every.team.both(
+            lambda: run_contest(opened, starts),
+            lambda: zoom(every, folds.training[0], opened.coordinates),
+            at_once=every.n_values > _COMPILED_RACE_VALUES,
+        )
+        if view and is_promising(view, folds, contest.best):
             closer = run_contest(open_contest(every, folds.rows, Views(view.whitening), folds.complete), [view.plane])
             if folds.deficit(contest.best, closer.best) > HOPELESS:
                 contest = closer

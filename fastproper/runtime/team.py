@@ -17,7 +17,7 @@ import numpy as np
 from .cores import affinity, serial_blas, thread_count
 from .progress import Hook, progress_hook
 
-T = TypeVar("T")
+T, U = TypeVar("T"), TypeVar("U")
 
 # Values in a block of rows: few enough to stay in cache, enough to hide Python's cost per block.
 BLOCK_VALUES = 1 << 17
@@ -84,10 +84,12 @@ class Team:
         self.threads = thread_count(self._n_jobs, sharers)
         # A pool for each call: no thread outlives it, so the process can fork afterwards.
         self._pool = ThreadPoolExecutor(max(self.threads - 1, 1), initializer=serial_blas.limit_this_thread)
+        self._is_over = threading.Event()
         serial_blas.__enter__()
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self._is_over.set()  # after an error or Ctrl-C, a task on another thread ends at its next block
         try:
             self._pool.shutdown()
         finally:
@@ -155,6 +157,13 @@ class Team:
             return list(map(work, listed))
         return self.map(lambda some: work(listed[some.start]), len(listed), 1)
 
+    def both(self, first: Callable[[], T], second: Callable[[], U], at_once: bool) -> tuple[T, U]:
+        """`each` for two unlike tasks, if `at_once`. Only the first may report progress."""
+        if not at_once or self.comm is not None or self.threads == 1:
+            return first(), second()
+        helper = self._pool.submit(second)
+        return first(), second() if helper.cancel() else helper.result()
+
     def reduce(self, work: Callable[[slice], T], n_items: int, block: int, combine: Callable[[T, T], T]) -> T:
         """Fold `work(items)` over blocks of this rank's items. No items make one empty block."""
         self._check_deadline()
@@ -218,7 +227,7 @@ class Team:
             pool.shutdown(wait=False)
 
     def _check_deadline(self) -> None:
-        if self._deadline is not None and time.perf_counter() > self._deadline:
+        if self._is_over.is_set() or (self._deadline is not None and time.perf_counter() > self._deadline):
             raise DeadlineError
 
     @contextlib.contextmanager

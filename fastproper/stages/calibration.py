@@ -11,12 +11,14 @@ from ..data.margins import predicted_codes
 from ..kernels.chances import LEAST_EXPONENT, level_chances, shift_logits
 
 # Steps, and the most rows of a class. Probabilities need few of either; the split between slope and flips needs more.
-_QUICK, _THOROUGH = (16, 3000), (200, 10_000)
+_QUICK, _THOROUGH = (10, 3000), (200, 10_000)
 # In nats over all rows: a step that gains less is the last.
 _LEAST_GAIN = 0.02
 # Scores that are enough to fit on, if they leave each class this many rows.
 _ENOUGH_SCORES, _LEAST_ROWS_PER_CLASS = 300_000, 3
 _FIRST_SLOPE, _FIRST_FLIPS = 2.0, 0.08
+# EM creeps along the valley where slope and flips trade off, so a step that keeps its way gains this share of the last.
+_MOMENTUM = 0.7
 _PILOT_ROWS = 200
 # Keeps the slope and offsets finite where no held-out row is wrong.
 _PRIOR = 0.01
@@ -74,7 +76,7 @@ def calibrate(scores: np.ndarray, codes: np.ndarray, weight: np.ndarray, thoroug
     shares = (np.bincount(codes, weight, n_classes) + 1) / (weight.sum() + n_classes)
     slope, offsets = _FIRST_SLOPE, np.log(shares)
     flip_rates = (1 - _FIRST_FLIPS) * np.eye(n_classes) + _FIRST_FLIPS * shares
-    counts, last = np.zeros((n_classes, n_classes)), -np.inf
+    counts, last, last_move = np.zeros((n_classes, n_classes)), -np.inf, np.zeros(n_classes + 1)
     for _ in range(n_steps):
         prior = _softmax(np.float32(slope) * standard + offsets.astype(np.float32)[:, None])
         posterior = prior * flip_rates.astype(np.float32).take(codes, axis=1)
@@ -85,9 +87,11 @@ def calibrate(scores: np.ndarray, codes: np.ndarray, weight: np.ndarray, thoroug
         posterior *= weight / likelihood
         counts[:, present], last = np.add.reduceat(posterior, firsts, axis=1), total
         flip_rates, move = _flip_rates(counts), _newton_move(standard, prior, posterior, weight)
+        if move @ last_move > 0:
+            move += _MOMENTUM * last_move
         # Far from the optimum a whole step overshoots. This also keeps the slope positive.
         move /= max(1.0, abs(move[0]) / (0.6 * slope), np.abs(move[1:]).max() / max(2.0, slope))
-        slope, offsets = slope + move[0], offsets + move[1:]
+        slope, offsets, last_move = slope + move[0], offsets + move[1:], move
     return Calibration(float(slope / unit), offsets - slope * centre / unit, flip_rates)
 
 

@@ -1,8 +1,8 @@
 """From the logistic fit and other starts to one plane: race, vote and refit."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -67,17 +67,17 @@ def open_contest(every: Rows, training: Rows, views: Views, complete: bool) -> C
     With `complete` every row is held out once.
     """
 
-    def opened(view: Callable[[], Coordinates]) -> Contest:
-        folds = Folds(training, coordinates := view(), complete)
+    def opened(coordinates: Coordinates) -> Contest:
+        folds = Folds(training, coordinates, complete)
         descents = Descents(every, coordinates, folds.training)
         return Contest(descents, folds, [best_logistic(descents, folds)])
 
+    first, rival = views
     with every.team.stage("logistic"):
-        if views.rival is None:
-            return opened(lambda: views.first)
+        if rival is None:
+            return opened(first)
         # A white rival starts with a factorisation on one thread. Other descents would only contend for the GIL.
-        run: Any = every.team.each if views.first.is_white else map
-        contests: Iterable[Contest] = run(opened, [lambda: views.first, views.rival])
+        contests = every.team.both(lambda: opened(first), lambda: opened(rival()), at_once=first.is_white)
         return min(contests, key=lambda contest: held_out_loss(contest.folds, contest.logistic))
 
 

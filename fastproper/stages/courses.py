@@ -31,9 +31,9 @@ _RACE_POWERS = 3
 
 
 class Entry(NamedTuple):
-    """A start, with a plane for each fold, and the first step that it runs."""
+    """A start, and the first step that it runs."""
 
-    planes: np.ndarray
+    start: Candidate
     step: Step
 
 
@@ -51,13 +51,10 @@ def narrowing_course(descents: Descents, folds: Folds, logistic: Candidate, star
     """Falling widths, for two classes in white coordinates. `starts` are planes, best first."""
     steps = [Step(width=width) for width in WIDTHS.tolist()]
     n_steps = int((_LEAST_WIDTH * descents.size / descents.rows.count <= WIDTHS).sum())
-    each = [logistic.planes, *map(folds.everywhere, starts)]
     share = min(1.0, _RACE_VALUES / (descents.n_sample * descents.size))
-    entries = [
-        Entry(planes, steps[first])
-        for first, count in _ENTRIES
-        for planes in each[: max(round(share * count), 2 - first // 2)]
-    ]
+    counts = {first: max(round(share * count), 2 - first // 2) for first, count in _ENTRIES}
+    each = [logistic, *(folds.judge(folds.everywhere(start)) for start in starts[: max(counts.values()) - 1])]
+    entries = [Entry(start, steps[first]) for first, count in counts.items() for start in each[:count]]
     return Course([logistic], steps[:_RACE_WIDTHS], steps[_RACE_WIDTHS:n_steps], entries)
 
 
@@ -70,5 +67,7 @@ def tempering_course(descents: Descents, folds: Folds, logistic: Candidate, star
     planes, ridge = origins[-1].planes, origins[-1].step.ridge
     steps = [Step(power, ridge / RIDGE_STEP**lowered) for power, lowered in plan]
     length = np.linalg.norm(planes[0][:-1])
-    late = [Entry(folds.everywhere(length * unit_plane(start)), steps[_RACE_POWERS - 1]) for start in starts[:1]]
-    return Course(origins, steps[:_RACE_POWERS], steps[_RACE_POWERS:], [Entry(planes, steps[0]), *late])
+    entries = [Entry(origins[-1], steps[0])]
+    if starts:
+        entries.append(Entry(folds.judge(folds.everywhere(length * unit_plane(starts[0]))), steps[_RACE_POWERS - 1]))
+    return Course(origins, steps[:_RACE_POWERS], steps[_RACE_POWERS:], entries)

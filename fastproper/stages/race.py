@@ -29,7 +29,7 @@ def race(descents: Descents, folds: Folds, course: Course) -> list[Path]:
     running: list[Path] = []
     for step in course.raced:
         runners = [(path, path[-1]) for path in running]
-        runners += [([], folds.judge(entry.planes)) for entry in course.entries if entry.step == step]
+        runners += [([], entry.start) for entry in course.entries if entry.step == step]
         running = []
         for path, last in runners:
             most = MAX_STEPS if path or step == course.raced[0] else _LATE_STEPS

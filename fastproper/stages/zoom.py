@@ -36,7 +36,7 @@ class View(NamedTuple):
     scores: np.ndarray
 
 
-def has_clump(rows: Rows, coordinates: Coordinates) -> bool:
+def _has_clump(rows: Rows, coordinates: Coordinates) -> bool:
     """Whether rows that were whitened crowd together, in a column or along a principal axis."""
     if not isinstance(coordinates, Whitening):
         return False
@@ -47,14 +47,19 @@ def has_clump(rows: Rows, coordinates: Coordinates) -> bool:
     )
 
 
-def zoom(folds: Folds, best: Candidate) -> View | None:
-    """The coordinates in which a logistic fit to a sample does best, if it beats `best` on the held-out rows."""
-    rows = folds.training[0]
+def zoom(every: Rows, rows: Rows, coordinates: Coordinates) -> View | None:
+    """If `every` has a clump, the coordinates in which a logistic fit to a sample of `rows` does best."""
+    if not _has_clump(every, coordinates):
+        return None
     X, codes, weight = rows.sample(_SAMPLE_ROWS + _SAMPLE_ROWS_PER_COLUMN * rows.X.shape[1]).gathered()
     sample = Rows.of(X, codes, weight, 0, rows.team.alone(), rows.n_classes)
-    view = rows.team.share(min(_views(sample), key=lambda view: weight @ (predicted_codes(view.scores) != codes)))
+    return rows.team.share(min(_views(sample), key=lambda view: weight @ (predicted_codes(view.scores) != codes)))
+
+
+def is_promising(view: View, folds: Folds, best: Candidate) -> bool:
+    """Whether the view's plane beats `best` on the held-out rows."""
     mistakes = predicted_codes(folds.margins(*view.whitening.to_user(view.plane))) != folds.codes
-    return view if standard_errors(folds.weight, best.mistakes, mistakes) > _PROMISING else None
+    return standard_errors(folds.weight, best.mistakes, mistakes) > _PROMISING
 
 
 def _views(sample: Rows) -> Iterator[View]:
