@@ -18,13 +18,15 @@ _LEAST_ROWS_PER_COORDINATE = 30
 
 # A late entry that needs more steps than this has left the sharp optimum that it was entered for.
 _LATE_STEPS = 10
+# From this step of the race on, no loss blurs a good start so much that it falls hopelessly behind.
+_FIRST_CULL = 2
 
 # One start's candidates, by sharpening loss.
 Path = list[Candidate]
 
 
 def race(descents: Descents, folds: Folds, course: Course) -> list[Path]:
-    """Run each entry through the raced steps, on a sample. Entries that meet merge."""
+    """Run each entry through the raced steps, on a sample. Entries that meet merge, and hopeless ones stop."""
     paths: list[Path] = []
     running: list[Path] = []
     for step in course.raced:
@@ -43,6 +45,9 @@ def race(descents: Descents, folds: Folds, course: Course) -> list[Path]:
                 paths.append(path)
             path.append(folds.judge([first, *ends], step))
             running.append(path)
+        if step in course.raced[_FIRST_CULL:]:
+            leader = best_of(map(best_of, paths))
+            running = [path for path in running if folds.deficit(path[-1], leader) < HOPELESS]
     return paths
 
 
