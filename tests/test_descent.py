@@ -21,6 +21,7 @@ from fastproper.runtime.team import Team
 from fastproper.solvers import descent
 from fastproper.solvers.descent import Objective, descend
 from fastproper.solvers.lbfgs import Search
+from fastproper.stages import descents
 
 
 @pytest.fixture
@@ -43,6 +44,36 @@ def test_products_match_numpy(team, storage, seed):
         operator = Tiles(lambda rows: np.array(Z[rows], order=storage), Z.shape, team)
     np.testing.assert_allclose(operator.scores(plane), Z @ plane, atol=1e-4)
     np.testing.assert_allclose(operator.gradient(residuals), Z.T @ residuals, atol=1e-3)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("k", [(), (1,), (4,)])
+def test_halved_tiles_are_the_rows_rounded_to_eight_digits(rng, team, order, k):
+    Z = (rng.standard_normal((777, 21)) * (rng.random((777, 21)) < 0.8)).astype(np.float32)
+    Z[5] *= 1e-30
+    fraction, exponent = np.frexp(Z.astype(np.float64))
+    rounded = np.ldexp(np.trunc(fraction * 256 + np.sign(Z) / 2), exponent - 8)
+    assert np.std((rounded[Z != 0] / Z[Z != 0]) - 1) == pytest.approx(tiles.HALF_ERROR, rel=0.1)
+    halved = Tiles(lambda rows: np.array(Z[rows], order=order), Z.shape, team, halved=True)
+    plane, residuals = rng.standard_normal((21, *k)), rng.standard_normal((777, *k))
+    np.testing.assert_allclose(halved.scores(plane), rounded @ plane, atol=1e-5)
+    np.testing.assert_allclose(halved.gradient(residuals), rounded.T @ residuals, atol=1e-4)
+    arguments = Loss(LOGISTIC), rng.standard_normal(21), padded(rng.choice([-1, 1], 777)), padded(rng.random(777))
+    for ours, whole in zip(halved.loss(*arguments), Tiles(rounded.__getitem__, Z.shape, team).loss(*arguments)):
+        np.testing.assert_allclose(ours, whole, rtol=1e-5, atol=1e-4)
+
+
+@pytest.mark.parametrize("fineness", [1.0, 0.3, 0.03])
+def test_halving_costs_no_accuracy(rng, monkeypatch, fineness):
+    """The boundary is the difference of two columns, which rounding blurs the more the nearer they are."""
+    X = rng.standard_normal((40_000, 150), np.float32)
+    y = X[:, 1] > 0
+    X[:, 1] = X[:, 0] + fineness * X[:, 1]
+    errors = []
+    for cached in (0, np.inf):
+        monkeypatch.setattr(descents, "_CACHED_VALUES", cached)
+        errors.append(1 - fp.HalfspaceClassifier().fit(X[:20_000], y[:20_000]).score(X[20_000:], y[20_000:]))
+    assert errors[0] < errors[1] + 0.001
 
 
 @pytest.mark.parametrize("order", ["C", "F"])

@@ -42,7 +42,7 @@ def test_default_reaches_opt(name):
 @pytest.mark.parametrize(("sigma", "bias"), [(0.5, 0.0), (0.2, 0.0), (0.3, 1.0)])
 def test_localised_rows_have_the_stated_share_and_covariance(rng, sigma, bias):
     X, normal = rng.standard_normal((300_000, 3)), np.array([0.6, 0.0, 0.8])
-    identity = whitening.Whitening(np.zeros(3), np.ones(3), np.eye(4), np.ones(3), np.float64, np.zeros(3))
+    identity = whitening.Whitening(np.zeros(3), np.ones(3), np.eye(4), np.ones(3), 0.0, np.zeros(3))
     with Team() as team:
         rows = Rows.of(X, rng.integers(2, size=len(X)), None, 0, team)
         plane = np.append(normal, bias)

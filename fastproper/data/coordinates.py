@@ -43,6 +43,8 @@ class Coordinates(ABC):
     mean: np.ndarray
     # The variance that each coordinate had in the units that a ridge penalises.
     variances: np.ndarray
+    # The least variance that planes resolve among the standardised columns. It magnifies their rounding.
+    finest: float
     # Whether every unit vector of z has variance 1, and not only roughly so.
     is_white: ClassVar[bool]
 
@@ -61,8 +63,8 @@ class Coordinates(ABC):
         """The coefficients and intercept that give the user's rows the plane's scores."""
 
     @abstractmethod
-    def operator(self, sample: Sample) -> Operator:
-        """The sample's rows in these coordinates."""
+    def operator(self, sample: Sample, halved: bool = False) -> Operator:
+        """The sample's rows in these coordinates. Dense ones may be `halved`, as `Tiles` says."""
 
     def projection(self, basis: np.ndarray, reach: float = np.inf) -> Projection:
         """The map from the user's rows to z @ basis."""

@@ -26,6 +26,8 @@ _AXES_COST = 0.1
 _POWER_STEPS = 2
 # Axes and variances only steer a descent, so this many rows are enough.
 _SAMPLE_ROWS = 20_000
+# The share of its variance that a column is taken to have apart from the axes, at least.
+_OWN_VARIANCE = 0.03
 # Columns in a thread's share of a rotation.
 _COLUMN_BLOCK = 1 << 15
 # Sparse columns are not centred, so float32 cannot resolve a variance below this share of the mean square.
@@ -48,6 +50,7 @@ class Scaling(Coordinates):
     axes: np.ndarray
     variances: np.ndarray
     mean: np.ndarray
+    finest = _OWN_VARIANCE
     is_white = False
 
     def _over_columns(self, work: Callable[[slice], np.ndarray], team: Team | None) -> np.ndarray:
@@ -100,7 +103,7 @@ class Scaling(Coordinates):
         coef[self.columns] = _scaled(stored[:-1], self.spreads.factor)
         return coef, stored[-1] - self.spreads.centre @ coef[self.columns]
 
-    def operator(self, sample: Sample) -> Operator:
+    def operator(self, sample: Sample, halved: bool = False) -> Operator:
         X, (centre, _), factor = sample.source.X, self.spreads, self.spreads.factor
         shape = len(sample), len(self.columns) + 1
         rotated, stored = (functools.partial(each, team=sample.team) for each in (self._rotated, self._stored))
@@ -111,6 +114,7 @@ class Scaling(Coordinates):
                 shape,
                 sample.team,
                 rotation,
+                halved=halved,
             )
 
         # Where each of X's columns goes, and what it is multiplied by. One that is left out adds zeros to the first.
@@ -209,7 +213,7 @@ def _with_axes(plain: Scaling, rows: Rows) -> Scaling:
         image = deviations * operator.gradient(share * scores)[:-1]
     along, turn = np.linalg.eigh(axes.T @ image)
     axes, image = axes @ turn, image @ turn
-    # The variance of u less its part along the axes, of which a column keeps at least a little.
+    # The variance of u less its part along the axes.
     rest = plain.variances - 2 * np.einsum("ij,ij->i", axes, image) + axes**2 @ along
-    variances = np.append(np.maximum(along, 1e-3), np.maximum(rest, 0.03 * plain.variances))
+    variances = np.append(np.maximum(along, 1e-3), np.maximum(rest, _OWN_VARIANCE * plain.variances))
     return dataclasses.replace(plain, axes=axes, variances=variances)

@@ -22,9 +22,14 @@ class Whitening(Coordinates):
     # (size, n_features + 1): from `standardised` rows to positive multiples of (z, 1).
     rotation: np.ndarray
     variances: np.ndarray
-    dtype: type[np.floating]
+    finest: float
     mean: np.ndarray
     is_white = True
+
+    @property
+    def dtype(self) -> type[np.floating]:
+        """What resolves the finest direction."""
+        return np.float32 if self.finest > FLOAT32_VARIANCE else np.float64
 
     def mapped(self, matrix: np.ndarray) -> "Whitening":
         """This map followed by (z, 1) -> matrix @ (z, 1), under a ridge that treats the new coordinates alike."""
@@ -50,12 +55,12 @@ class Whitening(Coordinates):
         coef = (standard[:-1].T * self.factor).T
         return coef, standard[-1] - self.centre @ coef
 
-    def operator(self, sample: Sample) -> Tiles:
+    def operator(self, sample: Sample, halved: bool = False) -> Tiles:
         def load(rows: slice) -> np.ndarray:
             return standardised(sample.source.X, self.centre, self.factor, self.dtype, sample.index[rows])
 
         if self.dtype is np.float32:
-            return Tiles(load, (len(sample), len(self.centre) + 1), sample.team, self.rotation)
+            return Tiles(load, (len(sample), len(self.centre) + 1), sample.team, self.rotation, halved=halved)
         # Fine directions would be lost in float32 before the rotation.
         return Tiles(lambda rows: load(rows) @ self.rotation.T, (len(sample), self.size), sample.team)
 
@@ -77,11 +82,10 @@ def fit_whitening(rows: Rows, spreads: Spreads | None = None, count: float | Non
 def _whitening(spreads: Spreads, axes: Axes) -> Whitening:
     centre, factor = spreads.centre, spreads.factor
     if len(axes.variances) == 0:  # every column is constant: one coordinate that is always zero spares a special case
-        return Whitening(centre, factor, np.outer([0, 1], np.append(0 * centre, 1)), np.ones(1), np.float32, centre)
+        return Whitening(centre, factor, np.outer([0, 1], np.append(0 * centre, 1)), np.ones(1), 1.0, centre)
     variances = axes.variances[::-1].copy()
     rotation = np.zeros((len(variances) + 1, len(centre) + 1))
     rotation[:-1] = axes.projection()[::-1] / np.sqrt(variances)[:, None]
     rotation[-1, -1] = 1 / np.sqrt(axes.mass)
-    dtype = np.float32 if variances.min() > FLOAT32_VARIANCE else np.float64
     mean = centre + np.divide(axes.mean, factor, out=np.zeros(len(centre)), where=factor > 0)
-    return Whitening(centre, factor, rotation, variances, dtype, mean)
+    return Whitening(centre, factor, rotation, variances, float(variances.min()), mean)

@@ -12,7 +12,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import models, register_model
 
-from ..runtime.jit import HAS_AVX512, intrinsic
+from ..runtime.jit import HAS_AVX512, formula, intrinsic
 
 # Values in one register, and in a run of which five leave a few registers spare.
 NARROW, WIDE = (16, 64) if HAS_AVX512 else (8, 16)
@@ -96,6 +96,18 @@ def add_product(typing: Any, left: Any, right: Any, sums: Any) -> Any:
     return sums(left, right, sums), generate
 
 
+@intrinsic(lambda values, shift: (values.view(np.uint32) << shift & 0xFFFF0000).view(np.float32))
+def upper_half(typing: Any, values: Any, shift: Any) -> Any:
+    """The values of which each word's upper 16 bits are the start, once it is shifted left by a constant."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        words = ir.VectorType(ir.IntType(32), values.count)
+        shifted = builder.shl(builder.bitcast(arguments[0], words), words([shift.literal_value] * values.count))
+        return builder.bitcast(builder.and_(shifted, words([-1 << 16] * values.count)), arguments[0].type)
+
+    return values(values, shift), generate
+
+
 @intrinsic(np.sum)
 def total(typing: Any, values: Any) -> Any:
     """The sum of the lanes."""
@@ -151,3 +163,10 @@ def prefetch(typing: Any, array: Any, position: Any) -> Any:
         builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), [address, *flags])
 
     return types.none(array, types.intp), generate
+
+
+@formula
+def ask_for(array: np.ndarray, position: int, count: int) -> None:
+    """`prefetch` for `count` float32 values."""
+    for line in range(0, count, 16):
+        prefetch(array, position + line)

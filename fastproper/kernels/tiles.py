@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from ..runtime.jit import callee, formula, pasted_kernel, plain_kernel
-from .lanes import LONG, NARROW, SIDE, WIDE, add_product, add_scaled, copy_turned, load, prefetch, store, total, zeros
+from ..runtime.jit import callee, pasted_kernel, plain_kernel
+from .halves import PAIRS, add_halves_gradient, score_halves
+from .lanes import LONG, NARROW, SIDE, WIDE, add_product, add_scaled, ask_for, copy_turned, load, store, total, zeros
 from .losses import score_slopes, softmax_slopes
 
 # Coordinates that are scored together: their 16 KB stay in the first-level cache.
@@ -50,13 +51,6 @@ def transpose_rows(block: np.ndarray, tiles: np.ndarray) -> None:
                     tiles[t, j, i + row] = block[first + row, j] if first + row < len(block) else 0.0
 
 
-@formula
-def _ask_for(tile: np.ndarray, position: int, count: int) -> None:
-    """Start to fetch `count` values from a flat position on."""
-    for line in range(0, count, 16):
-        prefetch(tile, position + line)
-
-
 @callee
 def score_tile(tile: np.ndarray, coef: np.ndarray, scores: np.ndarray, start: int) -> None:
     """scores[:, start:][:, :rows] = coef[:, :coordinates] @ tile."""
@@ -70,7 +64,7 @@ def score_tile(tile: np.ndarray, coef: np.ndarray, scores: np.ndarray, start: in
             for i in range(0, n_rows, LONG):
                 sums = load(scores, start + i, LONG) if first else zeros(LONG)
                 for j in range(first, stop):
-                    _ask_for(tile, coming + i * _DEPTH + (j - first) * LONG, LONG)
+                    ask_for(tile, coming + i * _DEPTH + (j - first) * LONG, LONG)
                     sums = add_scaled(coef, j, load(tile, j * n_rows + i, LONG), sums)
                 store(scores, start + i, sums)
             continue
@@ -85,7 +79,7 @@ def score_tile(tile: np.ndarray, coef: np.ndarray, scores: np.ndarray, start: in
                     s2, s3 = load(scores, k2 * stride + at, WIDE), load(scores, k3 * stride + at, WIDE)
                     s4 = load(scores, k4 * stride + at, WIDE)
                 for j in range(first, stop):
-                    _ask_for(tile, coming + i * _DEPTH + (j - first) * WIDE, WIDE)
+                    ask_for(tile, coming + i * _DEPTH + (j - first) * WIDE, WIDE)
                     values = load(tile, j * n_rows + i, WIDE)
                     s0 = add_scaled(coef, k0 * step + j, values, s0)
                     s1 = add_scaled(coef, k1 * step + j, values, s1)
@@ -121,7 +115,7 @@ def add_gradient(tile: np.ndarray, slopes: np.ndarray, out: np.ndarray) -> None:
             g6, g7 = load(out, j6 * n_lanes + k, NARROW), load(out, j7 * n_lanes + k, NARROW)
             for i in range(n_rows):
                 # These products leave the memory idle, and the next tile lies past this one's end.
-                prefetch(tile, tile.size + j0 * n_rows + 8 * i)
+                ask_for(tile, tile.size + j0 * n_rows + 8 * i, 8)
                 row = load(slopes, i * n_lanes + k, NARROW)
                 g0, g1 = add_scaled(tile, j0 * n_rows + i, row, g0), add_scaled(tile, j1 * n_rows + i, row, g1)
                 g2, g3 = add_scaled(tile, j2 * n_rows + i, row, g2), add_scaled(tile, j3 * n_rows + i, row, g3)
@@ -165,15 +159,20 @@ def loss_gradient(
 ) -> float:
     """The sum of `score_slopes`'s losses, or for several scores `softmax_slopes`'s; and out = its gradient.
 
-    `target` and `weight` have shape (tile, row). `scores` and `slopes` are `scratch`.
+    `target` and `weight` have shape (tile, row). `scores` and `slopes` are scratch. One score may have `halves`.
     """
-    n_scores, n_rows, value = len(coef), tiles.shape[2], 0.0
+    n_scores, n_rows, value = len(coef), target.shape[1], 0.0
     clear(out)
     for t in range(len(tiles)):
         is_heeded = False
         for i in range(n_rows):
             is_heeded |= weight[t, i] != 0
         if not is_heeded:
+            continue
+        if tiles.shape[2] == PAIRS:
+            score_halves(tiles[t], coef[0], scores[0])
+            value += score_slopes(scores[0], target[t], weight[t], kind, powers[0])
+            add_halves_gradient(tiles[t], scores[0], out)
             continue
         score_tile(tiles[t], coef, scores, np.int64(0))
         if n_scores == 1:

@@ -17,7 +17,8 @@ import numpy as np
 from .cores import affinity, serial_blas, thread_count
 from .progress import Hook, progress_hook
 
-T, U = TypeVar("T"), TypeVar("U")
+T = TypeVar("T")
+U = TypeVar("U")
 
 # Values in a block of rows: few enough to stay in cache, enough to hide Python's cost per block.
 BLOCK_VALUES = 1 << 17

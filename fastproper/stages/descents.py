@@ -7,6 +7,7 @@ import numpy as np
 
 from ..data.coordinates import Coordinates
 from ..data.rows import Rows
+from ..data.tiles import HALF_ERROR
 from ..data.views import enough_rows
 from .patch import Patch, Step, unit_plane, zero_plane
 from .validation import Candidate, Folds
@@ -14,6 +15,8 @@ from .validation import Candidate, Folds
 _SAMPLE_ROWS, _SAMPLE_ROWS_PER_WEIGHT = 12_000, 120
 # Beyond this many coordinates times classes, passes that skip rows save more than it costs to sort them.
 _ORDERED_SIZE = 150
+# Passes over more values than this wait for memory, unless they have several scores to compute.
+_CACHED_VALUES = 1 << 22
 # A band this wide holds a quarter of Gaussian rows. It serves while it holds this many widths around the plane.
 _BAND_REACH, _HEEDED_WIDTHS = 0.3, 5.0
 
@@ -34,9 +37,13 @@ class Descents:
         self._band_centre = np.zeros(self.size)
 
     def _patch(self, count: float) -> Patch:
-        sample = self.rows.sample(count)
-        is_costly = isinstance(self.rows.X, np.ndarray) and self.size * self.rows.n_classes > _ORDERED_SIZE
-        return Patch(sample.ordered(self._parts) if is_costly else sample, self.coordinates, self.rows.count / count)
+        sample, n_classes = self.rows.sample(count), self.rows.n_classes
+        if isinstance(self.rows.X, np.ndarray) and self.size * n_classes > _ORDERED_SIZE:
+            sample = sample.ordered(self._parts)
+        # Even clean labels leave a plane's scores uncertain by about size / count, which must hide the rounding.
+        is_hidden = HALF_ERROR / math.sqrt(self.coordinates.finest) < self.size / count
+        halved = n_classes == 2 and count * self.size > _CACHED_VALUES and is_hidden
+        return Patch(sample, self.coordinates, self.rows.count / count, halved)
 
     def logistic(self, part: Rows, ridge: float) -> np.ndarray:
         """Logistic regression on `part`, from nothing."""

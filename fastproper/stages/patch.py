@@ -52,9 +52,9 @@ def zero_plane(size: int, n_classes: int) -> np.ndarray:
 class Patch:
     """A sample of rows, ready for descents on any part of them. Each stands for `thinning` rows."""
 
-    def __init__(self, sample: Sample, coordinates: Coordinates, thinning: float = 1.0) -> None:
+    def __init__(self, sample: Sample, coordinates: Coordinates, thinning: float = 1.0, halved: bool = False) -> None:
         self._sample, self._team, self._thinning = sample, sample.team, thinning
-        self._coordinates, self._operator = coordinates, coordinates.operator(sample)
+        self._coordinates, self._operator = coordinates, coordinates.operator(sample, halved)
         self._target = padded(sample.y if sample.source.n_classes == 2 else sample.codes)
         self._group = sample.source.group[sample.index]
         self._penalty = np.append(1 / (coordinates.variances + _VARIANCE_FLOOR), 0.0)

@@ -122,7 +122,7 @@ def _krylov_directions(rows: Rows, coordinates: Coordinates, n_directions: int) 
     rank = coordinates.rank
     n_rows = min(rows.count, _ENOUGH_ROWS + _ENOUGH_ROWS_PER_COLUMN * rank)
     sample = rows.sample(n_rows)
-    operator, target = coordinates.operator(sample), _standard_target(sample)
+    operator, target = coordinates.operator(sample, halved=True), _standard_target(sample)
     linear = operator.gradient(target)[:-1, None]
     if n_rows < _LEAST_ROWS_PER_COLUMN * rank:
         return _whitened(linear, operator, sample)
