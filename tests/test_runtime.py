@@ -239,3 +239,20 @@ def test_ctrl_c_ends_the_call_soon_and_leaves_no_thread(rng, monkeypatch, stage,
     assert len(late) <= most_calls, "work goes on after Ctrl-C"
     assert max(late) < 2e8, "one call is too long to wait for"
     assert threading.active_count() == before
+
+
+def test_an_error_in_one_task_ends_the_task_beside_it(monkeypatch):
+    monkeypatch.setattr("fastproper.runtime.team.thread_count", lambda n_jobs, sharers: 2)
+    started, blocks = threading.Event(), []
+
+    def fail():
+        assert started.wait(30)
+        raise KeyboardInterrupt
+
+    def block(_):
+        started.set()
+        blocks.append(time.sleep(0.01))
+
+    with pytest.raises(KeyboardInterrupt), Team() as team:
+        team.both(fail, lambda: team.map(block, 2000, 1))
+    assert 0 < len(blocks) < 2000

@@ -11,8 +11,9 @@ from sklearn.linear_model import LogisticRegression
 import fastproper as fp
 from fastproper.data.operator import Loss, padded
 from fastproper.data.rows import Rows
-from fastproper.data.scaling import fit_scaling
+from fastproper.data.scaling import fit_scaling, in_common_units
 from fastproper.data.storage import row_keys
+from fastproper.data.tiles import KEPT_VALUES, room_beside
 from fastproper.data.views import fit_views
 from fastproper.kernels.losses import LOGISTIC
 from fastproper.runtime.team import Team
@@ -43,7 +44,7 @@ def test_losses_and_gradients_match_the_naive_ones(rng, storage, common, n_class
     codes, weight = rng.integers(n_classes, size=600), rng.exponential(size=600)
     with Team() as team:
         rows = Rows.of(storage(X), codes, None, 0, team, n_classes)
-        coordinates = fit_scaling(rows, common)
+        coordinates = in_common_units(fit_scaling(rows), rows) if common else fit_scaling(rows)
         plane, move = rng.standard_normal((2, coordinates.size, *([n_classes] * (n_classes > 2)))) / 3
         target = padded(codes if n_classes > 2 else 2 * codes - 1)
         loss = Loss(LOGISTIC, np.full(n_classes if n_classes > 2 else 1, power))
@@ -128,6 +129,27 @@ def test_only_columns_that_may_share_a_unit_get_a_second_ridge(rng):
     with Team() as team:
         for X, expected in ((pixels, 2), (pixels * np.logspace(0, 5, 50), 1), (rng.standard_normal((3000, 50)), 1)):
             assert 1 + bool(fit_views(Rows.of(X, np.arange(3000) % 2, None, 0, team)).rival) == expected
+
+
+@pytest.mark.parametrize(("storage", "n_features"), [(np.asarray, 50), (np.asarray, 400), (sparse.csr_array, 400)])
+def test_a_rival_sees_the_stored_rows_as_it_would_its_own(rng, storage, n_features):
+    X = rng.random((700, n_features)) * (rng.random((700, n_features)) < np.linspace(0.02, 1, n_features))
+    with Team() as team:
+        rows = Rows.of(storage(X), np.arange(700) % 2, None, 0, team)
+        (first, fit_rival), sample = fit_views(rows), rows.sample()
+        stored, rival = first.operator(sample), fit_rival()
+        plane = rng.standard_normal(rival.size)
+        turned = rival.turned(stored, sample)
+        for coordinates, operator in ((rival, turned), (first, stored)):
+            coef, intercept = coordinates.to_user(plane)
+            np.testing.assert_allclose(operator.margins(plane), X @ coef + intercept, atol=1e-3)
+
+
+def test_only_rows_in_memory_get_room_for_a_copy(tmp_path):
+    np.save(tmp_path / "X.npy", np.ones((9, 4)))
+    X = np.load(tmp_path / "X.npy", mmap_mode="r")
+    assert [room_beside(each) for each in (X, np.asarray(X)[1:, ::2], sparse.csr_array(X))] == [0, 0, 0]
+    assert room_beside(np.array(X)[1:]) > KEPT_VALUES
 
 
 def test_row_keys_ignore_the_storage(rng):

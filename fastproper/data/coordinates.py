@@ -66,6 +66,10 @@ class Coordinates(ABC):
     def operator(self, sample: Sample, halved: bool = False) -> Operator:
         """The sample's rows in these coordinates. Dense ones may be `halved`, as `Tiles` says."""
 
+    @abstractmethod
+    def turned(self, operator: Operator, sample: Sample) -> Operator:
+        """`self.operator(sample)`, from the rows that `operator` holds for a rival of these coordinates."""
+
     def projection(self, basis: np.ndarray, reach: float = np.inf) -> Projection:
         """The map from the user's rows to z @ basis."""
         coef, _ = self.to_user(np.vstack([basis, np.zeros(basis.shape[1])]))

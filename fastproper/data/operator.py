@@ -1,9 +1,10 @@
 """Rows as a linear operator: all that a descent knows of them."""
 
+import copy
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -50,9 +51,22 @@ class Operator(ABC):
     A stored row stands for rotation @ row: it is cheaper to leave the rows as they are, and to rotate the plane.
     """
 
-    def __init__(self, shape: tuple[int, int], rotation: Rotation) -> None:
+    size: int
+    stored: Callable[[np.ndarray], np.ndarray]
+    rotated: Callable[[np.ndarray], np.ndarray]
+
+    def __init__(self, shape: tuple[int, int], rotation: Rotation | np.ndarray) -> None:
         self.n_rows, self.n_coordinates = shape
+        self._turn(rotation)
+
+    def _turn(self, rotation: Rotation | np.ndarray) -> None:
         self.size, self.stored, self.rotated = rotation
+
+    def turned(self, rotation: Rotation | np.ndarray) -> Self:
+        """The same stored rows under another rotation, which must leave each row's multiple as it is."""
+        operator = copy.copy(self)
+        operator._turn(rotation)
+        return operator
 
     @abstractmethod
     def scores(self, plane: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import scipy.linalg
 from scipy import sparse
 
 from ..kernels.rows import scale_rows
@@ -18,7 +19,7 @@ from .rows import Rows, Sample
 from .sparse import SparseRows
 from .spreads import Spreads, bulk_spreads, standardised
 from .storage import rows_per_block
-from .tiles import Tiles
+from .tiles import Tiles, room_beside
 
 _MAX_AXES = 32
 # Rotating a plane by the axes should cost no more than this share of a pass over the rows.
@@ -103,19 +104,21 @@ class Scaling(Coordinates):
         coef[self.columns] = _scaled(stored[:-1], self.spreads.factor)
         return coef, stored[-1] - self.spreads.centre @ coef[self.columns]
 
+    def _rotation(self, team: Team) -> Rotation:
+        return Rotation(self.size, *(functools.partial(each, team=team) for each in (self._stored, self._rotated)))
+
+    def turned(self, operator: Operator, sample: Sample) -> Operator:
+        return operator.turned(self._rotation(sample.team))
+
     def operator(self, sample: Sample, halved: bool = False) -> Operator:
         X, (centre, _), factor = sample.source.X, self.spreads, self.spreads.factor
-        shape = len(sample), len(self.columns) + 1
-        rotated, stored = (functools.partial(each, team=sample.team) for each in (self._rotated, self._stored))
-        rotation = Rotation(self.size, stored, rotated)
+        shape, rotation = (len(sample), len(self.columns) + 1), self._rotation(sample.team)
+
+        def load_dense(rows: slice) -> np.ndarray:
+            return standardised(X, centre, factor, np.float32, sample.index[rows])
+
         if not sparse.issparse(X):
-            return Tiles(
-                lambda rows: standardised(X, centre, factor, np.float32, sample.index[rows]),
-                shape,
-                sample.team,
-                rotation,
-                halved=halved,
-            )
+            return Tiles(load_dense, shape, sample.team, rotation, room_beside(X), halved)
 
         # Where each of X's columns goes, and what it is multiplied by. One that is left out adds zeros to the first.
         places, factors = np.zeros(X.shape[1], X.indices.dtype), np.zeros(X.shape[1])
@@ -140,20 +143,26 @@ def _scaled(values: np.ndarray, factors: np.ndarray, out: np.ndarray | None = No
     return out
 
 
-def fit_scaling(rows: Rows, common: bool) -> Scaling:
-    """The ridge sees columns of unit variance, or with `common`, columns in one unit whose variances average 1."""
-    team = rows.team
-    with team.stage("whitening"):
+def fit_scaling(rows: Rows) -> Scaling:
+    """Coordinates whose ridge sees columns of unit variance."""
+    with rows.team.stage("whitening"):
         columns, spreads, shift, deviation = _sparse_moments(rows) if sparse.issparse(rows.X) else _dense_moments(rows)
-        varies = deviation > 0
+        varies, mean = deviation > 0, np.zeros(rows.X.shape[1])
         units = np.divide(1, deviation, out=np.zeros(len(columns)), where=varies)
-        if common:
-            spread = np.where(varies, spreads.spread, 0.0) / spreads.spread[varies].max()
-            units = spread / np.sqrt(np.mean((spread * deviation)[varies] ** 2))
-        variances, mean = np.where(varies, (units * deviation) ** 2, 1.0), np.zeros(rows.X.shape[1])
         mean[columns] = spreads.centre + shift * np.where(varies, spreads.spread, 0.0)
-        plain = Scaling(columns, spreads, shift, units, np.empty((len(columns), 0)), variances, mean)
-        return team.share(_with_axes(plain, rows))
+        plain = Scaling(columns, spreads, shift, units, np.empty((len(columns), 0)), np.ones(len(columns)), mean)
+        return rows.team.share(_with_axes(plain, rows))
+
+
+def in_common_units(scaling: Scaling, rows: Rows) -> Scaling:
+    """Its rival, whose ridge sees the columns in one unit, with variances that average 1."""
+    varies, spread = scaling.units > 0, scaling.spreads.spread
+    deviation = np.divide(1, scaling.units, out=np.zeros(len(varies)), where=varies)
+    units = np.where(varies, spread, 0.0) / spread[varies].max()
+    units /= np.sqrt(np.mean((units * deviation)[varies] ** 2))
+    variances = np.where(varies, (units * deviation) ** 2, 1.0)
+    plain = dataclasses.replace(scaling, units=units, axes=np.empty((len(units), 0)), variances=variances)
+    return rows.team.share(_with_axes(plain, rows))
 
 
 def _dense_moments(rows: Rows) -> tuple[np.ndarray, Spreads, np.ndarray, np.ndarray]:
@@ -208,7 +217,7 @@ def _with_axes(plain: Scaling, rows: Rows) -> Scaling:
     deviations = np.sqrt(plain.variances)[:, None]
     image = np.random.default_rng(0).standard_normal((plain.rank, n_axes))
     for _ in range(_POWER_STEPS + 1):
-        axes = np.linalg.qr(image)[0]
+        axes = np.ascontiguousarray(scipy.linalg.qr(image, mode="economic", check_finite=False)[0])
         scores = operator.scores(np.vstack([deviations * axes, np.zeros(n_axes)]))
         image = deviations * operator.gradient(share * scores)[:-1]
     along, turn = np.linalg.eigh(axes.T @ image)

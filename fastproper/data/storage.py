@@ -1,5 +1,6 @@
 """What dense and CSR matrices do differently, a block of rows at a time."""
 
+import mmap
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,13 @@ Matrix = Any
 def dense(block: Matrix) -> np.ndarray:
     """A block of rows as an ndarray."""
     return block.toarray() if sparse.issparse(block) else block
+
+
+def is_mapped(X: Matrix) -> bool:
+    """Whether X is a view of a file, which may be larger than memory."""
+    while isinstance(X, np.ndarray):
+        X = X.base
+    return isinstance(X, mmap.mmap)
 
 
 def rows_per_block(X: Matrix) -> int:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 import numpy as np
+from scipy import sparse
 
 from ..kernels.halves import PAIRS, add_half_gradients, halve_tiles, score_half_tiles
 from ..kernels.lanes import LONG
@@ -12,11 +13,14 @@ from ..kernels.losses import SPARE_ROWS
 from ..kernels.tiles import add_gradients, lane_count, loss_gradient, score_tiles, transpose_rows
 from ..runtime.team import Team
 from .operator import TILE_ROWS, Loss, Operator, Rotation, padded
+from .storage import Matrix, is_mapped
 
 T = TypeVar("T")
 
 # Up to this many values, rows are kept between passes (256 MB).
 KEPT_VALUES = 1 << 26
+# The same if X is itself in memory (2 GB). Loading rows again makes a pass three times as slow.
+_KEPT_BESIDE_X = 1 << 29
 # The root mean square of a halved value's relative error.
 HALF_ERROR = 1.7e-3
 # Values that are loaded at a time.
@@ -37,10 +41,15 @@ def aligned(*shape: int) -> np.ndarray:
     return buffer[start : start + size].reshape(shape)
 
 
+def room_beside(X: Matrix) -> int:
+    """The `room` for tiles of X's rows."""
+    return 0 if sparse.issparse(X) or is_mapped(X) else _KEPT_BESIDE_X
+
+
 class Tiles(Operator):
     """The rows that `load(rows)` gives.
 
-    Up to KEPT_VALUES, or with `keep`, they are loaded once; otherwise again on every pass, in constant memory.
+    Up to KEPT_VALUES, or `room` values if that is more, they are loaded once; otherwise again on every pass.
     If `halved`, twice as many are kept, to 16 bits each. That suits a few scores, and a loss of only one.
     """
 
@@ -50,32 +59,34 @@ class Tiles(Operator):
         shape: tuple[int, int],
         team: Team,
         rotation: Rotation | np.ndarray | None = None,
-        keep: bool = False,
+        room: float = 0,
         halved: bool = False,
     ) -> None:
-        # A rotation that is a matrix, padded with zeros so that the kernels can multiply by it.
-        self.rotation_tile: np.ndarray | None = None
-        if not isinstance(rotation, Rotation):
-            given = np.eye(shape[1], dtype=np.float32) if rotation is None else rotation
-            self.rotation_tile = aligned(len(given), -(-shape[1] // LONG) * LONG)
-            self.rotation_tile[:, : shape[1]], self.rotation_tile[:, shape[1] :] = given, 0.0
-            matrix = self.rotation_tile[:, : shape[1]]
-            rotation = Rotation(
-                len(given),
-                lambda plane: (plane.T.astype(np.float32) @ matrix).T,
-                lambda sums: (matrix @ sums.astype(np.float32)).astype(np.float64),
-            )
-        super().__init__(shape, rotation)
+        super().__init__(shape, np.eye(shape[1], dtype=np.float32) if rotation is None else rotation)
         self._load, self._team = load, team
         self._n_tiles = -(-self.n_rows // TILE_ROWS)
         self._load_block = max(1, _LOAD_VALUES // (TILE_ROWS * self.n_coordinates))
         self.kept: np.ndarray | None = None
-        if keep or shape[0] * shape[1] <= KEPT_VALUES * (2 if halved else 1):
+        if shape[0] * shape[1] <= max(KEPT_VALUES, room) * (2 if halved else 1):
             kept = aligned(self._n_tiles, self.n_coordinates, PAIRS if halved else TILE_ROWS)
             fill = self._fill_halves if halved else self._fill
             team.map(lambda tiles: fill(tiles, kept[tiles]), self._n_tiles, self._load_block)
             self.kept = kept
         self._is_halved = halved and self.kept is not None
+
+    def _turn(self, rotation: Rotation | np.ndarray) -> None:
+        # A rotation that is a matrix, padded with zeros so that the kernels can multiply by it.
+        self.rotation_tile: np.ndarray | None = None
+        if not isinstance(rotation, Rotation):
+            self.rotation_tile = aligned(len(rotation), -(-self.n_coordinates // LONG) * LONG)
+            matrix, padding = self.rotation_tile[:, : self.n_coordinates], self.rotation_tile[:, self.n_coordinates :]
+            matrix[:], padding[:] = rotation, 0.0
+            rotation = Rotation(
+                len(matrix),
+                lambda plane: (plane.T.astype(np.float32) @ matrix).T,
+                lambda sums: (matrix @ sums.astype(np.float32)).astype(np.float64),
+            )
+        super()._turn(rotation)
 
     def _loaded(self, tiles: slice) -> np.ndarray:
         return self._fill(tiles, aligned(tiles.stop - tiles.start, self.n_coordinates, TILE_ROWS))
@@ -168,5 +179,8 @@ class Tiles(Operator):
             values[which.start] = loss_gradient(tiles, target[which], weight[which], coef, *loss, *scratch, out)
             return out[:, :n_scores].astype(np.float64)
 
-        gradient = self.rotated(self.sum(work, self.row_cost(n_scores))).reshape(plane.shape)
-        return self._team.total(math.fsum(values.values())), gradient
+        run, n_tiles, block = self._blocks(work, self.row_cost(n_scores))
+        nothing = np.zeros((self.n_coordinates, n_scores))
+        # Rows that are not kept are loaded only if they have weight.
+        sums = self._team.sum(lambda which: run(which) if weight[which].any() else nothing, n_tiles, block)
+        return self._team.total(math.fsum(values.values())), self.rotated(sums).reshape(plane.shape)

@@ -8,7 +8,7 @@ import numpy as np
 
 from .coordinates import Coordinates
 from .rows import Rows
-from .scaling import fit_scaling
+from .scaling import fit_scaling, in_common_units
 from .storage import dense
 from .tiles import KEPT_VALUES
 from .whitening import fit_whitening
@@ -42,7 +42,8 @@ def fit_views(rows: Rows, common: bool = True) -> Views:
     if is_dense and n_features <= min(_MAX_WHITE_COLUMNS, max(rows.count / 2, _LEAST_ALIKE)):
         whitening = fit_whitening(rows, count=enough_rows(rows, n_features + 1))
         return Views(whitening, whitening.in_common_units if has_rival else None)
-    return Views(fit_scaling(rows, False), functools.partial(fit_scaling, rows, True) if has_rival else None)
+    scaling = fit_scaling(rows)
+    return Views(scaling, functools.partial(in_common_units, scaling, rows) if has_rival else None)
 
 
 def enough_rows(rows: Rows, size: int) -> float:

@@ -8,9 +8,10 @@ import numpy as np
 from ..limits import MAX_MATRIX_SIDE, check_limit
 from .axes import FLOAT32_VARIANCE, Axes, own_axes, principal_axes
 from .coordinates import Coordinates
+from .operator import Operator
 from .rows import Rows, Sample
 from .spreads import Spreads, bulk_spreads, standardised
-from .tiles import Tiles
+from .tiles import Tiles, room_beside
 
 
 @dataclass(frozen=True)
@@ -56,13 +57,18 @@ class Whitening(Coordinates):
         return coef, standard[-1] - self.centre @ coef
 
     def operator(self, sample: Sample, halved: bool = False) -> Tiles:
+        X, room = sample.source.X, room_beside(sample.source.X)
+
         def load(rows: slice) -> np.ndarray:
-            return standardised(sample.source.X, self.centre, self.factor, self.dtype, sample.index[rows])
+            return standardised(X, self.centre, self.factor, self.dtype, sample.index[rows])
 
         if self.dtype is np.float32:
-            return Tiles(load, (len(sample), len(self.centre) + 1), sample.team, self.rotation, halved=halved)
+            return Tiles(load, (len(sample), len(self.centre) + 1), sample.team, self.rotation, room, halved)
         # Fine directions would be lost in float32 before the rotation.
-        return Tiles(lambda rows: load(rows) @ self.rotation.T, (len(sample), self.size), sample.team)
+        return Tiles(lambda rows: load(rows) @ self.rotation.T, (len(sample), self.size), sample.team, room=room)
+
+    def turned(self, operator: Operator, sample: Sample) -> Operator:
+        return operator.turned(self.rotation) if self.dtype is np.float32 else self.operator(sample)
 
 
 def fit_whitening(rows: Rows, spreads: Spreads | None = None, count: float | None = None) -> Whitening:

@@ -31,8 +31,9 @@ class HalfspaceClassifier(LinearClassifier):
     the logistic fit confuses most.
 
     X is dense or any `scipy.sparse` matrix, and is read in blocks. Working memory is a few bytes a row, and up to
-    about 24 copies of the weights of the columns that hold any value; plus at most about 700 MB for dense X, or
-    three times the non-zeros for sparse X.
+    about 24 copies of the weights of the columns that hold any value; plus three times the non-zeros for sparse X,
+    or at most about 700 MB for a memory map. Dense X that is in memory may be copied as float32 instead, which is
+    faster: usually once and at worst three times, in under 6 GB.
 
     Parameters
     ----------

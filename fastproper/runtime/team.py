@@ -158,7 +158,7 @@ class Team:
             return list(map(work, listed))
         return self.map(lambda some: work(listed[some.start]), len(listed), 1)
 
-    def both(self, first: Callable[[], T], second: Callable[[], U], at_once: bool) -> tuple[T, U]:
+    def both(self, first: Callable[[], T], second: Callable[[], U], at_once: bool = True) -> tuple[T, U]:
         """`each` for two unlike tasks, if `at_once`. Only the first may report progress."""
         if not at_once or self.comm is not None or self.threads == 1:
             return first(), second()

@@ -67,18 +67,19 @@ def open_contest(every: Rows, training: Rows, views: Views, complete: bool) -> C
     With `complete` every row is held out once.
     """
 
-    def opened(coordinates: Coordinates) -> Contest:
-        folds = Folds(training, coordinates, complete)
-        descents = Descents(every, coordinates, folds.training)
+    def opened(descents: Descents, folds: Folds) -> Contest:
         return Contest(descents, folds, [best_logistic(descents, folds)])
 
-    first, rival = views
+    def first() -> Contest:
+        folds = Folds(training, views.first, complete)
+        return opened(Descents(every, views.first, folds.training), folds)
+
     with every.team.stage("logistic"):
-        if rival is None:
-            return opened(first)
-        # A white rival starts with a factorisation on one thread. Other descents would only contend for the GIL.
-        contests = every.team.both(lambda: opened(first), lambda: opened(rival()), at_once=first.is_white)
-        return min(contests, key=lambda contest: held_out_loss(contest.folds, contest.logistic))
+        if views.rival is None:
+            return first()
+        contest, rival = every.team.both(first, views.rival)
+        contests = contest, opened(contest.descents.turned(rival), contest.folds.turned(rival))
+        return min(contests, key=lambda each: held_out_loss(each.folds, each.logistic))
 
 
 def run_contest(contest: Contest, starts: list[np.ndarray]) -> Contest:

@@ -1,5 +1,6 @@
 """Descents on as many rows as their accuracy needs."""
 
+import copy
 import math
 from collections.abc import Sequence
 
@@ -43,7 +44,14 @@ class Descents:
         # Even clean labels leave a plane's scores uncertain by about size / count, which must hide the rounding.
         is_hidden = HALF_ERROR / math.sqrt(self.coordinates.finest) < self.size / count
         halved = n_classes == 2 and count * self.size > _CACHED_VALUES and is_hidden
-        return Patch(sample, self.coordinates, self.rows.count / count, halved)
+        return Patch(sample, self.coordinates, self.rows.count / count, self.coordinates.operator(sample, halved))
+
+    def turned(self, rival: Coordinates) -> "Descents":
+        """The same stored rows, in a rival of their coordinates. Call it before any narrow width."""
+        other = copy.copy(self)
+        other.coordinates, other.whole = rival, self.whole.turned(rival)
+        other.sample = other.whole if self.sample is self.whole else self.sample.turned(rival)
+        return other
 
     def logistic(self, part: Rows, ridge: float) -> np.ndarray:
         """Logistic regression on `part`, from nothing."""

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data.coordinates import Coordinates
-from ..data.operator import Loss, padded
+from ..data.operator import Loss, Operator, padded
 from ..data.rows import Rows, Sample
 from ..kernels.losses import GAUSSIAN, LOGISTIC
 from ..solvers.descent import Objective, descend
@@ -52,13 +52,19 @@ def zero_plane(size: int, n_classes: int) -> np.ndarray:
 class Patch:
     """A sample of rows, ready for descents on any part of them. Each stands for `thinning` rows."""
 
-    def __init__(self, sample: Sample, coordinates: Coordinates, thinning: float = 1.0, halved: bool = False) -> None:
+    def __init__(
+        self, sample: Sample, coordinates: Coordinates, thinning: float = 1.0, operator: Operator | None = None
+    ) -> None:
         self._sample, self._team, self._thinning = sample, sample.team, thinning
-        self._coordinates, self._operator = coordinates, coordinates.operator(sample, halved)
+        self._coordinates, self._operator = coordinates, operator or coordinates.operator(sample)
         self._target = padded(sample.y if sample.source.n_classes == 2 else sample.codes)
         self._group = sample.source.group[sample.index]
         self._penalty = np.append(1 / (coordinates.variances + _VARIANCE_FLOOR), 0.0)
         self._weights: dict[bytes, np.ndarray] = {}
+
+    def turned(self, rival: Coordinates) -> "Patch":
+        """The same stored rows, in a rival of their coordinates."""
+        return Patch(self._sample, rival, self._thinning, rival.turned(self._operator, self._sample))
 
     def descend(self, part: Rows, start: np.ndarray, step: Step, max_steps: int = MAX_STEPS) -> np.ndarray:
         """The plane, near `start`, of least loss on `part`."""

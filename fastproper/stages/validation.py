@@ -1,5 +1,6 @@
 """Held-out rows, on which candidates are compared."""
 
+import copy
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -73,6 +74,12 @@ class Folds:
         self.unseen_weight = self.weight * self._joined(
             [np.full(len(each), each is self._held[0]) for each in self._held]
         )
+
+    def turned(self, rival: Coordinates) -> "Folds":
+        """The same stored rows, in a rival of their coordinates."""
+        other = copy.copy(self)
+        other._operators = list(map(rival.turned, self._operators, self._held))
+        return other
 
     def _joined(self, each_fold: list[np.ndarray]) -> np.ndarray:
         return self.team.concatenate(np.concatenate(each_fold))[0]

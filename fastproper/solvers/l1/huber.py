@@ -34,7 +34,7 @@ def huber_fit(
     the common one, and `A @ transform` must have nearly orthonormal columns.
     """
     n_samples, n_columns = A.shape
-    tiles = Tiles(lambda rows: A[rows], A.shape, team, transform.T, keep=True)
+    tiles = Tiles(lambda rows: A[rows], A.shape, team, transform.T, room=np.inf)
     weight = padded(lengths)
     coef, residual = np.zeros(n_columns), y
     size = np.abs(y) / lengths
