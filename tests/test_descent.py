@@ -9,11 +9,13 @@ from scipy import sparse, special
 import fastproper as fp
 from fastproper.data import tiles
 from fastproper.data.axes import own_axes
+from fastproper.data.moments import sparse_gram
 from fastproper.data.operator import Loss, Rotation, padded
 from fastproper.data.rows import Rows
 from fastproper.data.sparse import SparseRows
 from fastproper.data.spreads import bulk_spreads, standardised
 from fastproper.data.tiles import Tiles
+from fastproper.data.whitening import fit_whitening
 from fastproper.kernels.losses import GAUSSIAN, LOGISTIC
 from fastproper.kernels.rows import FENCE
 from fastproper.runtime import team as teams
@@ -85,6 +87,20 @@ def test_standardised_rows_shrink_as_a_whole(rng, order, dtype):
     expected *= np.minimum(1, FENCE / np.abs(expected).max(axis=1, keepdims=True))
     assert (expected[:, -1] < 1).any()
     np.testing.assert_allclose(standardised(X, centre, factor, np.float32, index), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_the_gram_matrix_of_rows_that_are_mostly_zero(rng, team, order):
+    A = np.array(rng.standard_normal((20_000, 30)) * (rng.random((20_000, 30)) < 0.05), order=order)
+    A[7] = 1.0
+    np.testing.assert_allclose(sparse_gram(A.__getitem__, A.shape, team), A.T @ A, atol=1e-9)
+
+
+def test_many_categories_are_whitened_without_their_sum(rng, team):
+    X = np.column_stack([np.eye(120)[rng.integers(120, size=9000)], rng.standard_normal(9000)])
+    whitening = fit_whitening(Rows.of(X, np.arange(9000) % 2, None, 0, team))
+    Z = whitening.projection(np.eye(whitening.rank))(X)
+    np.testing.assert_allclose(Z.T @ Z / 9000, np.eye(120), atol=1e-6)
 
 
 def problem(rng, n_classes, width):

@@ -1,12 +1,13 @@
 """The principal axes of standardised columns, down to their rounding."""
 
 import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
 
-from .moments import column_norms, gram
+from .moments import column_norms, gram, sparse_gram
 from .rounding import EPS, TIE_ROUNDINGS, rounding
 from .rows import Rows, Sample
 from .spreads import Spreads, standardised
@@ -18,6 +19,8 @@ FLOAT32_VARIANCE = 2e-4
 _GRAM_VARIANCE, _FINE_ROWS, _FINE_ROWS_PER_COLUMN = 1e-12, 500, 4
 # A Gram matrix of this many products takes a millisecond, and is not worth trying in float32 first.
 _CHEAP_PRODUCTS = 5e7
+# With a smaller share of values off their column's centre, it is faster to multiply only those.
+_SPARSE_SHARE = 0.1
 # The test of `own_axes`: for how many columns, on how many rows for each, and on how many columns of the pilot first.
 _MANY_COLUMNS, _PROBE_ROWS_PER_COLUMN, _PILOT_COLUMNS = 256, 4, 32
 # In standard errors; and the share of its variance that each column must have to itself, where chance leaves 3/4.
@@ -54,9 +57,13 @@ def _load(sample: Sample, spreads: Spreads, dtype: type[np.floating], rows: slic
     return standard
 
 
-def _moments(sample: Sample, spreads: Spreads, dtype: type[np.floating]) -> np.ndarray:
+def _moments(
+    sample: Sample, spreads: Spreads, dtype: type[np.floating], products: Callable[..., np.ndarray] = gram
+) -> np.ndarray:
     load, team = functools.partial(_load, sample, spreads, dtype), sample.team
-    return gram(load, (len(sample), len(spreads.centre) + 1), team) / team.total(sample.weight.sum(dtype=np.float64))
+    return products(load, (len(sample), len(spreads.centre) + 1), team) / team.total(
+        sample.weight.sum(dtype=np.float64)
+    )
 
 
 def _all_axes(sample: Sample, spreads: Spreads) -> Axes:
@@ -64,11 +71,15 @@ def _all_axes(sample: Sample, spreads: Spreads) -> Axes:
     if rows.count <= n_features:
         (standard,) = team.concatenate(_load(sample, spreads, np.float64, slice(None)))
         return team.interruptible(len(standard), axes_of_rows, standard / np.sqrt(rows.total_weight))
-    for dtype in (np.float32, np.float64) if rows.count * n_features**2 > _CHEAP_PRODUCTS else (np.float64,):
-        axes = team.interruptible(n_features, _axes_of_moments, _moments(sample, spreads, dtype), dtype)
-        if team.share(axes.variances.min(initial=1.0) > FLOAT32_VARIANCE):
-            break
-    return axes
+    products: Callable[..., np.ndarray] = gram
+    if rows.count * n_features**2 > _CHEAP_PRODUCTS:
+        if np.mean(dense(rows.pilot) != spreads.centre) < _SPARSE_SHARE:
+            products = sparse_gram
+        else:
+            axes = team.interruptible(n_features, _axes_of_moments, _moments(sample, spreads, np.float32), np.float32)
+            if team.share(axes.variances.min(initial=1.0) > FLOAT32_VARIANCE):
+                return axes
+    return team.interruptible(n_features, _axes_of_moments, _moments(sample, spreads, np.float64, products), np.float64)
 
 
 def own_axes(rows: Rows, spreads: Spreads) -> Axes | None:

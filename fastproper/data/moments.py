@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ..kernels.sparse import add_outer_products
 from ..runtime.team import Team, block_rows
 
 Loader = Callable[[slice], np.ndarray]
@@ -21,6 +22,18 @@ def gram(load: Loader, shape: tuple[int, int], team: Team, least_rows: int = _LE
 
     with np.errstate(over="ignore", invalid="ignore"):
         return team.sum(work, shape[0], block_rows(shape[1], least_rows))
+
+
+def sparse_gram(load: Loader, shape: tuple[int, int], team: Team) -> np.ndarray:
+    """`gram` for float64 rows that are mostly zero, such as categories."""
+
+    def work(rows: slice) -> np.ndarray:
+        out, places = np.zeros((shape[1], shape[1])), np.empty(shape[1], np.uint64)
+        for first in range(rows.start, rows.stop, step := block_rows(shape[1])):
+            add_outer_products(np.ascontiguousarray(load(slice(first, min(first + step, rows.stop)))), places, out)
+        return out
+
+    return team.sum(work, shape[0], 4 * _LEAST_BLOCK_ROWS)
 
 
 def qr_factor(load: Loader, shape: tuple[int, int], team: Team) -> np.ndarray:

@@ -14,8 +14,10 @@ from .operator import TILE_ROWS, Loss, Operator, Rotation
 
 T = TypeVar("T")
 
-# Non-zeros in one thread's share of a pass, unless there are more weights: each share sums a whole gradient.
+# Non-zeros in one thread's share of a pass, at least.
 _SHARE_VALUES = 1 << 18
+# Each share sums a whole gradient, so it takes many for each column, as far as that leaves a share for each core.
+_LEAST_PER_COLUMN, _ENOUGH_PER_COLUMN, _NODE_CORES = 3, 30, 16
 
 
 class SparseRows(Operator):
@@ -31,7 +33,9 @@ class SparseRows(Operator):
     ) -> None:
         super().__init__(shape, rotation)
         self._team = team
-        self._share = TILE_ROWS * math.ceil(max(_SHARE_VALUES, 3 * shape[1]) / (TILE_ROWS * (per_row + 8)))
+        row_cost = per_row + 8
+        per_column = np.clip(shape[0] * row_cost / _NODE_CORES / shape[1], _LEAST_PER_COLUMN, _ENOUGH_PER_COLUMN)
+        self._share = TILE_ROWS * math.ceil(max(_SHARE_VALUES, per_column * shape[1]) / (TILE_ROWS * row_cost))
         self._shares = team.map(load, self.n_rows, self._share)
 
     def _blocks(self, work: Callable[[sparse.csr_array, slice], T]) -> tuple[Callable[[slice], T], int, int]:

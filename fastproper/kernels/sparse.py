@@ -1,9 +1,17 @@
-"""Passes over float32 CSR rows. Several scores are padded to a multiple of SIDE columns."""
+"""Passes over sparse rows, mostly as float32 CSR. Several scores are padded to a multiple of SIDE columns."""
 
 import numpy as np
 
-from ..runtime.jit import kernel, plain_kernel
-from .lanes import SIDE, add_scaled, load, store
+from ..runtime.jit import formula, kernel, plain_kernel
+from .lanes import SIDE, add_scaled, load, prefetch, store
+
+# A column's weights are asked for this many values before they are used: the processor cannot guess them.
+_AHEAD = np.uint64(64)
+
+
+@formula
+def _coming(indices: np.ndarray, p: int) -> int:
+    return indices[min(p + _AHEAD, np.uint64(len(indices) - 1))]
 
 
 @kernel
@@ -35,11 +43,13 @@ def score_rows(
         if n_lanes == 1:
             score = coef[last, 0]
             for p in range(start, stop):
+                prefetch(coef, _coming(indices, p))
                 score += data[p] * coef[np.uint64(indices[p]), 0]
             out[i, 0] = score
         for k in range(0, n_lanes - 1, SIDE):
             scores = load(coef, last * n_lanes + k, SIDE)
             for p in range(start, stop):
+                prefetch(coef, _coming(indices, p) * n_lanes + k + SIDE - 1)
                 scores = add_scaled(data, p, load(coef, indices[p] * n_lanes + k, SIDE), scores)
             store(out, i * n_lanes + k, scores)
 
@@ -61,9 +71,24 @@ def add_rows(
         if n_lanes == 1:
             slope = slopes[i, 0]
             for p in range(start, stop):
+                prefetch(out, _coming(indices, p))
                 out[np.uint64(indices[p]), 0] += data[p] * slope
         for k in range(0, n_lanes - 1, SIDE):
             row = load(slopes, i * n_lanes + k, SIDE)
             for p in range(start, stop):
+                prefetch(out, _coming(indices, p) * n_lanes + k + SIDE - 1)
                 place = indices[p] * n_lanes + k
                 store(out, place, add_scaled(data, p, row, load(out, place, SIDE)))
+
+
+@plain_kernel
+def add_outer_products(block: np.ndarray, places: np.ndarray, out: np.ndarray) -> None:
+    """out += block.T @ block, for a dense block that is mostly zero. `places` is scratch for one row."""
+    for i in range(len(block)):
+        count = 0
+        for j in range(block.shape[1]):
+            places[count] = j
+            count += block[i, j] != 0
+        for first in places[:count]:
+            for second in places[:count]:
+                out[first, second] += block[i, first] * block[i, second]

@@ -70,7 +70,7 @@ def _views(sample: Rows) -> Iterator[View]:
         return
     size, signed = len(sample.codes), (2 * sample.codes - 1) * sample.weight
     # Heavy tails can hide the clump from a logistic fit, but not from the columns' ranks.
-    ranks = np.array([_ranks(column) for column in sample.X.T]).T
+    ranks = np.array([_ranks(column) for column in np.ascontiguousarray(sample.X.T)]).T
     by_ranks = np.argsort(ranks @ ((signed - sample.weight * signed.sum() / sample.weight.sum()) @ ranks))
     while (size := int(_SHRINK * size)) >= _LEAST_ROWS_PER_COLUMN * (sample.X.shape[1] + 1):
         windows = (_most_mixed(order, signed, size) for order in (np.argsort(view.scores), by_ranks))
