@@ -5,13 +5,14 @@ import numpy as np
 from ..runtime.jit import formula, kernel, plain_kernel
 from .lanes import SIDE, add_scaled, load, prefetch, store
 
-# A column's weights are asked for this many values before they are used: the processor cannot guess them.
-_AHEAD = np.uint64(64)
+# If there are more weights than the cache holds, a column's are asked for this many values before they are used.
+_CACHED_WEIGHTS, _AHEAD = 1 << 19, np.uint64(64)
 
 
 @formula
-def _coming(indices: np.ndarray, p: int) -> int:
-    return indices[min(p + _AHEAD, np.uint64(len(indices) - 1))]
+def _ask_ahead(weights: np.ndarray, indices: np.ndarray, p: int, lane: int) -> None:
+    if weights.size > _CACHED_WEIGHTS:
+        prefetch(weights, indices[min(p + _AHEAD, np.uint64(len(indices) - 1))] * weights.shape[1] + lane)
 
 
 @kernel
@@ -43,13 +44,13 @@ def score_rows(
         if n_lanes == 1:
             score = coef[last, 0]
             for p in range(start, stop):
-                prefetch(coef, _coming(indices, p))
+                _ask_ahead(coef, indices, p, 0)
                 score += data[p] * coef[np.uint64(indices[p]), 0]
             out[i, 0] = score
         for k in range(0, n_lanes - 1, SIDE):
             scores = load(coef, last * n_lanes + k, SIDE)
             for p in range(start, stop):
-                prefetch(coef, _coming(indices, p) * n_lanes + k + SIDE - 1)
+                _ask_ahead(coef, indices, p, k + SIDE - 1)
                 scores = add_scaled(data, p, load(coef, indices[p] * n_lanes + k, SIDE), scores)
             store(out, i * n_lanes + k, scores)
 
@@ -71,12 +72,12 @@ def add_rows(
         if n_lanes == 1:
             slope = slopes[i, 0]
             for p in range(start, stop):
-                prefetch(out, _coming(indices, p))
+                _ask_ahead(out, indices, p, 0)
                 out[np.uint64(indices[p]), 0] += data[p] * slope
         for k in range(0, n_lanes - 1, SIDE):
             row = load(slopes, i * n_lanes + k, SIDE)
             for p in range(start, stop):
-                prefetch(out, _coming(indices, p) * n_lanes + k + SIDE - 1)
+                _ask_ahead(out, indices, p, k + SIDE - 1)
                 place = indices[p] * n_lanes + k
                 store(out, place, add_scaled(data, p, row, load(out, place, SIDE)))
 
