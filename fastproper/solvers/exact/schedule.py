@@ -4,7 +4,7 @@ import bisect
 import math
 
 # Shares of the time that kinds other than the leading bound get. That one gets the rest.
-_TRAILING, _ANNEAL_FAR, _ANNEAL_NEAR = 0.015, 0.7, 0.15
+_TRAILING, _ANNEAL_FAR, _ANNEAL_NEAR = 0.015, 0.7, 0.5
 _BESIDE_FIRST_PROOF, _BESIDE_NEAR_PROOF = {"anneal": 0.17, "boxes": 0.13}, {"anneal": 0.08, "boxes": 0.07}
 # Once a search tree's bound is past this share of the incumbent, its proof is likely to finish.
 _WITHIN_REACH = 0.5
