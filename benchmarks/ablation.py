@@ -31,6 +31,7 @@ VARIANTS = {
     "no starts from Algorithm 1": (default, "_starts", _no_starts),
     "one start from each cover": (default, "N_STARTS", 1),
     "no late entries": (courses, "_ENTRIES", ((0, 7),)),
+    "hopeless entries go on": (race, "_FIRST_CULL", 99),
     "no least width": (courses, "_LEAST_WIDTH", 0.0),
     "the logistic start never preferred": (race, "_PLENTY_ROWS_PER_COORDINATE", 0),
     "training rows rule out no width": (vote, "_OVERFIT", np.inf),

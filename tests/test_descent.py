@@ -9,6 +9,7 @@ from scipy import sparse, special
 import fastproper as fp
 from fastproper.data import tiles
 from fastproper.data.axes import own_axes
+from fastproper.data.halves import HALF_ERROR, HalfTiles
 from fastproper.data.moments import sparse_gram
 from fastproper.data.operator import Loss, Rotation, padded
 from fastproper.data.rows import Rows
@@ -48,15 +49,16 @@ def test_products_match_numpy(team, storage, seed):
     np.testing.assert_allclose(operator.gradient(residuals), Z.T @ residuals, atol=1e-3)
 
 
-@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize(("order", "n_kept"), [("C", 1 << 26), ("F", 1 << 26), ("C", 0)])
 @pytest.mark.parametrize("k", [(), (1,), (4,)])
-def test_halved_tiles_are_the_rows_rounded_to_eight_digits(rng, team, order, k):
+def test_halved_tiles_are_the_rows_rounded_to_eight_binary_digits(rng, team, monkeypatch, order, n_kept, k):
+    monkeypatch.setattr(tiles, "KEPT_VALUES", n_kept)
     Z = (rng.standard_normal((777, 21)) * (rng.random((777, 21)) < 0.8)).astype(np.float32)
     Z[5] *= 1e-30
     fraction, exponent = np.frexp(Z.astype(np.float64))
     rounded = np.ldexp(np.trunc(fraction * 256 + np.sign(Z) / 2), exponent - 8)
-    assert np.std((rounded[Z != 0] / Z[Z != 0]) - 1) == pytest.approx(tiles.HALF_ERROR, rel=0.1)
-    halved = Tiles(lambda rows: np.array(Z[rows], order=order), Z.shape, team, halved=True)
+    assert np.std((rounded[Z != 0] / Z[Z != 0]) - 1) == pytest.approx(HALF_ERROR, rel=0.1)
+    halved = HalfTiles(lambda rows: np.array(Z[rows], order=order), Z.shape, team)
     plane, residuals = rng.standard_normal((21, *k)), rng.standard_normal((777, *k))
     np.testing.assert_allclose(halved.scores(plane), rounded @ plane, atol=1e-5)
     np.testing.assert_allclose(halved.gradient(residuals), rounded.T @ residuals, atol=1e-4)

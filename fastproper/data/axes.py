@@ -1,7 +1,6 @@
 """The principal axes of standardised columns, down to their rounding."""
 
 import functools
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -57,13 +56,10 @@ def _load(sample: Sample, spreads: Spreads, dtype: type[np.floating], rows: slic
     return standard
 
 
-def _moments(
-    sample: Sample, spreads: Spreads, dtype: type[np.floating], products: Callable[..., np.ndarray] = gram
-) -> np.ndarray:
+def _moments(sample: Sample, spreads: Spreads, dtype: type[np.floating], is_sparse: bool = False) -> np.ndarray:
     load, team = functools.partial(_load, sample, spreads, dtype), sample.team
-    return products(load, (len(sample), len(spreads.centre) + 1), team) / team.total(
-        sample.weight.sum(dtype=np.float64)
-    )
+    shape, weight = (len(sample), len(spreads.centre) + 1), team.total(sample.weight.sum(dtype=np.float64))
+    return (sparse_gram(load, shape, team) if is_sparse else gram(load, shape, team)) / weight
 
 
 def _all_axes(sample: Sample, spreads: Spreads) -> Axes:
@@ -71,15 +67,13 @@ def _all_axes(sample: Sample, spreads: Spreads) -> Axes:
     if rows.count <= n_features:
         (standard,) = team.concatenate(_load(sample, spreads, np.float64, slice(None)))
         return team.interruptible(len(standard), axes_of_rows, standard / np.sqrt(rows.total_weight))
-    products: Callable[..., np.ndarray] = gram
-    if rows.count * n_features**2 > _CHEAP_PRODUCTS:
-        if np.mean(dense(rows.pilot) != spreads.centre) < _SPARSE_SHARE:
-            products = sparse_gram
-        else:
-            axes = team.interruptible(n_features, _axes_of_moments, _moments(sample, spreads, np.float32), np.float32)
-            if team.share(axes.variances.min(initial=1.0) > FLOAT32_VARIANCE):
-                return axes
-    return team.interruptible(n_features, _axes_of_moments, _moments(sample, spreads, np.float64, products), np.float64)
+    is_costly = rows.count * n_features**2 > _CHEAP_PRODUCTS
+    is_sparse = is_costly and bool(np.mean(dense(rows.pilot) != spreads.centre) < _SPARSE_SHARE)
+    for dtype in (np.float32, np.float64) if is_costly and not is_sparse else (np.float64,):
+        axes = team.interruptible(n_features, _axes_of_moments, _moments(sample, spreads, dtype, is_sparse), dtype)
+        if team.share(axes.variances.min(initial=1.0) > FLOAT32_VARIANCE):
+            break
+    return axes
 
 
 def own_axes(rows: Rows, spreads: Spreads) -> Axes | None:

@@ -64,7 +64,7 @@ class Coordinates(ABC):
 
     @abstractmethod
     def operator(self, sample: Sample, halved: bool = False) -> Operator:
-        """The sample's rows in these coordinates. Dense ones may be `halved`, as `Tiles` says."""
+        """The sample's rows in these coordinates. If `halved`, dense ones may be `HalfTiles`."""
 
     @abstractmethod
     def turned(self, operator: Operator, sample: Sample) -> Operator:

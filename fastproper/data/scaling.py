@@ -14,6 +14,7 @@ from ..kernels.rows import scale_rows
 from ..kernels.sparse import column_moments
 from ..runtime.team import Team, block_rows
 from .coordinates import Coordinates
+from .halves import HalfTiles
 from .operator import Operator, Rotation
 from .rows import Rows, Sample
 from .sparse import SparseRows
@@ -118,7 +119,7 @@ class Scaling(Coordinates):
             return standardised(X, centre, factor, np.float32, sample.index[rows])
 
         if not sparse.issparse(X):
-            return Tiles(load_dense, shape, sample.team, rotation, room_beside(X), halved)
+            return (HalfTiles if halved else Tiles)(load_dense, shape, sample.team, rotation, room_beside(X))
 
         # Where each of X's columns goes, and what it is multiplied by. One that is left out adds zeros to the first.
         places, factors = np.zeros(X.shape[1], X.indices.dtype), np.zeros(X.shape[1])

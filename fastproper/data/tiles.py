@@ -7,12 +7,11 @@ from typing import TypeVar
 import numpy as np
 from scipy import sparse
 
-from ..kernels.halves import PAIRS, add_half_gradients, halve_tiles, score_half_tiles
 from ..kernels.lanes import LONG
 from ..kernels.losses import SPARE_ROWS
 from ..kernels.tiles import add_gradients, lane_count, loss_gradient, score_tiles, transpose_rows
 from ..runtime.team import Team
-from .operator import TILE_ROWS, Loss, Operator, Rotation, padded
+from .operator import TILE_ROWS, Loss, Operator, Rotation
 from .storage import Matrix, is_mapped
 
 T = TypeVar("T")
@@ -21,8 +20,6 @@ T = TypeVar("T")
 KEPT_VALUES = 1 << 26
 # The same if X is itself in memory (2 GB). Loading rows again makes a pass three times as slow.
 _KEPT_BESIDE_X = 1 << 29
-# The root mean square of a halved value's relative error.
-HALF_ERROR = 1.7e-3
 # Values that are loaded at a time.
 _LOAD_VALUES = 1 << 18
 # The cost of a block that Python hands to a thread: about 200 microseconds, so that the GIL is mostly free.
@@ -50,8 +47,10 @@ class Tiles(Operator):
     """The rows that `load(rows)` gives.
 
     Up to KEPT_VALUES, or `room` values if that is more, they are loaded once; otherwise again on every pass.
-    If `halved`, twice as many are kept, to 16 bits each. That suits a few scores, and a loss of only one.
     """
+
+    # The float32 words that hold one coordinate of a tile, and the kernel that scores them.
+    _n_words, _score = TILE_ROWS, staticmethod(score_tiles)
 
     def __init__(
         self,
@@ -60,19 +59,16 @@ class Tiles(Operator):
         team: Team,
         rotation: Rotation | np.ndarray | None = None,
         room: float = 0,
-        halved: bool = False,
     ) -> None:
         super().__init__(shape, np.eye(shape[1], dtype=np.float32) if rotation is None else rotation)
         self._load, self._team = load, team
         self._n_tiles = -(-self.n_rows // TILE_ROWS)
         self._load_block = max(1, _LOAD_VALUES // (TILE_ROWS * self.n_coordinates))
         self.kept: np.ndarray | None = None
-        if shape[0] * shape[1] <= max(KEPT_VALUES, room) * (2 if halved else 1):
-            kept = aligned(self._n_tiles, self.n_coordinates, PAIRS if halved else TILE_ROWS)
-            fill = self._fill_halves if halved else self._fill
-            team.map(lambda tiles: fill(tiles, kept[tiles]), self._n_tiles, self._load_block)
+        if shape[0] * shape[1] * self._n_words / TILE_ROWS <= max(KEPT_VALUES, room):
+            kept = aligned(self._n_tiles, self.n_coordinates, self._n_words)
+            team.map(lambda tiles: self._fill(tiles, kept[tiles]), self._n_tiles, self._load_block)
             self.kept = kept
-        self._is_halved = halved and self.kept is not None
 
     def _turn(self, rotation: Rotation | np.ndarray) -> None:
         # A rotation that is a matrix, padded with zeros so that the kernels can multiply by it.
@@ -87,13 +83,6 @@ class Tiles(Operator):
                 lambda sums: (matrix @ sums.astype(np.float32)).astype(np.float64),
             )
         super()._turn(rotation)
-
-    def _loaded(self, tiles: slice) -> np.ndarray:
-        return self._fill(tiles, aligned(tiles.stop - tiles.start, self.n_coordinates, TILE_ROWS))
-
-    def _fill_halves(self, tiles: slice, out: np.ndarray) -> np.ndarray:
-        halve_tiles(self._loaded(tiles).view(np.uint32), out.view(np.uint32))
-        return out
 
     def _fill(self, tiles: slice, out: np.ndarray) -> np.ndarray:
         block = self._load(slice(tiles.start * TILE_ROWS, min(tiles.stop * TILE_ROWS, self.n_rows)))
@@ -117,10 +106,14 @@ class Tiles(Operator):
     def _blocks(self, work: Callable[[np.ndarray, slice], T], per_row: int) -> tuple[Callable[[slice], T], int, int]:
         """The arguments with which a team runs `work(tiles, which)` on every block of tiles."""
         kept = self.kept
-        if kept is None:
-            return lambda which: work(self._loaded(which), which), self._n_tiles, self._load_block
-        block = -(-self._n_tiles // self.block_count(self.n_rows * per_row // _SHARE_COST))
-        return lambda which: work(kept[which], which), self._n_tiles, block
+        if kept is not None:
+            block = -(-self._n_tiles // self.block_count(self.n_rows * per_row // _SHARE_COST))
+            return lambda which: work(kept[which], which), self._n_tiles, block
+
+        def reload(which: slice) -> T:
+            return work(self._fill(which, aligned(which.stop - which.start, self.n_coordinates, self._n_words)), which)
+
+        return reload, self._n_tiles, self._load_block
 
     def sum(self, work: Callable[[np.ndarray, slice], T], per_row: int) -> T:
         """The sum of `work(tiles, which)` over every rank's blocks of tiles. `per_row` is its `row_cost`."""
@@ -134,17 +127,16 @@ class Tiles(Operator):
         out = np.empty((len(coef), self._n_tiles * TILE_ROWS), np.float32)
 
         def work(tiles: np.ndarray, which: slice) -> None:
-            (score_half_tiles if self._is_halved else score_tiles)(tiles, coef, out, which.start * TILE_ROWS)
+            self._score(tiles, coef, out, which.start * TILE_ROWS)
 
         self._team.map(*self._blocks(work, self.row_cost(len(coef))))
         return out[0, : self.n_rows] if plane.ndim == 1 else out[:, : self.n_rows].T
 
     def gradient(self, residuals: np.ndarray) -> np.ndarray:
-        n_scores = math.prod(residuals.shape[1:])
-        work = (self._half_sums if self._is_halved else self._sums)(residuals.reshape(-1, n_scores))
-        return self.rotated(self.sum(work, self.row_cost(n_scores))).reshape(-1, *residuals.shape[1:])
+        sums = self._stored_gradient(residuals.reshape(-1, math.prod(residuals.shape[1:])))
+        return self.rotated(sums).reshape(-1, *residuals.shape[1:])
 
-    def _sums(self, residuals: np.ndarray) -> Callable[[np.ndarray, slice], np.ndarray]:
+    def _stored_gradient(self, residuals: np.ndarray) -> np.ndarray:
         n_scores = residuals.shape[1]
         slopes = np.zeros((self._n_tiles, TILE_ROWS, lane_count(n_scores)), np.float32)
         slopes.reshape(-1, slopes.shape[2])[: self.n_rows, :n_scores] = residuals
@@ -154,17 +146,7 @@ class Tiles(Operator):
             add_gradients(tiles, slopes[which], out)
             return out[:, :n_scores].astype(np.float64)
 
-        return work
-
-    def _half_sums(self, residuals: np.ndarray) -> Callable[[np.ndarray, slice], np.ndarray]:
-        slopes = np.ascontiguousarray(padded(residuals).swapaxes(1, 2))
-
-        def work(tiles: np.ndarray, which: slice) -> np.ndarray:
-            out = np.zeros((residuals.shape[1], self.n_coordinates, 1), np.float32)
-            add_half_gradients(tiles, slopes[which], out)
-            return out[:, :, 0].T.astype(np.float64)
-
-        return work
+        return self.sum(work, self.row_cost(n_scores))
 
     def loss(self, loss: Loss, plane: np.ndarray, target: np.ndarray, weight: np.ndarray) -> tuple[float, np.ndarray]:
         coef, values = self._coef(plane), {}

@@ -8,6 +8,7 @@ import numpy as np
 from ..limits import MAX_MATRIX_SIDE, check_limit
 from .axes import FLOAT32_VARIANCE, Axes, own_axes, principal_axes
 from .coordinates import Coordinates
+from .halves import HalfTiles
 from .operator import Operator
 from .rows import Rows, Sample
 from .spreads import Spreads, bulk_spreads, standardised
@@ -63,7 +64,8 @@ class Whitening(Coordinates):
             return standardised(X, self.centre, self.factor, self.dtype, sample.index[rows])
 
         if self.dtype is np.float32:
-            return Tiles(load, (len(sample), len(self.centre) + 1), sample.team, self.rotation, room, halved)
+            kind = HalfTiles if halved else Tiles
+            return kind(load, (len(sample), len(self.centre) + 1), sample.team, self.rotation, room)
         # Fine directions would be lost in float32 before the rotation.
         return Tiles(lambda rows: load(rows) @ self.rotation.T, (len(sample), self.size), sample.team, room=room)
 

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..data.coordinates import Coordinates
+from ..data.halves import HALF_ERROR
 from ..data.rows import Rows
-from ..data.tiles import HALF_ERROR
 from ..data.views import enough_rows
 from .patch import Patch, Step, unit_plane, zero_plane
 from .validation import Candidate, Folds
