@@ -115,7 +115,7 @@ def peer_results(folder, name, flip, seed, standardise):
     """LogisticRegressionCV, then cleanlab around its penalty. On Fashion-MNIST they get 3 folds and 100 steps."""
     from cleanlab.classification import CleanLearning
 
-    X, y, _, X_test, _ = case(folder, name, flip, seed)
+    X, y, _, X_test, *_ = case(folder, name, flip, seed)
     if standardise:
         scaler = StandardScaler(with_mean=not scipy.sparse.issparse(X)).fit(X)
         X, X_test = scaler.transform(X), scaler.transform(X_test)
