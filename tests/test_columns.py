@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy import special
+from scipy.stats import rankdata
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
@@ -13,6 +14,7 @@ from fastproper.data.spreads import crowding
 from fastproper.data.whitening import fit_whitening
 from fastproper.learners import default
 from fastproper.runtime.team import Team
+from fastproper.stages import zoom
 from fastproper.stages.ranking import area_under_curve
 
 
@@ -133,3 +135,9 @@ def test_rows_that_coincide_stay_independent(rng, n_features, noise):
 def test_a_category_with_many_attributes_is_no_copy(rng):
     X = rng.standard_normal((100, 10))[rng.integers(100, size=20_000)]
     assert (merged_weights(X, rng.random(20_000) < special.expit(X[:, 0] / 2)) == 1).all()
+
+
+@pytest.mark.parametrize("mean", [0, 0.1, 2, 1e6])
+def test_the_zooms_ranks_are_mean_ranks_up_to_a_shift(rng, mean):
+    values = 1.0 * rng.poisson(mean, 500)
+    assert np.ptp(zoom._ranks(values) - rankdata(values)) == 0

@@ -80,12 +80,11 @@ def _views(sample: Rows) -> Iterator[View]:
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:
-    """Up to a shift. Ties share their mean rank."""
-    is_low = values == values.min()
-    if (is_low | (values == values.max())).all():
-        return len(values) / -2 * is_low
-    _, which, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return (np.cumsum(counts) - counts / 2)[which]
+    """Up to a shift. Ties share their mean rank. Many values may be the lowest, and those need no sorting."""
+    above, ranks = np.flatnonzero(values > values.min()), np.zeros(len(values))
+    _, which, counts = np.unique(values[above], return_inverse=True, return_counts=True)
+    ranks[above] = ((len(values) - len(above) - counts) / 2 + np.cumsum(counts))[which]
+    return ranks
 
 
 def _view(sample: Rows, near: Rows, spreads: Spreads) -> View:
