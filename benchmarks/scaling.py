@@ -44,6 +44,7 @@ def print_threads():
 
 
 def print_exact():
+    fp.ExactHalfspaceClassifier(time_limit=1).fit(*data(100, 6, name="random"))  # load the kernels
     print_header("proof time", *(f"d = {d}" for d in range(2, 7)))
     for n in (100, 1000, 10_000, 100_000):
         cells, model = [], fp.ExactHalfspaceClassifier(time_limit=15)
