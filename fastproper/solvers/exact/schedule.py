@@ -4,7 +4,7 @@ import bisect
 import math
 
 # Shares of the time that kinds other than the leading bound get. That one gets the rest.
-_TRAILING, _ANNEAL_FAR, _ANNEAL_NEAR = 0.015, 0.7, 0.5
+_TRAILING, _ANNEAL_FAR, _ANNEAL_NEAR, _ANNEAL_NEAR_FEW = 0.015, 0.7, 0.5, 0.15
 _BESIDE_FIRST_PROOF, _BESIDE_NEAR_PROOF = {"anneal": 0.17, "boxes": 0.13}, {"anneal": 0.08, "boxes": 0.07}
 # Once a search tree's bound is past this share of the incumbent, its proof is likely to finish.
 _WITHIN_REACH = 0.5
@@ -61,5 +61,7 @@ def shares(bounds: dict[str, Progress], best: float, size: int, elapsed: float, 
         # Boxes go straight for the proof. Their ladder stays alive in case that does not end.
         split, leader = split | (_BESIDE_NEAR_PROOF if is_near else _BESIDE_FIRST_PROOF), "prove"
     else:
-        split |= {"anneal": _ANNEAL_NEAR if is_near and leader == "branch" else _ANNEAL_FAR, leader: 0.0}
+        # With few coordinates annealing finds the optimum early, and can leave more time to a near proof.
+        near_share = _ANNEAL_NEAR_FEW if size <= _FEW_COORDINATES else _ANNEAL_NEAR
+        split |= {"anneal": near_share if is_near and leader == "branch" else _ANNEAL_FAR, leader: 0.0}
     return split | {leader: 1 - sum(split.values())}
