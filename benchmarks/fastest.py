@@ -33,13 +33,9 @@ def _vehicles(folder):
     return X, np.isin(y, _VEHICLES).astype(int)
 
 
-def _classes(*shape):
-    problem = fp.datasets.make_multiclass("one_sided", *shape)
-    return problem.X.astype(np.float32), problem.y
-
-
 TABLES = {
     "1,000 x 10": lambda _: workloads.data(1000, 10),
+    "10,000 x 50": lambda _: workloads.data(10_000, 50),
     "100,000 x 20": lambda _: workloads.data(100_000, 20),
     "2,000,000 x 20": lambda _: workloads.data(2_000_000, 20),
     "bank": _bank,
@@ -48,7 +44,7 @@ TABLES = {
     "fashion": lambda folder: labelled.case(folder, "fashion")[:2],
     "50,000 x 768": lambda _: workloads.data(50_000, 768, "f4"),
     "12,000 x 4,096": lambda _: workloads.data(12_000, 4096, "f4"),
-    "120,000 x 768, 10 classes": lambda _: _classes(120_000, 768, 10),
+    "120,000 x 768, 10 classes": lambda _: workloads.class_data(120_000, 768, 10),
     "agnews": lambda folder: labelled.case(folder, "agnews")[:2],
     "sparse 1,000,000 x 1,000,000": lambda _: workloads.words(1_000_000, 1_000_000, 50, 2),
 }

@@ -114,9 +114,13 @@ def halfspace_fit(n, d, layout):
     return lambda: fp.HalfspaceClassifier().fit(X, y), others
 
 
-def classes_fit(n, d, n_classes):
+def class_data(n, d, n_classes, dtype="f4"):
     problem = fp.datasets.make_multiclass("one_sided", n, d, n_classes)
-    X, y = problem.X.astype(np.float32), problem.y
+    return problem.X.astype(dtype), problem.y
+
+
+def classes_fit(n, d, n_classes):
+    X, y = class_data(n, d, n_classes)
     return lambda: fp.HalfspaceClassifier().fit(X, y), {"LogisticRegression": lambda: LogisticRegression().fit(X, y)}
 
 
@@ -142,8 +146,7 @@ def audit(n, d, n_classes):
 
 
 def classes_predict(method, n, d, n_classes, dtype):
-    problem = fp.datasets.make_multiclass("one_sided", n, d, n_classes)
-    X, y = problem.X.astype(dtype), problem.y
+    X, y = class_data(n, d, n_classes, dtype)
     ours, theirs = (model.fit(X[:5000], y[:5000]) for model in (fp.HalfspaceClassifier(), LogisticRegression()))
     return lambda: getattr(ours, method)(X), {"LogisticRegression": lambda: getattr(theirs, method)(X)}
 

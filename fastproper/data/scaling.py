@@ -29,7 +29,7 @@ _POWER_STEPS = 2
 # Axes and variances only steer a descent, so this many rows are enough.
 _SAMPLE_ROWS = 20_000
 # The share of its variance that a column is taken to have apart from the axes, at least.
-_OWN_VARIANCE = 0.03
+_LEAST_REST = 0.03
 # Columns in a thread's share of a rotation.
 _COLUMN_BLOCK = 1 << 15
 # Sparse columns are not centred, so float32 cannot resolve a variance below this share of the mean square.
@@ -52,7 +52,7 @@ class Scaling(Coordinates):
     axes: np.ndarray
     variances: np.ndarray
     mean: np.ndarray
-    finest = _OWN_VARIANCE
+    finest = _LEAST_REST
     is_white = False
 
     def _over_columns(self, work: Callable[[slice], np.ndarray], team: Team | None) -> np.ndarray:
@@ -225,5 +225,5 @@ def _with_axes(plain: Scaling, rows: Rows) -> Scaling:
     axes, image = axes @ turn, image @ turn
     # The variance of u less its part along the axes.
     rest = plain.variances - 2 * np.einsum("ij,ij->i", axes, image) + axes**2 @ along
-    variances = np.append(np.maximum(along, 1e-3), np.maximum(rest, _OWN_VARIANCE * plain.variances))
+    variances = np.append(np.maximum(along, 1e-3), np.maximum(rest, _LEAST_REST * plain.variances))
     return dataclasses.replace(plain, axes=axes, variances=variances)

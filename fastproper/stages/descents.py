@@ -47,9 +47,9 @@ class Descents:
         return Patch(sample, self.coordinates, self.rows.count / count, self.coordinates.operator(sample, halved))
 
     def turned(self, rival: Coordinates) -> "Descents":
-        """The same stored rows, in a rival of their coordinates. Call it before any narrow width."""
+        """The same stored rows, in a rival of their coordinates."""
         other = copy.copy(self)
-        other.coordinates, other.whole = rival, self.whole.turned(rival)
+        other.coordinates, other.whole, other._band = rival, self.whole.turned(rival), None
         other.sample = other.whole if self.sample is self.whole else self.sample.turned(rival)
         return other
 

@@ -45,7 +45,7 @@ def race(descents: Descents, folds: Folds, course: Course) -> list[Path]:
                 paths.append(path)
             path.append(folds.judge([first, *ends], step))
             running.append(path)
-        if step in course.raced[_FIRST_CULL:]:
+        if step in course.raced[_FIRST_CULL:-1]:
             leader = best_of(map(best_of, paths))
             running = [path for path in running if folds.deficit(path[-1], leader) < HOPELESS]
     return paths
