@@ -7,12 +7,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from sklearn.exceptions import NotFittedError
 
 import fastproper as fp
+from fastproper.cli.main import main
 from fastproper.files.schema import Category, Schema
 
 VERSION_1 = Path(__file__).parent / "models-v1"
+VERSION_2 = Path(__file__).parent / "models-v2"
+EXPECTED_2 = json.loads((VERSION_2 / "expected.json").read_text())
 PROBLEM = fp.datasets.make_classification("wedge", 1200, 3)
 
 
@@ -80,7 +84,7 @@ def test_labels_of_every_type_are_saved(tmp_path, labels):
     loaded = fp.load(tmp_path / "model.json")
     assert_same(vars(model), vars(loaded))
     np.testing.assert_array_equal(loaded.predict(X), labels.repeat(2), strict=True)
-    assert json.loads((tmp_path / "model.json").read_text())["version"] == 2
+    assert json.loads((tmp_path / "model.json").read_text())["version"] == 3
 
 
 @pytest.mark.parametrize("name", json.loads((VERSION_1 / "expected.json").read_text())["outputs"])
@@ -91,6 +95,58 @@ def test_version_1_files_open_and_save_again(tmp_path, monkeypatch, name):
     monkeypatch.setattr(type(model), "_saved", (*model._saved, "added_later_"))
     fp.save(model, tmp_path / "model.json")
     assert_same(vars(model), vars(fp.load(tmp_path / "model.json")))
+
+
+def version_2_model(name, folder):
+    """The model in a frozen file, and that model saved again. Both hold all that the file does."""
+    document, model = json.loads((VERSION_2 / f"{name}.json").read_text()), fp.load(VERSION_2 / f"{name}.json")
+    fp.save(model, folder / "again.json")
+    again = fp.load(folder / "again.json")
+    assert (document["version"], type(again)) == (2, type(model))
+    first, second = (each.estimator if isinstance(each, fp.TableModel) else each for each in (model, again))
+    assert type(first).__name__ == document["estimator"]
+    assert document["parameters"].keys() | document["fitted"].keys() <= vars(first).keys()
+    assert_same(vars(first), vars(second))
+    return model, again
+
+
+def assert_as_before(found, expected):
+    if np.asarray(expected).dtype.kind == "f":
+        # Levelled probabilities pass through float32.
+        np.testing.assert_allclose(found, expected, rtol=1e-6, atol=1e-12)
+    else:
+        assert np.asarray(found).tolist() == expected
+
+
+@pytest.mark.parametrize("name", EXPECTED_2["arrays"])
+def test_version_2_files_give_what_they_gave(tmp_path, name):
+    expected = EXPECTED_2["arrays"][name]
+    for model in version_2_model(name, tmp_path):
+        if "csr" in expected:
+            X = sparse.csr_array(tuple(expected["csr"]), (len(expected["csr"][2]) - 1, model.n_features_in_))
+        else:
+            X = np.array(expected["X"])
+        for method, values in expected["outputs"].items():
+            assert_as_before(getattr(model, method)(X), values)
+
+
+@pytest.mark.parametrize("name", EXPECTED_2["tables"])
+def test_version_2_files_from_the_command_read_tables_as_they_did(tmp_path, name):
+    expected, out = EXPECTED_2["tables"][name], tmp_path / "out.csv"
+    data = VERSION_2 / expected["data"]
+    frame = pd.read_parquet(data) if data.suffix == ".parquet" else pd.read_csv(data, sep=None, engine="python")
+    for model, path in zip(version_2_model(name, tmp_path), (VERSION_2 / f"{name}.json", tmp_path / "again.json")):
+        assert main(["predict", str(path), str(data), "--output", str(out), *expected["flags"]]) == 0
+        written = pd.read_csv(out)
+        assert list(written) == list(expected["columns"])
+        for column, values in expected["columns"].items():
+            assert_as_before(written[column], values)
+        assert isinstance(model, fp.TableModel) == (name != "table-plain")
+        if name != "table-plain":
+            assert model.get_feature_names_out().tolist() == expected["features"]
+            assert_as_before(model.predict(frame), expected["columns"]["prediction"])
+            if "--probabilities" in expected["flags"]:
+                assert_as_before(model.predict_proba(frame), written.filter(like="probability_").to_numpy())
 
 
 @pytest.mark.parametrize("name", [name for name in fp.__all__ if name.endswith("Classifier")])
@@ -135,7 +191,7 @@ def test_the_schema_is_saved_under_the_checksum_and_stray_attributes_are_not(tmp
         (lambda text: "", "damaged"),
         (lambda text: "[]", "not a fastproper model"),
         (lambda text: text.replace('"n_features_in_": 3', '"n_features_in_": 4'), "checksum"),
-        (lambda text: text.replace('"version": 1', '"version": 3'), "version 3, newer"),
+        (lambda text: text.replace('"version": 1', '"version": 4'), "version 4, newer"),
         (lambda text: text.replace('"version": 1', '"version": 0'), "damaged"),
     ],
 )

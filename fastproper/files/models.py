@@ -26,7 +26,7 @@ from ..stages.polynomial import HermitePolynomial
 from .schema import Category, Number, Schema
 from .table_model import TableModel
 
-FORMAT, FORMAT_VERSION = "fastproper model", 2
+FORMAT, FORMAT_VERSION = "fastproper model", 3
 
 # An array of more numbers than this is stored as bytes: nobody would read it, and text is large and slow.
 _MAX_READABLE = 1000
