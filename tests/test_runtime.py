@@ -108,18 +108,50 @@ def test_everything_runs_with_the_jit_off():
     finish(start(python(code), NUMBA_DISABLE_JIT="1", PYTHONWARNINGS="error::RuntimeWarning"))
 
 
-def test_no_folder_is_writable(tmp_path):
-    # Permissions do not bind the superuser, so a file stands where each cache folder would go.
-    shutil.copytree(Path(fp.__file__).parent, tmp_path / "fastproper", ignore=shutil.ignore_patterns("__pycache__"))
-    for blocked in (tmp_path / "fastproper/kernels/__pycache__", tmp_path / "home"):
-        blocked.touch()
-    code = """
-        import fastproper as fp
-        print(fp.__file__, fp.HalfspaceClassifier().fit([[0], [1], [5], [6]], list("aabb")).predict([[7]]))
-    """
-    home = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(tmp_path / "home"))
-    assert finish(start(python(code), tmp_path, **home))[0] == f"{tmp_path}/fastproper/__init__.py ['b']\n"
-    assert not list(tmp_path.rglob("*.nbc"))
+def copy_of_the_package(folder):
+    shutil.copytree(Path(fp.__file__).parent, folder / "fastproper", ignore=shutil.ignore_patterns("__pycache__"))
+    return folder
+
+
+def compilations(folder, home, **environment):
+    """Of one kernel, by a process that has this home and imports any copy of the package in the folder."""
+    places = {"HOME": str(home), "XDG_CACHE_HOME": "", "NUMBA_CACHE_DIR": ""} | environment
+    return int(finish(start(python(FEATURES.format(dtypes=["f8"])), folder, **places))[0])
+
+
+def test_the_cache_is_in_the_home_and_two_versions_keep_their_entries(tmp_path):
+    old, new, home = copy_of_the_package(tmp_path / "old"), copy_of_the_package(tmp_path / "new"), tmp_path / "home"
+    with open(new / "fastproper/kernels/lanes.py", "a") as stream:
+        stream.write("# Any kernel may call one in this file.\n")
+    assert [compilations(each, home, PYTHONDONTWRITEBYTECODE="1") for each in (old, new, old, new)] == [1, 1, 0, 0]
+    assert [path.is_relative_to(home) for path in tmp_path.rglob("*.nb?")] == [True, True]
+    assert not list(tmp_path.rglob("__pycache__"))
+
+
+def test_an_unwritable_home_costs_only_a_compilation(tmp_path):
+    # Permissions do not bind the superuser, so a file stands where the folder would go.
+    (tmp_path / "home").touch()
+    assert compilations(copy_of_the_package(tmp_path), tmp_path / "home") == 1
+    assert not list(tmp_path.rglob("*.nb?"))
+
+
+def test_code_that_other_users_could_write_is_not_loaded(tmp_path):
+    def compiled():
+        return compilations(tmp_path, tmp_path / "home", NUMBA_CACHE_DIR=str(tmp_path))
+
+    tmp_path.chmod(0o777)
+    assert [compiled(), compiled()] == [1, 0]
+    (entry,) = tmp_path.rglob("*.nbc")
+    assert entry.parent.stat().st_mode & 0o777 == 0o700
+    for mode in (0o770, 0o707):
+        entry.parent.chmod(mode)
+        assert compiled() == 1
+    entry.parent.chmod(0o700)
+    assert compiled() == 0
+    if os.geteuid() == 0:  # nobody else can give a file away
+        for path in (entry, entry.parent):
+            os.chown(path, 1, -1)
+            assert compiled() == 1
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs Linux")
