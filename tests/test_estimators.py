@@ -6,6 +6,7 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import load_iris
@@ -94,6 +95,63 @@ def test_same_seed_same_model_on_any_thread_count(estimator):
     scores = [getattr(model, "decision_function", lambda X, m=model: output(m, X))(problem.X) for model in models]
     np.testing.assert_array_equal(scores[0], scores[1])
     np.testing.assert_array_equal(scores[0], scores[2])
+
+
+def assert_alike_in_any_batch(method, X, rtol=0.0):
+    """Alone, at another position, beside a row of zeros, and in any layout. With no `rtol`, to the last bit."""
+    whole, n_rows = method(X), X.shape[0]
+    for rows in (slice(1), slice(n_rows - 1, None), slice(3, 10), slice(1, None), np.arange(n_rows)[::-1]):
+        np.testing.assert_allclose(method(X[rows]), whole[rows], rtol=rtol)
+    stack = sparse.vstack if sparse.issparse(X) else np.vstack
+    np.testing.assert_allclose(method(stack([0 * X[:1], X]))[1:], whole, rtol=rtol)
+    np.testing.assert_allclose(method(X.tocsc() if sparse.issparse(X) else np.asfortranarray(X)), whole, rtol=rtol)
+
+
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array], ids=["dense", "sparse"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("n_classes", "n_features"), [(2, 21), (3, 5), (10, 10), (17, 129)])
+def test_a_row_scores_alike_in_any_batch(rng, storage, dtype, n_classes, n_features):
+    y = np.arange(2501) % n_classes
+    noise, centres = rng.standard_normal((2501, n_features)), rng.standard_normal((n_classes, n_features))
+    model = fp.HalfspaceClassifier().fit(1e6 + centres[y] + noise, y)
+    X = (1e6 + centres[y] + noise).astype(dtype)
+    exact = X.astype(np.longdouble) @ model.coef_.T + model.intercept_
+    np.testing.assert_allclose(model.decision_function(storage(X)), exact.squeeze(), atol=1e-6 * exact.std())
+    assert_alike_in_any_batch(model.decision_function, storage(X))
+    assert_alike_in_any_batch(model.predict, storage(X))
+    assert_alike_in_any_batch(model.predict_proba, storage(X), rtol=1e-13)
+
+
+@pytest.mark.parametrize("estimator", [*CLASSIFIERS[1:3], fp.NeuronRegressor("tanh"), fp.HermiteFeatures()], ids=named)
+def test_every_estimator_treats_a_row_alike_in_any_batch(rng, estimator):
+    X = 100 + rng.standard_normal((1001, 9))
+    model = clone(estimator).fit(X[:300], X[:300].sum(axis=1) > 900)
+    for name in {"decision_function", "predict", "transform"} & set(dir(model)):
+        assert_alike_in_any_batch(getattr(model, name), X)
+
+
+@pytest.mark.parametrize("dtype", [np.longdouble, np.float16, ">f8", ">f4", ">i4", object], ids=str)
+@pytest.mark.parametrize(("storage", "n_features"), [("csr", 6), ("csr", 1500), ("csc", 1500), ("coo", 1500)])
+def test_sparse_values_of_any_real_type(rng, dtype, storage, n_features):
+    counts = rng.integers(1, 9, (200, n_features)) * (rng.random((200, n_features)) < 3 / n_features)
+    X, y = sparse.csr_array(counts, dtype=float), counts[:, ::2].sum(axis=1) > counts[:, 1::2].sum(axis=1)
+    odd = X.asformat(storage, copy=True)
+    odd.data = odd.data.astype(dtype)
+    expected, model = fp.HalfspaceClassifier().fit(X, y), fp.HalfspaceClassifier().fit(odd, y)
+    np.testing.assert_array_equal(model.decision_function(odd), expected.decision_function(X))
+    assert odd.dtype == dtype
+
+
+@pytest.mark.parametrize("estimator", [each for each in CLASSIFIERS if each is not CLASSIFIERS[2]], ids=named)
+def test_class_weight_may_name_a_class_that_y_lacks(estimator):
+    X, y = PROBLEM.X[:200], np.where(PROBLEM.y[:200] > 0, "yes", "no")
+
+    def scores(class_weight):
+        return clone(estimator).set_params(class_weight=class_weight).fit(X, y).decision_function(X)
+
+    np.testing.assert_array_equal(scores({"no": 1, "maybe": 9, "yes": 4}), scores({"yes": 4}))
+    with pytest.raises(ValueError, match="class_weight has the label 'Yes', but the classes are"):
+        scores({"no": 1, "Yes": 4})
 
 
 @pytest.mark.parametrize("estimator", LEARNERS, ids=named)

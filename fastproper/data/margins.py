@@ -12,27 +12,28 @@ from .storage import Matrix, rows_per_block
 
 T = TypeVar("T")
 
-# Products are in float64, unless there are this many scores and rows, and the terms of the first rows' scores add
-# up to no more than this many times the scores' spread. Their error is then under a ten-thousandth of it.
-_MANY_SCORES, _MANY_ROWS, _PROBE_ROWS, _MAX_CANCELLING = 8, 1000, 64, 200
+# BLAS rounds by a product's shape and layout, and treats apart the rows that its unrolled loops leave over. So every
+# product is of this many C-ordered rows, a multiple of what it unrolls. In float32 even their position would matter.
+_TILE_ROWS = 48
+
+
+def row_products(X: Matrix, weights: np.ndarray) -> np.ndarray:
+    """X @ weights in float64, with each row rounded alike in any batch."""
+    if not isinstance(X, np.ndarray):
+        return X.astype(np.float64, copy=False) @ weights
+    n_rows, n_columns = X.shape
+    if n_rows % _TILE_ROWS:
+        X = np.concatenate([X, np.zeros((-n_rows % _TILE_ROWS, n_columns))])
+    tiles = np.ascontiguousarray(X, np.float64).reshape(len(X) // _TILE_ROWS, _TILE_ROWS, n_columns)
+    return (tiles @ weights).reshape(len(X), *weights.shape[1:])[:n_rows]
 
 
 def block_margins(X: Matrix, coef: np.ndarray, intercept: float | np.ndarray) -> np.ndarray:
     """X @ coef + intercept for one block of rows, in float64."""
     with np.errstate(invalid="ignore", over="ignore"):
-        margins = X.astype(np.float64, copy=False) @ coef
+        margins = row_products(X, coef)
         margins += intercept
     return margins
-
-
-def _suits_float32(X: Matrix, coef: np.ndarray, intercept: float | np.ndarray) -> bool:
-    """Whether X is float32, the products take longer than reading it, and its first rows show no cancellation."""
-    if not isinstance(X, np.ndarray) or X.dtype != np.float32 or coef[0].size < _MANY_SCORES or len(X) < _MANY_ROWS:
-        return False
-    with np.errstate(invalid="ignore", over="ignore"):
-        terms = np.abs(X[:_PROBE_ROWS]) @ np.abs(coef)
-        spread = block_margins(X[:_PROBE_ROWS], coef, intercept).std(axis=0).max()
-        return bool(1e-20 < np.abs(coef).max() < 1e20 and terms.max() < _MAX_CANCELLING * spread)
 
 
 def each_scored_block(
@@ -40,18 +41,15 @@ def each_scored_block(
 ) -> list[T]:
     """`use(rows, X[rows] @ coef + intercept)` for each block. Raises ValueError if X is not finite."""
     coef = np.ascontiguousarray(coef)
-    single = coef.astype(np.float32) if _suits_float32(X, coef, intercept) else None
 
     def work(rows: slice) -> T:
-        block = X[rows]
-        with np.errstate(invalid="ignore", over="ignore"):
-            scores = block_margins(block, coef, intercept) if single is None else block @ single + intercept
+        scores = block_margins(X[rows], coef, intercept)
         if not np.isfinite(scores).all():
-            refuse_nonfinite(block, "X", rows.start)
-            scores = block_margins(block, coef, intercept)
+            refuse_nonfinite(X[rows], "X", rows.start)
         return use(rows, scores)
 
-    return team.map(work, X.shape[0], max(min(2 * rows_per_block(X), block_rows(2 * coef[0].size)), 32))
+    block = min(2 * rows_per_block(X), block_rows(2 * coef[0].size))
+    return team.map(work, X.shape[0], block + -block % _TILE_ROWS)
 
 
 def margins(X: Matrix, coef: np.ndarray, intercept: float | np.ndarray, team: Team) -> np.ndarray:

@@ -24,6 +24,8 @@ _RESUME_MAY_CHANGE = ("n_jobs", "verbose", "time_limit")
 def _validated(estimator: BaseEstimator, X: Any, **how: Any) -> Matrix:
     """X as a real ndarray, or as a canonical CSR array if it is sparse and the estimator takes that."""
     check_columns(X, "X")
+    if sparse.issparse(X) and (not X.dtype.isnative or X.dtype in (np.float16, np.longdouble, object)):
+        X = X.astype(np.float64)  # SciPy's routines and the kernels do not take these
     matrix = validate_data(estimator, X, accept_sparse="csr", ensure_all_finite=False, **how)
     if not sparse.issparse(matrix):
         return as_numbers(matrix, "X")

@@ -89,7 +89,8 @@ def class_weighted(
         factors = np.ones(len(classes))
     elif isinstance(class_weight, dict):
         unknown = [label for label in class_weight if label not in classes.tolist()]
-        if unknown:
+        # A fold may lack a class. But a label too many beside a class without one is likely misspelt.
+        if unknown and any(label not in class_weight for label in classes.tolist()):
             raise ValueError(f"class_weight has the label {unknown[0]!r}, but the classes are {classes.tolist()}")
         factors = np.array([class_weight.get(label, 1.0) for label in classes.tolist()], np.float64)
         if not (np.isfinite(factors).all() and factors.min() >= 0):
