@@ -14,7 +14,9 @@ from ..checks import refuse_nonfinite
 from ..data.margins import predicted_codes
 from ..data.storage import Matrix
 from ..runtime.atomic import check_writable, named_descriptor
+from ..runtime.progress import report
 from .labels import plain_labels
+from .output import one_line
 
 # Scores computed at a time, so that memory grows with neither the file nor the classes.
 _CHUNK_SCORES = 1 << 19
@@ -90,22 +92,24 @@ def _effect_lines(effects: list[dict[str, Any]]) -> list[str]:
     )
 
 
-def _readable(name: str, value: Any) -> str:
+def _readable(name: str, value: Any) -> list[str]:
     if name == "effects":
-        return _NEXT_LINE.join(_effect_lines(value))
+        return _effect_lines(value)
     if name == "class_errors":
-        return _NEXT_LINE.join(_worst_classes(value))
-    if name == "error_estimate":
-        return "{error:.2%} ({low:.2%} to {high:.2%}), from {n_rows:,} held-out rows".format(**value)
+        return _worst_classes(value)
     if name == "confused_pairs":
         line = "{suggested!r} recorded as {recorded!r}: {suspects:,} suspect(s), flip rate {flip_rate:.1%}"
-        return _NEXT_LINE.join(line.format(**pair) for pair in value)
+        return [line.format(**pair) for pair in value]
+    return list(map(str, value)) if isinstance(value, list) else [_figure(name, value)]
+
+
+def _figure(name: str, value: Any) -> str:
+    if name == "error_estimate":
+        return "{error:.2%} ({low:.2%} to {high:.2%}), from {n_rows:,} held-out rows".format(**value)
     if name in ("error", "wrong_share"):
         return f"{value:.2%}"
     if isinstance(value, bool):
         return "yes" if value else "no"
-    if isinstance(value, list):
-        return _NEXT_LINE.join(map(str, value))
     return f"{value:,}" if isinstance(value, int) else f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
@@ -116,12 +120,12 @@ def print_summary(summary: dict[str, Any], details: dict[str, Any], as_json: boo
     """
     descriptors = [named_descriptor(path) for path in outputs if path]
     is_taken = any(each is not None and os.path.sameopenfile(each, 1) for each in descriptors)
-    stream = sys.stderr if is_taken else sys.stdout
+    show = report if is_taken else print
     if as_json:
-        print(json.dumps(summary | details), file=stream)
+        show(json.dumps(summary | details))
         return
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"  # it may lack a label's characters
     for name, value in summary.items():
         if value is not None and value != []:
-            line = f"{name.replace('_', ' '):<{_NAME_WIDTH}}{_readable(name, value)}"
-            encoding = stream.encoding or "utf-8"  # it may lack a label's characters
-            print(line.encode(encoding, "backslashreplace").decode(encoding), file=stream)
+            text = _NEXT_LINE.join(map(one_line, _readable(name, value))).encode(encoding, "backslashreplace")
+            show(f"{name.replace('_', ' '):<{_NAME_WIDTH}}{text.decode(encoding)}")

@@ -6,7 +6,9 @@ import signal
 import sys
 from typing import Any
 
+from ..runtime.progress import report
 from .arguments import UsageError, build_parser
+from .output import one_line
 
 # New objects between two collections: more than the imports make.
 _GARBAGE_OBJECTS = 1_000_000
@@ -27,7 +29,7 @@ def main(arguments: list[str] | None = None) -> int:
 
     def fail(message: object, status: int) -> int:
         if options.comm is None or options.comm.rank == 0:
-            print(f"fastproper: {message}", file=sys.stderr, flush=True)
+            report(one_line(f"fastproper: {message}"))
         return status
 
     from ..runtime.checkpoint import Preempted
@@ -54,4 +56,5 @@ def launch() -> int:
     gc.set_threshold(_GARBAGE_OBJECTS)
     status = main()
     gc.freeze()
+    sys.stderr = None  # or a log that cannot be flushed would turn the status into 120
     return status

@@ -1,24 +1,30 @@
-"""CSV that a spreadsheet shows as it was written."""
+"""Text from the data, written so that a spreadsheet, a terminal or a plot shows it as text."""
 
 import csv
-import io
 import re
 from collections.abc import Iterable
+from types import SimpleNamespace
 from typing import Any
+
+# Where a formula would start. A spreadsheet that splits at semicolons or tabs may start a cell inside ours.
+_FORMULA = re.compile(r'(^\s*|[;\t\r\n][\s"]*)(?=[=+\-@\uff1d\uff0b\uff0d\uff20])|^(?=[\t\r])')
 
 
 def as_text(cell: object) -> object:
-    """The cell, behind an apostrophe if a spreadsheet would run it as a formula."""
-    is_formula = (
-        isinstance(cell, str)
-        and re.match(r"[=+\-@\t\r]", cell)
-        and not re.fullmatch(r"[-+][\d.,]*(\d[eE][-+]?\d+)?", cell)
-    )
-    return f"'{cell}" if is_formula else cell
+    """The cell, with an apostrophe before whatever a spreadsheet would run as a formula."""
+    if not isinstance(cell, str) or re.fullmatch(r"[-+][\d.,]*(\d[eE][-+]?\d+)?", cell):
+        return cell
+    return _FORMULA.sub(r"\1'", cell)
 
 
 def csv_lines(records: Iterable[Any]) -> bytes:
-    """One line of UTF-8 for each record."""
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(records)
-    return text.getvalue().encode()
+    """Each record in UTF-8, ended by LF."""
+    lines: list[str] = []
+    # Early releases of Python 3.11 quote a cell that holds CR only if the lines end in one.
+    csv.writer(SimpleNamespace(write=lines.append), lineterminator="\r\n").writerows(records)
+    return "".join([f"{line[:-2]}\n" for line in lines]).encode()
+
+
+def one_line(text: str) -> str:
+    """The text with line breaks and control characters written as escapes."""
+    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)

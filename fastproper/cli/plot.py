@@ -13,6 +13,7 @@ from ..files.data import Data
 from ..runtime.atomic import replacing
 from .common import has_many_classes
 from .labels import plain_labels
+from .output import one_line
 
 _FORMATS = ("png", "pdf", "svg")
 _SPECTRUM_ROWS, _SPECTRUM_DIRECTIONS, _DRAWN_ROWS = 100_000, 6, 3000
@@ -63,7 +64,7 @@ def _draw_classes(plane: Any, model: Any, shown: np.ndarray, points: np.ndarray,
     plane.scatter(*points.T, c=[f"C{k}" for k in target], s=6, alpha=0.6, linewidths=0, zorder=2)
     marks = [plane.scatter([], [], c=f"C{k}") for k in range(len(shown))]
     # The leading space keeps a label that starts with an underscore in the legend.
-    names = [f" {label}"[:30] for label in plain_labels(model.classes_[shown])]
+    names = [one_line(f" {label}")[:30] for label in plain_labels(model.classes_[shown])]
     title = f"{len(shown)} largest of\n{len(model.classes_):,} classes" if len(shown) < len(model.classes_) else None
     for text in plane.legend(marks, names, title=title, loc="upper left", bbox_to_anchor=(1, 1)).get_texts():
         text.set_parse_math(False)
@@ -137,7 +138,7 @@ def plot_flips(audit: LabelAudit, y: np.ndarray, path: str) -> None:
     figure.colorbar(axes.imshow(flips, cmap="Oranges", vmin=0, vmax=max(1.5 * flips.max(), 1)), label="%")
     for (i, j), value in np.ndenumerate(percent):
         axes.text(j, i, f"{value:.0f}" if value >= 0.5 else "", ha="center", va="center", size=8)
-    names = [str(label)[:30] for label in plain_labels(audit.classes[shown])]
+    names = [one_line(str(label))[:30] for label in plain_labels(audit.classes[shown])]
     axes.set_xticks(range(len(shown)), names, rotation=90, parse_math=False)
     axes.set_yticks(range(len(shown)), names, parse_math=False)
     among = f", {len(shown)} largest of {len(audit.classes):,} classes" * (len(shown) < len(audit.classes))

@@ -1,5 +1,6 @@
 """The hook behind `verbose`: a bar on a terminal, timed lines in a log."""
 
+import contextlib
 import sys
 import time
 from collections.abc import Callable
@@ -12,6 +13,13 @@ Hook = Callable[[str, float], None]
 _SECONDS_BETWEEN_LINES = 10.0
 
 
+def report(line: str) -> None:
+    """Print to standard error. The work matters more than its log, so a full or closed stream is passed over."""
+    if sys.stderr is not None:
+        with contextlib.suppress(OSError, ValueError):
+            print(line, file=sys.stderr, flush=True)
+
+
 class _Lines:
     def __init__(self) -> None:
         self._start = self._last = time.perf_counter()
@@ -20,7 +28,7 @@ class _Lines:
         now = time.perf_counter()
         if done in (0.0, 1.0) or now - self._last >= _SECONDS_BETWEEN_LINES:
             state = {0.0: "started", 1.0: "done"}.get(done, f"{done:.0%}")
-            print(f"[{now - self._start:8.2f} s] {stage}: {state}", file=sys.stderr, flush=True)
+            report(f"[{now - self._start:8.2f} s] {stage}: {state}")
             self._last = now
 
 
@@ -43,6 +51,6 @@ def progress_hook(verbose: int | Hook) -> Hook | None:
     """The hook that `verbose` asks for: none, a reporter on standard error, or the caller's own."""
     if callable(verbose):
         return verbose
-    if not verbose:
+    if not verbose or sys.stderr is None or getattr(sys.stderr, "closed", False):
         return None
     return _Bars() if sys.stderr.isatty() else _Lines()
