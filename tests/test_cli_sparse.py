@@ -6,12 +6,15 @@ import importlib.util
 import json
 import os
 import sys
+import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
 from commands import CODES, FIT, X, read, write
 from processes import finish, start
 from scipy import sparse
+from sklearn.datasets import dump_svmlight_file
 
 import fastproper as fp
 
@@ -69,6 +72,31 @@ def test_libsvm_for_a_model_from_elsewhere(run):
         assert read()[1:] == list(map(str, model.predict(X)))
     write(["0 1:1"], "new.txt")
     assert "--index-base" in run("predict m.json new.txt --output out.csv", status=1)
+
+
+@pytest.mark.parametrize("base", [0, 1])
+def test_libsvm_that_states_its_base(run, base):
+    dump_svmlight_file(X * [0, 1, 1], CODES, "train.txt", zero_based=base == 0, comment="the first column is empty")
+    assert run("fit train.txt --model m.json")["columns"] == 3
+    fp.save(model := fp.HalfspaceClassifier().fit(X[:, :2], CODES), "other.json")
+    run("predict other.json train.txt --output out.csv")
+    assert read()[1:] == list(map(str, model.predict(X[:, :2] * [0, 1])))
+
+
+def test_libsvm_is_known_behind_comments_and_rows_of_zeros(run):
+    write([*["# 1 # 2", "", "0", " 1  # none"] * 20, *libsvm(X, 1)], "train.txt")
+    assert run("fit train.txt --model m.json")["rows"] == 120
+
+
+@pytest.mark.parametrize(("old", "new"), [(b"}", b" "), (b"'descr'", b"      7"), (b"'<f8'", b"'8,,'")])
+def test_a_damaged_array_header_gets_a_message(run, old, new):
+    np.save("X.npy", X)
+    np.save("y.npy", CODES)
+    Path("X.npy").write_bytes(Path("X.npy").read_bytes().replace(old, new, 1))
+    with zipfile.ZipFile("X.npz", "w") as archive:
+        archive.write("X.npy")
+    for name in ("X.npy", "X.npz"):
+        assert f"Cannot read {name} as" in run(f"fit {name} --labels y.npy --model m.json", status=1)
 
 
 def test_sparse_mistakes_get_a_message(run):

@@ -1,5 +1,6 @@
 """NumPy's .npy and .npz files, and SciPy's sparse .npz."""
 
+import tokenize
 import zipfile
 import zlib
 
@@ -10,11 +11,14 @@ from ..checks import as_matrix
 from ..data.storage import Matrix
 from .data import Data
 
+# NumPy parses an array's header as Python, and lets the parser's errors through.
+_DAMAGED = (ValueError, EOFError, SyntaxError, TypeError, OverflowError, tokenize.TokenError)
+
 
 def _map_array(path: str) -> np.ndarray:
     try:
         return np.asarray(np.lib.format.open_memmap(path, mode="r"))
-    except (ValueError, EOFError) as error:
+    except _DAMAGED as error:
         raise ValueError(f"Cannot read {path} as a .npy array of numbers or text: {error}") from None
 
 
@@ -52,6 +56,6 @@ def read_npz(path: str) -> Data:
                 raise ValueError(f"it holds {', '.join(archive) or 'nothing'}, but no sparse matrix and no array X")
             X = as_matrix(archive["X"]) if "X" in archive else _load_sparse(path)
             y = _as_column(archive["y"], "y", X.shape[0]) if "y" in archive else None
-    except (ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    except (*_DAMAGED, KeyError, zipfile.BadZipFile, zlib.error) as error:
         raise ValueError(f"Cannot read {path} as a .npz archive: {error}") from None
     return Data(X, y, range(X.shape[0]), f"{path}: array 'y'")

@@ -17,9 +17,12 @@ from .data import Data, whole_if_possible
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open}
 _HEAD_BYTES = 1 << 16
 _LABEL = rb"[-+]?[\d.,]+(?:[eE][-+]?\d+)?"
-# Comments, blank lines and rows of zeros may come before the first pair.
 _FIRST_WORD = re.compile(rb"\s*([^\s#]+)")
-_START = re.compile(rb"(?:\s|#.*|%b(?=[ \t]*[#\r\n]))*+%b[ \t]+(?:qid|\d+):[-+.\w]+(?!\S)" % (_LABEL, _LABEL))
+# Comments, blank lines and rows of zeros may come before the first pair. Each matches in one way, so failing is quick.
+_NO_PAIRS = rb"[ \t]*(?:%b[ \t]*)?(?:#[^\r\n]*)?[\r\n]" % _LABEL
+_START = re.compile(rb"(?:%b)*[ \t]*%b[ \t]+(?:qid|\d+):[-+.\w]+(?!\S)" % (_NO_PAIRS, _LABEL))
+# scikit-learn writes this above the rows.
+_STATED_BASE = re.compile(rb"(?m)^# Column indices are (zero|one)-based")
 
 
 @contextlib.contextmanager
@@ -37,11 +40,14 @@ def is_libsvm(path: str) -> bool:
         return bool(_START.match(stream.read(_HEAD_BYTES)))
 
 
-def _index_base(path: str, has_zero: bool, last: int, n_features: int | None, fitted_base: int | None) -> int:
+def _index_base(path: str, X: Any, stated: int | None, n_features: int | None, fitted_base: int | None) -> int:
     """The index of the first column. For a model, a file that leaves it in doubt is refused."""
+    apparent = 0 if 0 in X.indices else stated
     if n_features is None:
-        return 0 if has_zero else 1
-    apparent = 0 if has_zero else 1 if last == n_features else None
+        return 1 if apparent is None else apparent
+    # A fit may have read this very file from 1, whatever it states.
+    if X.shape[1] - 1 == n_features and 0 not in X.indices and (stated is None or fitted_base == 1):
+        apparent = 1
     bases = {apparent, fitted_base} - {None}
     if len(bases) == 1:
         return int(1 in bases)
@@ -59,13 +65,15 @@ def read_libsvm(path: str, base: int | None, n_features: int | None = None, fitt
     from sklearn.datasets import load_svmlight_file  # slow to import
 
     with _opened(path, f"Cannot read {path} as LIBSVM text, one label and then rising index:value pairs") as stream:
+        comment = _STATED_BASE.search(stream.read(_HEAD_BYTES))
+        stream.seek(0)
         X, y = load_svmlight_file(stream, zero_based=True)
         stream.seek(0)
         written = dict.fromkeys(found[1] for line in stream if (found := _FIRST_WORD.match(line)))
     refuse_nonfinite(X, path, 1)
     refuse_nonfinite(y, path, 1)
     if base is None:
-        base = _index_base(path, 0 in X.indices, X.shape[1] - 1, n_features, fitted_base)
+        base = _index_base(path, X, int(comment[1] == b"one") if comment else None, n_features, fitted_base)
     n_values, width = X.nnz, n_features or X.shape[1] - base
     X = sparse.csr_array(X)[:, base : base + width]
     X.resize(len(y), width)
