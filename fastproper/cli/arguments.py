@@ -68,9 +68,13 @@ def _add_common(parser: argparse.ArgumentParser) -> None:
 
 def _add_learning(parser: argparse.ArgumentParser) -> None:
     _add_common(parser)
-    for flag, text in (("--keep", "a feature, though it looks like an ID"), ("--categorical", "read as categories")):
+    for flag, text in (
+        ("--keep", "a feature, though it looks like an ID or a code"),
+        ("--categorical", "read as categories"),
+    ):
         parser.add_argument(flag, metavar="COLUMN", action="append", default=[], help=f"{text}; may repeat")
     parser.add_argument("--weights", metavar="COLUMN", help="row weights: a table's column, or else a .npy file")
+    parser.add_argument("--drop-unlabelled", action="store_true", help="leave out rows with a missing label or weight")
     parser.add_argument("--keep-labels", action="store_true", help="every label is a class, however rare or cased")
 
 

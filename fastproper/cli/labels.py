@@ -10,8 +10,8 @@ from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 
 from ..checks import as_vector, refuse_nonfinite
-from ..files.cells import look
-from ..files.data import EXACT_INTEGERS, Data
+from ..files.cells import EXACT_INTEGERS, look
+from ..files.data import Data
 from ..limits import MAX_CLASSES
 
 _BLOCK_ROWS = 1 << 18

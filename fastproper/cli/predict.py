@@ -67,9 +67,11 @@ def run(options: argparse.Namespace) -> None:
     )
     label_lines = np.array([csv_lines([[label]]) for label in labels], object)
     with replacing(options.output) as stream:
-        stream.write(csv_lines([header]))
+        stream.write(csv_lines([map(as_text, header)]))
         for rows, predicted, scores in score_chunks(model, data.X):
-            total += 0 if y is None else loss_sum(model, predicted, y[rows])
+            if y is not None:
+                known = slice(None) if data.labelled is None else data.labelled[rows]
+                total += loss_sum(model, predicted[known], y[rows][known])
             if labels and len(header) == 1 and gaps is None:
                 stream.write(b"".join(label_lines.take(predicted).tolist()))
                 continue
@@ -81,6 +83,7 @@ def run(options: argparse.Namespace) -> None:
             stream.write(csv_lines(records if gaps is None else _spread(records, gaps[rows], blank)))
         if gaps is not None:
             stream.write(csv_lines([blank] * gaps[-1]))
-    losses = {} if y is None else loss_entries(model, total, len(y))
+    n_labelled = data.X.shape[0] if data.labelled is None else int(data.labelled.sum())
+    losses = {} if y is None else loss_entries(model, total, n_labelled)
     summary = {"rows": n_lines, "notes": data.notes, **losses, "output": options.output}
     print_summary(summary, {}, options.json, [options.output])

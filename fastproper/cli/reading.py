@@ -11,11 +11,11 @@ from sklearn.utils import get_tags
 
 from ..files.arrays import map_vector, read_npy, read_npz
 from ..files.data import Data
-from ..files.layout import Dialect
+from ..files.layout import Dialect, is_unnamed
 from ..files.libsvm import is_libsvm, read_libsvm
 from ..files.matching import read_prediction_table
 from ..files.schema import Number, Schema
-from ..files.tables import is_unnamed, read_table
+from ..files.tables import read_table
 from ..files.training import Roles, read_training_table, refuse_large_integers
 from ..runtime.cores import thread_count
 from .arguments import UsageError
@@ -23,6 +23,7 @@ from .common import check_paths
 from .labels import plain_labels
 
 _TABLE, _LIBSVM = "a table", "LIBSVM text"
+_TABLE_OPTIONS = ("target", "drop_unlabelled", "drop_incomplete", "ignore", "keep", "categorical")
 _ARRAY_READERS = {".npy": read_npy, ".npz": read_npz}
 
 
@@ -40,9 +41,7 @@ def _format(options: argparse.Namespace) -> str:
         raise UsageError("--index-base goes with LIBSVM text")
     if kind == _TABLE and options.labels:
         raise UsageError("--labels goes with .npy and .npz files; for a table, pass --target COLUMN")
-    for_tables = any(
-        getattr(options, name, None) for name in ("target", "drop_incomplete", "ignore", "keep", "categorical")
-    )
+    for_tables = any(getattr(options, name, None) for name in _TABLE_OPTIONS)
     if kind != _TABLE and (for_tables or _dialect(options) != Dialect()):
         labels = "holds its own labels, and takes" if kind == _LIBSVM else "takes --labels y.npy, and"
         raise UsageError(f"{options.data} is not a table: {kind} {labels} none of the options for tables")
@@ -79,6 +78,7 @@ def read_for_fit(model: Any, options: argparse.Namespace, outputs: list[str | No
         Roles(options.target, options.weights, options.ignore, options.keep, options.categorical),
         real=not is_classifier(model),
         keep_labels=options.keep_labels,
+        drop_unlabelled=options.drop_unlabelled,
         drop_incomplete=options.drop_incomplete,
         may_be_sparse=get_tags(model).input_tags.sparse,
     )
@@ -107,9 +107,9 @@ def read_for_model(model: Any, options: argparse.Namespace) -> Data:
         return _read_matrix(model, options, kind)
     schema = _schema(model)
     vars(model).pop("feature_names_in_", None)
-    expected = [name for name in schema.names if not is_unnamed(name)]
+    features, source = ([name for name in names if not is_unnamed(name)] for names in (schema.names, schema.source))
     return read_prediction_table(
-        read_table(options.data, _dialect(options), thread_count(options.n_jobs), expected),
+        read_table(options.data, _dialect(options), thread_count(options.n_jobs), features or source),
         schema,
         target=options.target,
         ignore=options.ignore,

@@ -5,7 +5,7 @@ import functools
 import re
 import shlex
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NoReturn
 
 import numpy as np
@@ -23,6 +23,13 @@ _PLAIN_NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
 _GROUPED = r"^[-+]?[1-9]\d{{0,2}}([{marks}]\d{{3}})+({decimals})?$"
 _SPACES = "' \xa0\u202f"
 _UNIT = r"\s*(?P<unit>[\p{Sc}%])\s*"
+# A time span as pandas and Python write one.
+_SPAN = r"^(?P<days>-?\d+) days?(?:,? \+?(?P<hours>\d+):(?P<minutes>\d\d):(?P<seconds>\d\d(?:\.\d+)?))?$"
+_SPAN_SECONDS = {"days": 86_400, "hours": 3600, "minutes": 60, "seconds": 1}
+_TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+SECONDS = "seconds"
+# float64 holds every integer below this.
+EXACT_INTEGERS = 2**53
 # A shortcut is tried on this many cells before it is tried on all.
 _TRIAL_CELLS = 100
 
@@ -68,12 +75,24 @@ def _floats(cells: pa.ChunkedArray) -> np.ndarray:
     return cells.cast(pa.float64(), safe=False).to_numpy()
 
 
+def _units(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.struct_field(pc.extract_regex(text, _UNIT), "unit")
+
+
+def _strings(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Arrow writes a long code that was stored as a float in exponent form, and a `string` holds under 2 GiB."""
+    if pa.types.is_floating(cells.type):
+        numbers = np.nan_to_num(_floats(cells))
+        if (np.abs(numbers) < EXACT_INTEGERS).all() and not (numbers % 1).any():
+            cells = pc.if_else(pc.is_nan(cells), None, cells).cast(pa.int64(), safe=False)
+    return cells if pa.types.is_large_string(cells.type) else cells.cast(pa.string())
+
+
 def _in_plain_notation(text: pa.ChunkedArray, decimal: str | None) -> pa.ChunkedArray:
     """Numbers with a decimal point, and without separators of thousands or a unit that all of them share."""
     text = pc.replace_substring(text, "\u2212", "-")
     if matches(text.drop_null()[:1], _UNIT).any():
-        units = pc.struct_field(pc.extract_regex(text.drop_null(), _UNIT), "unit")
-        text = pc.replace_substring_regex(text, _UNIT, "") if len(units.unique()) == 1 else text
+        text = pc.replace_substring_regex(text, _UNIT, "") if len(_units(text.drop_null()).unique()) == 1 else text
     if decimal is None and matches(text, r"^[-+]?\d+,\d{3}[,.]\d").any():
         decimal = "."
     marks = _SPACES + {".": ",", ",": ".", None: ""}[decimal]
@@ -87,18 +106,27 @@ def _in_plain_notation(text: pa.ChunkedArray, decimal: str | None) -> pa.Chunked
 
 @dataclass(frozen=True)
 class Column:
-    """`cells` are text as the file has it, or a type that the file, the frame or the reader gave them."""
+    """`cells` are text as the file has it, or a type that the file, the frame or the reader gave them.
+
+    `is_category` says that the file declares them to be categories.
+    """
 
     name: str
     cells: pa.ChunkedArray
     path: str
     decimal: str | None = None
+    is_category: bool = False
 
     @property
     def is_numeric(self) -> bool:
         """Whether the cells are stored as numbers."""
         kind = self.cells.type
         return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind))
+
+    @property
+    def is_text(self) -> bool:
+        """Whether the cells are stored as text."""
+        return self.cells.type in (pa.string(), pa.large_string())
 
     @property
     def flag(self) -> str:
@@ -116,13 +144,36 @@ class Column:
             return pc.if_else(self.cells, "True", "False")
         if pa.types.is_nested(self.cells.type):
             self.refuse(0, f"holds a {self.cells.type}, not one value. Spread it over columns, or --ignore {self.flag}")
-        return pc.utf8_trim_whitespace(self.cells.cast(pa.string()))
+        return pc.utf8_trim_whitespace(_strings(self.cells))
 
     @functools.cached_property
     def text(self) -> pa.ChunkedArray:
         """`written`, with null where a value is missing."""
         is_missing = pc.is_in(pc.ascii_lower(self.written), pa.array(MISSING))
         return pc.if_else(is_missing, None, self.written) if pc.any(is_missing).as_py() else self.written
+
+    @functools.cached_property
+    def unit(self) -> str:
+        """SECONDS if all values are time spans; or else the first one's currency sign or %, if it has any."""
+        if pa.types.is_duration(self.cells.type):
+            return SECONDS
+        if not self.is_text or self.plain_numbers is not None:
+            return ""
+        first = self.text.drop_null()[:1]
+        if matches(first, _SPAN).any() and matches(self.text.drop_null(), _SPAN).all():
+            return SECONDS
+        return "".join(_units(first).drop_null().to_pylist())
+
+    def in_seconds(self) -> "Column":
+        """Time spans as numbers of seconds. Any other column stays as it is."""
+        if self.unit != SECONDS:
+            return self
+        if pa.types.is_duration(self.cells.type):
+            seconds = _floats(self.cells.cast(pa.int64())) / _TICKS_A_SECOND[self.cells.type.unit]
+        else:
+            parts = pc.extract_regex(pc.replace_substring_regex(self.text, "days?$", "days 0:00:00"), _SPAN)
+            seconds = sum(size * _floats(pc.struct_field(parts, name)) for name, size in _SPAN_SECONDS.items())
+        return replace(self, cells=pa.chunked_array([seconds]))
 
     @functools.cached_property
     def plain_numbers(self) -> np.ndarray | None:
@@ -149,7 +200,7 @@ class Column:
         grouped = _GROUPED.format(marks=".", decimals="")
         either = rf"{grouped}|^[-+]?\d{{0,3}}$|^\D*$"
         for cells in (self.cells[:_TRIAL_CELLS], self.cells):
-            text = pc.utf8_trim_whitespace(cells.cast(pa.string()).fill_null(""))
+            text = pc.utf8_trim_whitespace(_strings(cells).fill_null(""))
             if not matches(text, either).all():
                 return
         if (rows := matches(text, grouped)).any() and (is_suspect or matches(text, r"^[-+]?[1-9]\d*$").any()):

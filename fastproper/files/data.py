@@ -6,11 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..data.storage import Matrix
-from .cells import Coded, Column
+from .cells import EXACT_INTEGERS, Coded, Column
 from .schema import Schema
-
-# float64 holds every integer below this.
-EXACT_INTEGERS = 2**53
 
 
 @dataclass(frozen=True)
@@ -18,7 +15,8 @@ class Data:
     """X and y, which of the file's rows they hold (`complete` is None for all), and what was passed over.
 
     Messages name a row by its entry in `row_numbers`, and the labels by `label_source`. A training table also gives
-    its `schema`, and as `ids` the column that identifies its rows, if it has one.
+    its `schema`, and as `ids` the column that identifies its rows, if it has one. Where a table for a model lacks
+    some labels, `labelled` marks the rows whose y is their own.
     """
 
     X: Matrix
@@ -29,6 +27,7 @@ class Data:
     schema: Schema | None = None
     ids: Column | None = None
     complete: np.ndarray | None = None
+    labelled: np.ndarray | None = None
     index_base: int | None = None
     notes: list[str] = field(default_factory=list)
     # The text of each label that was read as a number.

@@ -15,7 +15,9 @@ _DAYS = (
 )
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 _FORMATS = (ISO, *map("".join, itertools.product(_DAYS, _TIMES)))
-_SECONDS_A_DAY = 86_400
+_SECONDS_A_DAY, _DAYS_A_CENTURY = 86_400, 36_525
+# Two-digit years show where their century starts only by a gap of this many days, twice as long as any other.
+_CLEAR_GAP_DAYS = 3652
 
 
 def _day(text: str, form: str) -> float:
@@ -53,3 +55,22 @@ def read_dates(column: Column, given: str | None) -> tuple[np.ndarray, str]:
                 f"Pass --date-format '{form}' or --date-format '{other}'",
             )
     return days[cells.codes], form
+
+
+def middle_of_century(days: np.ndarray, column: Column) -> float:
+    """For dates with two-digit years, the middle of the hundred years that keep them closest together."""
+    known = np.unique(days[~np.isnan(days)])
+    known = np.sort(nearest_to(known[-1] - _DAYS_A_CENTURY / 2 + 1, known))
+    gaps = np.diff(known, append=known[0] + _DAYS_A_CENTURY)
+    if gaps.max() < max(_CLEAR_GAP_DAYS, 2 * np.delete(gaps, gaps.argmax()).max(initial=0)):
+        column.refuse(
+            np.isnan(days).argmin(),
+            "has a two-digit year, and the column does not show which years are of which century. "
+            f"Write years with four digits, or pass --ignore {column.flag}",
+        )
+    return float(known[gaps.argmax()] - (_DAYS_A_CENTURY - gaps.max()) / 2)
+
+
+def nearest_to(middle: float, days: np.ndarray) -> np.ndarray:
+    """The days, moved by whole centuries to within fifty years of `middle`."""
+    return days - _DAYS_A_CENTURY * np.round((days - middle) / _DAYS_A_CENTURY)

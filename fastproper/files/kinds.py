@@ -7,8 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .cells import DATE, Coded, Column, coded, matches
-from .dates import read_dates
+from .cells import DATE, SECONDS, Coded, Column, coded, matches
+from .dates import middle_of_century, nearest_to, read_dates
+from .identifiers import counts_rows, holds_ids, is_id_name
 from .tables import Table
 
 # Text with a larger share of distinct cells is names, codes or prose.
@@ -18,10 +19,6 @@ _STRAY_SHARE, _FEW_VALUES = 0.1, 12
 # Whether text is dates or numbers is judged on about this many cells.
 _SAMPLE_CELLS = 10_000
 _INDEX_NAME = r"Unnamed: 0(\.\d+)?|__index_level_\d+__|\.\.\.1"
-_ID_NAME = (
-    r"(.* )?(id|uuid|guid|key|identifier)|id .*|.* (no|nr|num|number)|index|idx|row|row ?names?|#|no|nr"
-    r"|(row|record|user|customer|cust|client|patient|order|item|product|account|employee|sample)(id|num|number)"
-)
 # A number with anything that people write around one: a currency, brackets, separators or a short unit.
 _DRESSED_NUMBER = (
     r"^[^\pL\pN]{0,3}\pN+([,'\pZ]\pN{2,3}|\.\pN{3})*([.,\x{ff0e}]\pN*)?([eE][-+]?\d+)?([^\pL\pN]{0,2}| \pL{1,3})$"
@@ -37,21 +34,30 @@ class Reading:
     note: str | None = None
     is_identifier: bool = False
     is_formatted: bool = False
-
-
-def is_id_name(name: str) -> bool:
-    """Whether this reads as id, customerID, order_no or the like."""
-    words = re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))
-    return bool(re.fullmatch(_ID_NAME, " ".join(words).lower()))
+    unit: str = ""
+    century: float | None = None
 
 
 def _identifier(column: Column, reason: str) -> Reading:
     return Reading(None, note=f"left out {column.name}, {reason} (--keep {column.flag} uses it)", is_identifier=True)
 
 
-def _sample(column: Column) -> pa.ChunkedArray:
-    filled = column.text.drop_null()
-    return filled.take(np.arange(0, len(filled), 1 + len(filled) // _SAMPLE_CELLS))
+def _sample(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    step = 1 + len(cells) // _SAMPLE_CELLS
+    return pa.chunked_array([chunk[::step] for chunk in cells.chunks], cells.type).drop_null()
+
+
+def _distinct_share(column: Column) -> float:
+    return pc.count_distinct(column.text).as_py() / pc.count(column.text).as_py()
+
+
+def _has_leading_zeros(sample: pa.ChunkedArray) -> bool:
+    """Whether these are codes such as 02134: all of one length, or with more zeros in front than slips would give."""
+    is_padded = matches(sample, r"^\s*0\d+\s*$")
+    if not is_padded.any() or matches(sample, r"^\s*[-+]\d|\d[.,]\d").any():
+        return False
+    lengths = pc.binary_length(sample).to_numpy()[matches(sample, r"\d")]
+    return bool(is_padded.mean() > _STRAY_SHARE or np.ptp(lengths) == 0)
 
 
 def _is_mostly_numbers(sample: pa.ChunkedArray) -> bool:
@@ -64,47 +70,60 @@ def _is_mostly_numbers(sample: pa.ChunkedArray) -> bool:
     return not is_mixed and max(rows.mean(), values.mean()) > 0.5
 
 
-def _read_numbers(column: Column, is_index: bool, keep: bool) -> Reading:
+def _read_numbers(column: Column, is_index: bool, is_first: bool, keep: bool) -> Reading:
     remedy = f"Correct it, or pass --categorical {column.flag} or --ignore {column.flag}"
     numbers = column.numbers(remedy)
     if keep:
         return Reading(numbers)
-    if is_index or is_id_name(column.name):
-        if (numbers[~np.isnan(numbers)] % 1).any():
-            return Reading(numbers)
-        if is_index:
-            return _identifier(column, "the row numbers")
-        if pc.count_distinct(column.text).as_py() == pc.count(column.text).as_py():
-            return _identifier(column, "an identifier")
-        note = f"{column.name} is named like an ID but repeats, so it is a number unless you pass --categorical"
-        return Reading(numbers, note=f"{note} or --ignore {column.flag}")
-    if numbers[0] in (0, 1) and len(numbers) > _FEW_VALUES and (np.diff(numbers) == 1).all():
-        return Reading(
-            numbers, note=f"{column.name} counts the rows, and is used unless you pass --ignore {column.flag}"
-        )
-    return Reading(numbers)
+    if (is_index and not np.nan_to_num(numbers % 1).any()) or counts_rows(numbers, is_first):
+        return _identifier(column, "an identifier" if is_id_name(column.name) else "the row numbers")
+    if not holds_ids(column.name, numbers):
+        return Reading(numbers)
+    if _distinct_share(column) > (0.5 if is_id_name(column.name) and len(numbers) > _FEW_VALUES else _NEARLY_ALL):
+        return _identifier(column, "an identifier")
+    note = f"{column.name} is named like an ID but repeats, so it is a number unless you pass --categorical"
+    return Reading(numbers, note=f"{note} or --ignore {column.flag}")
+
+
+def _read_dates(column: Column, given: str | None) -> Reading:
+    (days, form), note = read_dates(column, given), f"{column.name} is read as days since 1970"
+    if "%y" not in form:
+        return Reading(days, form, note)
+    century = middle_of_century(days, column)
+    days = nearest_to(century, days)
+    first, last = np.array([np.nanmin(days), np.nanmax(days)]).astype("datetime64[D]").astype("datetime64[Y]")
+    return Reading(days, form, f"{note}, with its two-digit years as {first} to {last}", century=century)
+
+
+def _read_categories(column: Column, keep: bool, note: str | None = None) -> Reading:
+    if not keep and _distinct_share(column) > _NEARLY_ALL:
+        return _identifier(column, "text that is nearly all distinct")
+    return Reading(coded(column.text), note=note)
 
 
 def read_column(table: Table, name: str, keep: bool, categorical: bool) -> Reading:
     """The column as what it seems to be. With `keep` it is no identifier, and with `categorical` it is categories."""
     column = table[name]
     if categorical:
-        return Reading(coded(column.text))
+        return Reading(coded(column.in_seconds().text), unit=SECONDS * (column.unit == SECONDS))
     is_index = bool(re.fullmatch(_INDEX_NAME, name) or (table.header and not table.header[0] and name == "column0"))
-    is_boolean = pa.types.is_boolean(column.cells.type)
-    if not is_boolean and (numbers := column.plain_numbers) is not None and not np.isnan(numbers).all():
-        return _read_numbers(column, is_index, keep)
-    sample = _sample(column)
+    is_first, numbers = name == table.names[0], column.plain_numbers
+    if column.is_text and not keep and _has_leading_zeros(_sample(column.cells)):
+        note = f"{name} has leading zeros, so it is read as categories (--keep {column.flag} reads it as numbers)"
+        return _read_categories(column, keep, note)
+    may_be_numbers = not (column.is_category or column.unit == SECONDS or pa.types.is_boolean(column.cells.type))
+    if may_be_numbers and numbers is not None and not np.isnan(numbers).all():
+        return _read_numbers(column, is_index, is_first, keep)
+    sample = _sample(column.text.drop_null())
     if len(sample) == 0:
         return Reading(None, note=f"left out {name}, which is empty")
+    if column.unit == SECONDS:
+        return Reading(column.in_seconds().plain_numbers, note=f"{name} is read as seconds", unit=SECONDS)
     if matches(sample, DATE).mean() > 0.5:
-        return Reading(*read_dates(column, table.dialect.date_format), note=f"{name} is read as days since 1970")
-    is_code = is_id_name(name) and not keep
-    n_filled = pc.count(column.text).as_py()
-    if is_code and pc.count_distinct(column.text).as_py() == n_filled:
+        return _read_dates(column, table.dialect.date_format)
+    if is_id_name(name) and not keep and _distinct_share(column) > _NEARLY_ALL:
         return _identifier(column, "an identifier")
-    if _is_mostly_numbers(sample) or (matches(sample, r"\d").all() and len(column.parsed[1]) == 0):
-        return replace(_read_numbers(column, is_index, keep), is_formatted=column.decimal != ",")
-    if not keep and pc.count_distinct(column.text).as_py() > _NEARLY_ALL * n_filled:
-        return _identifier(column, "text that is nearly all distinct")
-    return Reading(coded(column.text))
+    if may_be_numbers and (_is_mostly_numbers(sample) or (matches(sample, r"\d").all() and not len(column.parsed[1]))):
+        reading = _read_numbers(column, is_index, is_first, keep)
+        return replace(reading, is_formatted=column.decimal != ",", unit=column.unit)
+    return _read_categories(column, keep)

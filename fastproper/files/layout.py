@@ -15,6 +15,8 @@ _DELIMITERS = "\t;|, "
 _STAND_IN = "\x1f"
 _MAX_TITLE_LINES = 30
 _YEARS = range(1900, 2101)
+# What SurveyMonkey writes under each question.
+_SURVEY_WORDS = ("Response", "Open-Ended Response")
 _NUMBER = re.compile(r"(?i)[-+\u2212]?[$€£]?(?:[.,]?\d+(?:[.,'\xa0\u202f]\d+)*\.?(?:e[-+]?\d+)?|inf)%?")
 
 
@@ -69,6 +71,11 @@ def records(lines: Iterable[str], delimiter: str, quote: str) -> Iterator[Record
         if len(cells) > 1 or "".join(cells).strip():
             yield Record([cell.replace(mark, delimiter).strip() for cell in cells], start, reader.line_num)
         start = reader.line_num
+
+
+def is_unnamed(name: str) -> bool:
+    """Whether this is a name that is given to a column without one."""
+    return bool(re.fullmatch(r"column\d+", name))
 
 
 def _is_value(cell: str) -> bool:
@@ -136,6 +143,26 @@ def _numbers_look_like_names(pairs: list[tuple[str, tuple[str, ...]]]) -> bool:
     return counts and (len(numbers) > 3 or not any(each.isdecimal() for _, below in pairs for each in below))
 
 
+def _repeats(cells: Sequence[str]) -> bool:
+    """Whether a column has so few values that a new one stands out."""
+    return 5 * len(set(cells)) <= len(cells) > 0
+
+
+def _is_second_header(cells: list[str], body: list[list[str]]) -> bool:
+    """Whether the row under the header is mostly words that its columns do not hold, such as questions or units."""
+    pairs = zip(cells, zip(*body) if body else itertools.repeat(()))
+    new = [(cell, below) for cell, below in pairs if _is_word(cell) and cell not in below]
+    n_ordinary = sum(cell.lower() not in MISSING for cell in cells) - len(new)
+    if any(cell in _SURVEY_WORDS for cell, _ in new):
+        return len(new) > sum(map(_is_value, cells))
+    return sum(_repeats(below) for _, below in new) > max(1, n_ordinary)
+
+
+def _stems(names: Iterable[str]) -> set[str]:
+    """The names apart from case, and from the numbers that tell repeated ones apart."""
+    return {re.sub(r"(_\d+)+$", "", name).casefold() for name in names}
+
+
 def _is_header(cells: list[str], body: list[list[str]], expects_one: bool) -> bool | None:
     """Whether a row differs from those below as names do from values. None if there are signs of both."""
     pairs = list(zip(cells, zip(*body) if body else itertools.repeat(())))
@@ -143,7 +170,7 @@ def _is_header(cells: list[str], body: list[list[str]], expects_one: bool) -> bo
     values = [(cell, below) for cell, below in pairs if _is_value(cell)]
     tops_numbers = any(sum(map(_is_value, below)) > sum(map(_is_word, below)) for _, below in words)
     n_recurring = sum(cell in below for cell, below in words)
-    stands_out = bool(words) and not n_recurring and all(5 * len(set(each)) <= len(each) > 0 for _, each in words)
+    stands_out = bool(words) and not n_recurring and all(_repeats(below) for _, below in words)
     if not values:
         return tops_numbers or stands_out or (expects_one and 2 * n_recurring < len(words))
     if n_recurring:
@@ -170,7 +197,8 @@ def judge_layout(lines: list[str], dialect: Dialect, path: str, expected: Sequen
     body = [row for row in rows if row.start > top.start and len(row.cells) == width and row.cells != top.cells]
     names, has_header = _as_names(top.cells, body, width), dialect.header
     if has_header is None and names is not None:
-        is_expected = bool(expected) and set(expected or []) <= set(names)
+        is_expected = bool(expected) and _stems(expected or []) <= _stems(names)
+        is_expected |= all(map(is_unnamed, names))
         has_header = is_expected or _is_header(names, [row.cells for row in body], expected != [])
         if has_header is None:
             raise ValueError(
@@ -180,6 +208,11 @@ def judge_layout(lines: list[str], dialect: Dialect, path: str, expected: Sequen
     if has_header:
         if names is None:
             raise ValueError(f"{path}: the header has {len(top.cells)} names, but the rows have {width} fields")
+        if dialect.header is None and body and _is_second_header(body[0].cells, [row.cells for row in body[1:]]):
+            raise ValueError(
+                f"{path}: line {body[0].start + 1} ({delimiter.join(body[0].cells)[:60]}) looks like a second header "
+                "row. Remove it; or if it is a row of data, pass --header"
+            )
         return Layout(delimiter, width, names, top.start, top.end)
     # Without a header to mark the start, only a line that cannot be a row is a title.
     rest = (row for row in rows if len(row.cells) == width or any(map(_is_value, row.cells)))

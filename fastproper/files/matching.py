@@ -6,8 +6,9 @@ import numpy as np
 
 from .cells import Coded
 from .data import Data, gaps_of, kept_rows
+from .layout import is_unnamed
 from .schema import Feature, Number, Schema, stored
-from .tables import Table, is_unnamed
+from .tables import Table
 from .targets import read_labels, read_quantity
 
 
@@ -54,7 +55,7 @@ def match_columns(
     else:
         found = _by_name(table, schema, target)
     names, target = [found[name] for name in schema.names], target or found.get(schema.target)
-    accounted = {*names, target, *ignored}
+    accounted = {*names, target, *ignored, *schema.source}
     if unused := [name for name in table.filled_names() if name not in accounted]:
         table.notes.append(f"the model does not use {', '.join(unused)}")
     return names, None if target in ignored else target
@@ -79,7 +80,7 @@ def read_prediction_table(
     classes: Collection[object] | None,
     drop_incomplete: bool,
 ) -> Data:
-    """X, and the labels if every row has one. A regression has no `classes`."""
+    """X, and the labels if there are any. A regression has no `classes`."""
     names, target = match_columns(table, schema, target, ignore)
     (values, store), is_empty, notes = read_features(table, schema, names), table.empty_rows(), table.notes
     for feature, name, each in zip(schema.features, names, values) if not drop_incomplete else []:
@@ -87,15 +88,15 @@ def read_prediction_table(
             remedy = "Pass --drop-incomplete to leave out such rows, or fit the model again with this command"
             table[name].refuse(gaps.argmax(), f"is missing, and the model holds no value to fill it with. {remedy}")
     complete = kept_rows(is_empty, map(gaps_of, values) if drop_incomplete else [], table.path, notes)
-    rows, y = slice(None) if complete.all() else complete, None
+    rows, y, labelled = slice(None) if complete.all() else complete, None, None
     if target is not None:
         if classes is None:
             labels = read_quantity(table[target], "A regression's target must be a number")
         else:
             labels = read_labels(table[target], False, classes, notes)
-        if labels.gaps[rows].any():
-            notes.append(f"{target} has missing values, so no error is reported")
-        else:
-            y = labels.y[rows]
+        y, gaps = labels.y[rows], labels.gaps[rows]
+        if gaps.any():
+            notes.append(f"{target} is missing on {gaps.sum():,} row(s), for which no error is reported")
+            y, labelled = None if gaps.all() else np.where(gaps, y[[gaps.argmin()]], y), ~gaps
     X = schema.encode([each[rows] for each in values], notes, store)
-    return Data(X, y, np.flatnonzero(complete) + 1, complete=complete, notes=notes)
+    return Data(X, y, np.flatnonzero(complete) + 1, complete=complete, labelled=labelled, notes=notes)

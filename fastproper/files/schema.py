@@ -1,18 +1,22 @@
 """How a table's columns become a model's: what a fit learns of each, and the matrix that they give."""
 
+import contextlib
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
 from typing import TypeVar, cast
 
 import numpy as np
+import pyarrow as pa
 from scipy import sparse
 
 from ..data.storage import Matrix, dense
 from ..limits import check_memory
-from .cells import Coded, Column, coded, look
-from .dates import read_dates
+from .cells import SECONDS, Coded, Column, coded, look
+from .dates import nearest_to, read_dates
+from .kinds import Reading
 
 # A category is rare below this share of the rows, held between two counts: one row teaches nothing, and ten do.
 _RARE_SHARE, _RARE_ROWS = 0.005, (2, 10)
@@ -21,14 +25,38 @@ _MAX_DENSE_LEVELS = 30
 # The matrix is sparse if it is this many times wider than the table, and not narrow anyway.
 _SPARSE_RATIO, _NARROW = 4, 128
 _MEDIAN_ROWS = 10_000
+# Ways to write false and true.
+_TRUTHS = (("false", "true"), ("0", "1"), ("no", "yes"), ("f", "t"), ("n", "y"))
 _Values = TypeVar("_Values")
+
+
+def _with_truths_typed(column: Column) -> Column:
+    """A column of the words true and false as booleans, which are the numbers 1 and 0."""
+    if column.plain_numbers is None:
+        with contextlib.suppress(pa.ArrowInvalid):
+            return replace(column, cells=column.text.cast(pa.bool_()))
+    return column
+
+
+def _in_unit(column: Column, unit: str | None) -> Column:
+    """The column, if it is in the unit that was fitted. A currency sign may come or go, as that changes no value."""
+    if unit is None:
+        return column
+    units = {unit, column.unit}
+    if len(units) > 1 and (all(units) or units & {"%", SECONDS}) and (rows := column.text.is_valid().to_numpy()).any():
+        fitted = {"": "plain numbers", SECONDS: "time spans"}.get(unit, f"numbers with {unit}")
+        row = int(rows.argmax())
+        problem = f"holds {column.text[row].as_py()!r}, but the column was fitted as {fitted}"
+        column.refuse(row, f"{problem}. Write all of it that way")
+    return column.in_seconds()
 
 
 @dataclass(frozen=True)
 class Number:
     """Numbers, or with a `date_format` days. A gap takes `fill`, and is marked in a second column if `has_gaps`.
 
-    `is_formatted` says that the table wrote them with a unit or with separators of thousands.
+    `is_formatted` says that the table wrote them with a unit or with separators of thousands. `unit` is the
+    column's, or None in a file from before units were kept. Two-digit years lie within fifty of the day `century`.
     """
 
     name: str
@@ -36,14 +64,18 @@ class Number:
     has_gaps: bool = False
     date_format: str | None = None
     is_formatted: bool = False
+    unit: str | None = None
+    century: float | None = None
 
     @classmethod
-    def learn(cls, name: str, values: np.ndarray, date_format: str | None, is_formatted: bool) -> "Number":
+    def learn(cls, name: str, values: np.ndarray, reading: Reading) -> "Number":
         """The fill is the median of evenly spaced rows."""
         gaps = np.isnan(values)
         known = values[~gaps] if gaps.any() else values
         fill = float(np.median(known[:: 1 + len(known) // _MEDIAN_ROWS]))
-        return cls(name, fill, bool(gaps.any()), date_format, is_formatted)
+        return cls(
+            name, fill, bool(gaps.any()), reading.date_format, reading.is_formatted, reading.unit, reading.century
+        )
 
     @property
     def outputs(self) -> list[str]:
@@ -52,9 +84,12 @@ class Number:
 
     def read(self, column: Column, date_format: str | None, suspect_points: bool) -> np.ndarray:
         """The values of a column that should be like the one that was fitted."""
-        if self.date_format:
-            return read_dates(column, date_format or self.date_format)[0]
-        return column.numbers("The model takes numbers there", suspect_points)
+        if not self.date_format:
+            column = _in_unit(_with_truths_typed(column), self.unit)
+            return column.numbers("The model takes numbers there", suspect_points)
+        days, form = read_dates(column, date_format or self.date_format)
+        century = self.fill if "%y" in form and "%y" not in self.date_format else self.century
+        return days if century is None else nearest_to(century, days)
 
     def encode(self, values: np.ndarray, notes: list[str]) -> np.ndarray:
         """Its columns of the matrix."""
@@ -69,7 +104,10 @@ class Number:
 
 def _loosely(value: str) -> str:
     """What stays of a category in any spelling, and after pandas has read 01 as 1.0 or None as missing."""
-    return re.sub(r"^\+?(-?)0*(\d+)(?:(\.\d*[1-9])0*|\.0*)?$", r"\1\2\3", look(value)) or "none"
+    value = look(value)
+    if re.fullmatch(r"-?\d(\.\d+)?e[-+]\d\d?", value):
+        value = f"{Decimal(value):f}"
+    return re.sub(r"^\+?(-?)0*(\d+)(?:(\.\d*[1-9])0*|\.0*)?$", r"\1\2\3", value) or "none"
 
 
 def _positions(values: list[str], levels: list[str]) -> np.ndarray:
@@ -78,6 +116,9 @@ def _positions(values: list[str], levels: list[str]) -> np.ndarray:
     if any(value not in exact for value in values):
         for level, k in exact.items():
             alike[_loosely(level)].append(k)
+        for no, yes in _TRUTHS:
+            if alike.keys() - {"none"} == {no, yes}:
+                alike |= {word: alike[fitted] for pair in _TRUTHS for word, fitted in zip(pair, (no, yes))}
     found = ([exact[value]] if value in exact else alike.get(_loosely(value), []) for value in values)
     return np.array([each[0] if len(each) == 1 else -1 for each in found], np.int32)
 
@@ -86,15 +127,16 @@ def _positions(values: list[str], levels: list[str]) -> np.ndarray:
 class Category:
     """A column for each of `levels`, commonest first, and one for all the `rare`. A missing value is the level "".
 
-    Of just two such columns the first is left out. An unseen value counts as rare.
+    Of just two such columns the first is left out. An unseen value counts as rare. Time spans have a `unit`.
     """
 
     name: str
     levels: list[str]
     rare: list[str]
+    unit: str | None = None
 
     @classmethod
-    def learn(cls, name: str, cells: Coded, may_be_sparse: bool) -> "Category":
+    def learn(cls, name: str, cells: Coded, unit: str | None, may_be_sparse: bool) -> "Category":
         """A rare spelling of a common value is that value."""
         ranked = sorted((-count, value) for count, value in zip(cells.counts().tolist(), cells.values) if count)
         values, least = [value for _, value in ranked], np.clip(_RARE_SHARE * len(cells), *_RARE_ROWS)
@@ -102,7 +144,7 @@ class Category:
         n_common = n_common if may_be_sparse else min(n_common, _MAX_DENSE_LEVELS)
         levels, others = values[:n_common], values[n_common:]
         rare = [value for value, place in zip(others, _positions(others, levels)) if place < 0]
-        return cls(name, levels, rare) if len(rare) > 1 else cls(name, levels + rare, [])
+        return cls(name, levels, rare, unit) if len(rare) > 1 else cls(name, levels + rare, [], unit)
 
     @property
     def outputs(self) -> list[str]:
@@ -112,7 +154,11 @@ class Category:
 
     def read(self, column: Column, date_format: str | None, suspect_points: bool) -> Coded:
         """The values of a column that should be like the one that was fitted."""
-        return coded(column.text)
+        cells, known = coded(_in_unit(column, self.unit).text), {*self.levels, *self.rare}
+        for code, value in enumerate(cells.values):
+            if value not in known and re.fullmatch(r"\d(\.\d+)?[eE]\+[1-9]\d", value):
+                column.refuse((cells.codes == code).argmax(), f"holds {value!r}, a rounded code. Keep codes as text")
+        return cells
 
     def encode(self, cells: Coded, notes: list[str]) -> Matrix:
         """Its columns of the matrix."""
@@ -166,7 +212,7 @@ class Schema:
     def is_plain(self) -> bool:
         """Whether the table was the matrix as it stood."""
         return not self.identifiers and all(
-            isinstance(each, Number) and not (each.has_gaps or each.date_format or each.is_formatted)
+            isinstance(each, Number) and not (each.has_gaps or each.date_format or each.is_formatted or each.unit)
             for each in self.features
         )
 

@@ -1,5 +1,6 @@
 """A fitted estimator behind the encoding of its table."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,9 @@ class TableModel:
     """What `load` gives for a table that was more than numbers. It takes a pandas frame of the raw table.
 
     Columns are matched by name, and others are passed over. Every row gets a result: a missing value is filled, and
-    an unseen category counts as a rare one. `estimator` is the model of the encoded columns, and its fitted
-    attributes, such as `classes_` and `coef_`, can be read here too.
+    an unseen category counts as a rare one. Whatever the command would note is a `UserWarning`.
+    `estimator` is the model of the encoded columns, and its fitted attributes, such as `classes_` and `coef_`, can be
+    read here too.
     """
 
     def __init__(self, estimator: Any) -> None:
@@ -49,7 +51,10 @@ class TableModel:
         table = frame_table(frame, Dialect(decimal=self.schema_.decimal))
         names, _ = match_columns(table, self.schema_)
         values, store = read_features(table, self.schema_, names)
-        return self.schema_.encode(values, [], store)
+        X = self.schema_.encode(values, table.notes, store)
+        for note in table.notes:
+            warnings.warn(note, stacklevel=3)
+        return X
 
     def predict(self, frame: Any) -> np.ndarray:
         """The label or value of each row."""

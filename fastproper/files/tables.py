@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from ..checks import is_frame
 from .cells import Column
-from .layout import Dialect
+from .layout import Dialect, is_unnamed
 from .text import read_text
 
 _Result = TypeVar("_Result")
@@ -27,11 +27,6 @@ _OTHER_FORMATS = {
         "a {} file; save it as CSV or Parquet"
     ),
 }
-
-
-def is_unnamed(name: str) -> bool:
-    """Whether this is a name that is given to a column without one."""
-    return bool(re.fullmatch(r"column\d+", name))
 
 
 def _plain(name: str) -> str:
@@ -53,13 +48,25 @@ def _numbered(names: Iterable[str]) -> list[str]:
     return numbered
 
 
+def _as_arrow(cells: Any) -> pa.ChunkedArray:
+    """A column as plain values. Where Arrow has no such type for one of pandas', it is text as in pandas' CSV."""
+    if not isinstance(cells, pa.ChunkedArray):
+        cells = cells.sparse.to_dense() if hasattr(cells, "sparse") else cells
+        cells = pa.table({"cells": pa.array(cells if cells.dtype.kind in "biufmM" else cells.astype("string"))})[0]
+    return cells.cast(cells.type.value_type) if pa.types.is_dictionary(cells.type) else cells
+
+
 class Table:
-    """Columns with distinct names. `header` has the names as written, and `notes` says what was passed over."""
+    """Columns with distinct names. `header` has the names as written, and `notes` says what was passed over.
+
+    `cells` are Arrow's or pandas' columns. Those named in `categories` are declared to be such.
+    """
 
     def __init__(
-        self, path: str, cells: Sequence[pa.ChunkedArray], header: list[str] | None, dialect: Dialect, threads: int = 1
+        self, path: str, cells: Sequence[Any], header: list[str] | None, dialect: Dialect, threads: int = 1
     ) -> None:
         self.path, self.header, self.dialect, self._threads = path, header, dialect, threads
+        self.categories: set[str] = set()
         self.notes: list[str] = []
         written = [name or f"column{j}" for j, name in enumerate(header or [""] * len(cells))]
         self.names = _numbered(written)
@@ -73,7 +80,7 @@ class Table:
         self.n_rows = len(cells[0])
 
     def __getitem__(self, name: str) -> Column:
-        return Column(name, self._cells[name], self.path, self.dialect.decimal)
+        return Column(name, _as_arrow(self._cells[name]), self.path, self.dialect.decimal, name in self.categories)
 
     def map(self, work: Callable[..., _Result], *arguments: Iterable[Any]) -> list[_Result]:
         """Like `map`, on the table's threads."""
@@ -124,24 +131,26 @@ class Table:
     def empty_rows(self) -> np.ndarray:
         """Whether each row has nothing in any column."""
         is_empty = np.ones(self.n_rows, bool)
-        for cells in self._cells.values():
+        for name in self.names:
             if is_empty.any():
-                is_blank = cells.is_null()
-                if cells.type == pa.string():
-                    is_blank = pc.or_kleene(is_blank, pc.utf8_is_space(cells))
+                column = self[name]
+                is_blank = column.cells.is_null()
+                if column.is_text:
+                    is_blank = pc.or_kleene(is_blank, pc.utf8_is_space(column.cells))
                 is_empty &= is_blank.to_numpy()
         return is_empty
-
-
-def _unpacked(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    return cells.cast(cells.type.value_type) if pa.types.is_dictionary(cells.type) else cells
 
 
 def _read_parquet(path: str, dialect: Dialect, threads: int) -> Table:
     import pyarrow.parquet
 
     cells = pyarrow.parquet.ParquetFile(path).read(use_threads=threads > 1)
-    return Table(path, list(map(_unpacked, cells.columns)), cells.column_names, dialect, threads)
+    table = Table(path, cells.columns, cells.column_names, dialect, threads)
+    table.categories = {field.name for field in cells.schema if pa.types.is_dictionary(field.type)}
+    # Parquet gives categories of numbers back as numbers, but pandas leaves a record of them.
+    from_pandas = (cells.schema.pandas_metadata or {}).get("columns", [])
+    table.categories |= {each.get("field_name") for each in from_pandas if each["pandas_type"] == "categorical"}
+    return table
 
 
 def read_table(path: str, dialect: Dialect, threads: int, expected: Sequence[str] | None = None) -> Table:
@@ -170,7 +179,6 @@ def frame_table(frame: Any, dialect: Dialect) -> Table:
     """A pandas frame. Columns that are only numbered from 0 have no header."""
     if not is_frame(frame):
         raise TypeError(f"This model was fitted on a table, and takes a pandas DataFrame, not {type(frame).__name__}")
-    columns = (each.astype("string") if each.dtype == object else each for _, each in frame.items())
-    cells = [_unpacked(pa.table({"cells": pa.array(each)})[0]) for each in columns]
+    cells = [each for _, each in frame.items()]
     is_numbered = list(frame.columns) == list(range(len(cells)))
     return Table("The frame", cells, None if is_numbered else list(map(str, frame.columns)), dialect)

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from ..limits import MAX_CLASSES
-from .cells import MISSING, Column, coded
-from .data import EXACT_INTEGERS, whole_if_possible
+from .cells import EXACT_INTEGERS, MISSING, Column, coded
+from .data import whole_if_possible
 
 
 @dataclass(frozen=True)
@@ -22,8 +22,8 @@ class Target:
 
 
 def read_quantity(column: Column, remedy: str) -> Target:
-    """A column that must hold numbers."""
-    numbers = column.numbers(remedy)
+    """A column that must hold numbers or time spans."""
+    numbers = column.in_seconds().numbers(remedy)
     return Target(numbers, np.isnan(numbers))
 
 

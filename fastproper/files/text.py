@@ -13,12 +13,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from .cells import matches
 from .layout import Dialect, Layout, judge_layout, records
 
 # The layout is judged from this many lines.
 _HEAD_LINES = 200
 # Arrow parses this much at a time, and a row must fit in it.
-_BLOCK_BYTES = 1 << 22
+_BLOCK_BYTES, _LARGEST_BLOCK_BYTES = 1 << 22, 1 << 30
 _MANY_VALUES = 50
 _PLAIN, _FRACTION = re.compile(r"-?[\d.]+([eE][-+]?\d+)?"), re.compile(r"^-?0\.|\.(\d\d?$|\d{4})")
 
@@ -55,11 +56,20 @@ def _measurements(lines: list[str], dialect: Dialect, layout: Layout) -> list[in
     ]
 
 
-def _parse(path: str, dialect: Dialect, layout: Layout, is_padded: bool, floats: list[int]) -> pa.Table:
-    names = [str(j) for j in range(layout.width)]
-    read = pyarrow.csv.ReadOptions(column_names=names, block_size=_BLOCK_BYTES, use_threads=pa.cpu_count() > 1)
-    # Looking out for line breaks in cells is slow. Without that, one at the end of a block is an error.
-    parse = pyarrow.csv.ParseOptions(newlines_in_values=not floats, ignore_empty_lines=layout.width > 1)
+def _may_hold_quotes(path: str, dialect: Dialect, layout: Layout, lines: list[str]) -> bool:
+    """Whether there is a quote below the header. A compressed file would take too long to search."""
+    with pa.input_stream(path) as stream:
+        stream.read(sum(map(len, lines[: layout.n_above])))
+        blocks = iter(lambda: stream.read(_BLOCK_BYTES), b"")
+        return not stream.seekable() or any(dialect.quote_mark.encode() in block for block in blocks)
+
+
+def _parse(path: str, dialect: Dialect, layout: Layout, lines: list[str], floats: list[int], block: int) -> pa.Table:
+    names, is_padded = [str(j) for j in range(layout.width)], _is_padded(lines, layout, dialect.quote_mark)
+    read = pyarrow.csv.ReadOptions(column_names=names, block_size=block, use_threads=pa.cpu_count() > 1)
+    parse = pyarrow.csv.ParseOptions(ignore_empty_lines=layout.width > 1)
+    # Looking out for line breaks in cells is slow, but without it one at the end of a block corrupts its row.
+    parse.newlines_in_values = bool(dialect.quote_mark) and _may_hold_quotes(path, dialect, layout, lines)
     parse.invalid_row_handler = lambda row: "error" if row.text.strip(f" \t\x1a{layout.delimiter}") else "skip"
     if not is_padded:
         read.skip_rows, read.encoding = layout.n_above, dialect.encoding or "utf-8"
@@ -83,14 +93,13 @@ def _refuse_ragged(path: str, dialect: Dialect, layout: Layout) -> None:
                 )
 
 
-def _read_cells(path: str, dialect: Dialect, layout: Layout, lines: list[str]) -> pa.Table:
+def _read_cells(path: str, dialect: Dialect, layout: Layout, lines: list[str], block: int) -> pa.Table:
     """Measurements are converted as they are cut, to save time and memory. If that fails, every cell is text."""
-    is_padded = _is_padded(lines, layout, dialect.quote_mark)
     if floats := _measurements(lines, dialect, layout):
         with contextlib.suppress(pa.ArrowInvalid):
-            return _parse(path, dialect, layout, is_padded, floats)
+            return _parse(path, dialect, layout, lines, floats, block)
     try:
-        return _parse(path, dialect, layout, is_padded, [])
+        return _parse(path, dialect, layout, lines, [], block)
     except pa.ArrowInvalid:
         _refuse_ragged(path, dialect, layout)
         raise
@@ -102,18 +111,36 @@ def _holds_rows(cell: str, layout: Layout) -> bool:
     return any(cell.count(layout.delimiter) == n * (layout.width - 1) > 0 for n in n_breaks)
 
 
-def _refuse_swallowed_rows(cells: pa.Table, layout: Layout, path: str) -> None:
+def _with_line_breaks(cells: pa.Table) -> list[pa.ChunkedArray]:
+    """The columns in which a cell has several lines."""
+
+    def has_break(chunk: pa.Array) -> bool:
+        text = chunk.buffers()[2].to_pybytes()
+        return b"\n" in text or b"\r" in text
+
+    return [column for column in cells.columns if column.type == pa.string() and any(map(has_break, column.chunks))]
+
+
+def _refuse_swallowed_rows(columns: list[pa.ChunkedArray], layout: Layout, path: str) -> None:
     """Raise ValueError if all of a column's cells of several lines look like rows between stray quotes."""
-    for column in cells.columns:
-        chunks = (chunk.buffers()[2].to_pybytes() for chunk in column.chunks if chunk.type == pa.string())
-        if not any(b"\n" in chunk or b"\r" in chunk for chunk in chunks):
-            continue
+    for column in columns:
         long = column.filter(pc.match_substring_regex(column, r"[\r\n]\s*\S")).to_pylist()
         if long and all(_holds_rows(cell, layout) for cell in long):
             raise ValueError(
                 f"{path}: the quote in row {pc.index(column, long[0]).as_py() + 1} encloses what look like further "
                 "rows. If quotes are only text, pass --quote ''; if that is one cell, pass --quote '\"'"
             )
+
+
+def _refuse_repeated_header(cells: pa.Table, header: list[str], path: str) -> None:
+    """Raise ValueError at a row of the columns' names, as files that were joined have."""
+    if len(header) > 1 and all(column.type == pa.string() for column in cells.columns):
+        is_header = pa.scalar(True)
+        for column, name in zip(cells.columns, header):
+            is_header = pc.and_(is_header, pc.equal(column.fill_null(""), name))
+            if not pc.any(is_header).as_py():
+                return
+        raise ValueError(f"{path}: row {pc.index(is_header, True).as_py() + 1} repeats the header. Remove that line")
 
 
 def read_text(path: str, dialect: Dialect, expected: Sequence[str] | None) -> tuple[pa.Table, Layout]:
@@ -128,12 +155,18 @@ def read_text(path: str, dialect: Dialect, expected: Sequence[str] | None) -> tu
         layout = judge_layout(lines, dialect, path, expected)
         if not "".join(lines[layout.n_above :]).strip():
             raise ValueError(f"{path} has no rows of data")
-        cells = _read_cells(path, dialect, layout, lines)
+        cells = _read_cells(path, dialect, layout, lines, _BLOCK_BYTES)
+        multiline = _with_line_breaks(cells)
+        if any(matches(column, r"\r([^\n]|$)").any() for column in multiline):
+            # Arrow drops the LF of a quoted CRLF that two blocks share.
+            cells = _read_cells(path, dialect, layout, lines, _LARGEST_BLOCK_BYTES)
     except UnicodeError:
         raise ValueError(
             f"{path} is not {dialect.encoding or 'UTF-8'} text. Pass --encoding cp1252 for CSV from Windows, "
             "or the name of another encoding"
         ) from None
     if dialect.quote is None:
-        _refuse_swallowed_rows(cells, layout, path)
+        _refuse_swallowed_rows(multiline, layout, path)
+    if dialect.header is None:
+        _refuse_repeated_header(cells, layout.header or [], path)
     return cells, layout

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .cells import Coded
-from .data import EXACT_INTEGERS, Data, gaps_of, kept_rows
-from .kinds import Reading, is_id_name, read_column
+from .cells import EXACT_INTEGERS, Coded
+from .data import Data, gaps_of, kept_rows
+from .identifiers import is_id_name
+from .kinds import Reading, read_column
 from .schema import Category, Feature, Number, Schema, is_better_sparse, stored
 from .tables import Table
 from .targets import Target, read_labels, read_quantity
@@ -67,7 +68,7 @@ def _refuse_gaps(table: Table, name: str, gaps: np.ndarray, may_be_label: bool) 
         column = table[name]
         word = column.written[gaps.argmax()].as_py()
         alternative = f", or --keep-labels if {word!r} is a class" if word and may_be_label else ""
-        remedy = f"Pass --drop-incomplete to leave out such rows{alternative}"
+        remedy = f"Pass --drop-unlabelled to leave out such rows (--drop-incomplete: those with any gap){alternative}"
         column.refuse(gaps.argmax(), f"is missing ({gaps.sum()} in this column). {remedy}")
 
 
@@ -75,17 +76,24 @@ def _learn(name: str, values: np.ndarray | Coded, reading: Reading, may_be_spars
     if not isinstance(values, Coded):
         if np.isnan(values).all():
             raise ValueError(f"Column {name!r} has no value in any row with a label; pass --ignore")
-        return Number.learn(name, values, reading.date_format, reading.is_formatted)
-    category = Category.learn(name, values, may_be_sparse)
+        return Number.learn(name, values, reading)
+    category = Category.learn(name, values, reading.unit or None, may_be_sparse)
     if category.rare:
         notes.append(f"{name}: pooled {len(category.rare):,} rare categories")
     return category
 
 
 def read_training_table(
-    table: Table, roles: Roles, *, real: bool, keep_labels: bool, drop_incomplete: bool, may_be_sparse: bool
+    table: Table,
+    roles: Roles,
+    *,
+    real: bool,
+    keep_labels: bool,
+    drop_unlabelled: bool,
+    drop_incomplete: bool,
+    may_be_sparse: bool,
 ) -> Data:
-    """X, y and weights, without the rows that are empty or, with `drop_incomplete`, lack any value."""
+    """X, y and weights, without the rows that are empty or that the `drop_` options leave out."""
     roles, notes, is_empty = roles.in_table(table), table.notes, table.empty_rows()
     required: dict[str, Target] = {}
     if roles.weights:
@@ -97,11 +105,10 @@ def read_training_table(
         required[roles.target] = read_labels(table[roles.target], keep_labels, None, notes)
 
     used = {name: reading.values for name, reading in readings.items() if reading.values is not None}
-    gaps = []
-    if drop_incomplete:
-        gaps = [*(each.gaps for each in required.values()), *map(gaps_of, used.values())]
-    for name, each in required.items() if not drop_incomplete else []:
+    for name, each in required.items() if not (drop_unlabelled or drop_incomplete) else []:
         _refuse_gaps(table, name, each.gaps & ~is_empty, name == roles.target and not real)
+    gaps = [each.gaps for each in required.values()]
+    gaps += map(gaps_of, used.values()) if drop_incomplete else []
     complete = kept_rows(is_empty, gaps, table.path, notes)
     rows = slice(None) if complete.all() else complete
 
