@@ -53,11 +53,12 @@ def _distinct_share(column: Column) -> float:
 
 def _has_leading_zeros(sample: pa.ChunkedArray) -> bool:
     """Whether these are codes such as 02134: all of one length, or with more zeros in front than slips would give."""
-    is_padded = matches(sample, r"^\s*0\d+\s*$")
-    if not is_padded.any() or matches(sample, r"^\s*[-+]\d|\d[.,]\d").any():
+    sample = pc.ascii_trim_whitespace(sample)
+    lengths = pc.binary_length(sample).to_numpy()
+    is_padded = pc.and_(pc.starts_with(sample, "0"), pc.ascii_is_decimal(sample)).to_numpy() & (lengths > 1)
+    if not is_padded.any() or matches(sample, r"^[-+]\d|\d[.,]\d").any():
         return False
-    lengths = pc.binary_length(sample).to_numpy()[matches(sample, r"\d")]
-    return bool(is_padded.mean() > _STRAY_SHARE or np.ptp(lengths) == 0)
+    return bool(is_padded.mean() > _STRAY_SHARE or np.ptp(lengths[matches(sample, r"\d")]) == 0)
 
 
 def _is_mostly_numbers(sample: pa.ChunkedArray) -> bool:
