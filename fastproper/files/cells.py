@@ -201,7 +201,8 @@ class Column:
         either = rf"{grouped}|^[-+]?\d{{0,3}}$|^\D*$"
         for cells in (self.cells[:_TRIAL_CELLS], self.cells):
             text = pc.utf8_trim_whitespace(_strings(cells).fill_null(""))
-            if not matches(text, either).all():
+            has_no_point = len(text) == len(self.cells) and not pc.any(pc.match_substring(text, ".")).as_py()
+            if has_no_point or not matches(text, either).all():
                 return
         if (rows := matches(text, grouped)).any() and (is_suspect or matches(text, r"^[-+]?[1-9]\d*$").any()):
             self.refuse(
