@@ -14,7 +14,7 @@ from fastproper.data.spreads import crowding
 from fastproper.data.whitening import fit_whitening
 from fastproper.learners import default
 from fastproper.runtime.team import Team
-from fastproper.stages import zoom
+from fastproper.stages.association import ranks
 from fastproper.stages.ranking import area_under_curve
 
 
@@ -71,9 +71,10 @@ def test_rounding_is_not_a_direction(rng, dtype, offset):
 
 def test_crowding_is_relative_to_a_gaussian(rng):
     X = rng.standard_normal((1000, 5))
-    assert 1 < crowding(X) < 1.6
-    assert crowding(X > 0) < 1
-    assert crowding(np.where(X > 0, X, -9999)) > 1000
+    X.sort(axis=0)
+    assert 1 < crowding(X.T).max() < 1.6
+    assert crowding(1.0 * (X.T > 0)).max() < 1
+    assert crowding(np.where(X > 0, X, -9999).T).min() > 1000
 
 
 def test_refinement_keeps_a_start_that_it_cannot_match(rng, monkeypatch):
@@ -140,4 +141,4 @@ def test_a_category_with_many_attributes_is_no_copy(rng):
 @pytest.mark.parametrize("mean", [0, 0.1, 2, 1e6])
 def test_the_zooms_ranks_are_mean_ranks_up_to_a_shift(rng, mean):
     values = 1.0 * rng.poisson(mean, 500)
-    assert np.ptp(zoom._ranks(values) - rankdata(values)) == 0
+    assert np.ptp(ranks(values) - rankdata(values)) == 0

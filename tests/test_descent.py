@@ -41,7 +41,7 @@ def test_products_match_numpy(team, storage, seed):
     Z = np.column_stack([rng.standard_normal((n, d - 1)) * (rng.random((n, d - 1)) < 0.5), np.ones(n)])
     plane, residuals = rng.standard_normal((d, *k)), rng.standard_normal((n, *k))
     if storage == "sparse":
-        X = sparse.csr_array(Z[:, :-1], dtype=np.float32)
+        X = sparse.csr_array(Z, dtype=np.float32)
         operator = SparseRows(X.__getitem__, Z.shape, d / 2, team, Rotation(d, np.asarray, np.asarray))
     else:
         operator = Tiles(lambda rows: np.array(Z[rows], order=storage), Z.shape, team)

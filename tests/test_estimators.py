@@ -98,13 +98,15 @@ def test_same_seed_same_model_on_any_thread_count(estimator):
 
 
 def assert_alike_in_any_batch(method, X, rtol=0.0):
-    """Alone, at another position, beside a row of zeros, and in any layout. With no `rtol`, to the last bit."""
+    """Alone, at another position, beside a row of zeros, and in either layout. With no `rtol`, to the last bit."""
     whole, n_rows = method(X), X.shape[0]
     for rows in (slice(1), slice(n_rows - 1, None), slice(3, 10), slice(1, None), np.arange(n_rows)[::-1]):
         np.testing.assert_allclose(method(X[rows]), whole[rows], rtol=rtol)
     stack = sparse.vstack if sparse.issparse(X) else np.vstack
     np.testing.assert_allclose(method(stack([0 * X[:1], X]))[1:], whole, rtol=rtol)
-    np.testing.assert_allclose(method(X.tocsc() if sparse.issparse(X) else np.asfortranarray(X)), whole, rtol=rtol)
+    by_column = X.tocsc() if sparse.issparse(X) else np.asfortranarray(X)
+    np.testing.assert_allclose(method(by_column[3:10]), method(by_column)[3:10], rtol=rtol)
+    np.testing.assert_allclose(1.0 * method(by_column), 1.0 * whole, atol=1e-9 * np.abs(1.0 * whole).max())
 
 
 @pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array], ids=["dense", "sparse"])

@@ -10,6 +10,7 @@ import fastproper as fp
 from fastproper.data import tiles, whitening
 from fastproper.data.operator import Loss, padded
 from fastproper.data.rows import Rows
+from fastproper.data.spreads import Spreads
 from fastproper.data.tiles import Tiles
 from fastproper.datasets import LABEL_MODELS, make_classification
 from fastproper.kernels import losses
@@ -42,7 +43,9 @@ def test_default_reaches_opt(name):
 @pytest.mark.parametrize(("sigma", "bias"), [(0.5, 0.0), (0.2, 0.0), (0.3, 1.0)])
 def test_localised_rows_have_the_stated_share_and_covariance(rng, sigma, bias):
     X, normal = rng.standard_normal((300_000, 3)), np.array([0.6, 0.0, 0.8])
-    identity = whitening.Whitening(np.zeros(3), np.ones(3), np.eye(4), np.ones(3), 0.0, np.zeros(3))
+    identity = whitening.Whitening(
+        Spreads(np.zeros(3), np.ones(3)), np.ones(3), np.eye(4), np.ones(3), 0.0, np.zeros(3)
+    )
     with Team() as team:
         rows = Rows.of(X, rng.integers(2, size=len(X)), None, 0, team)
         plane = np.append(normal, bias)

@@ -5,6 +5,7 @@ import pytest
 
 import fastproper as fp
 from fastproper.data.rows import Rows
+from fastproper.data.spreads import Spreads
 from fastproper.data.whitening import Whitening
 from fastproper.runtime.team import Team
 from fastproper.stages import race
@@ -24,7 +25,7 @@ class Arena:
         self.problem = fp.datasets.make_classification(name, 20_000, 3)
         self.basis = np.column_stack([self.problem.plane, np.cross(*self.problem.plane.T)])
         self.rows = Rows.of(self.problem.X @ self.basis, self.problem.y > 0, None, 0, team)
-        identity = Whitening(np.zeros(3), np.ones(3), np.eye(4), np.ones(3), 1.0, np.zeros(3))
+        identity = Whitening(Spreads(np.zeros(3), np.ones(3)), np.ones(3), np.eye(4), np.ones(3), 1.0, np.zeros(3))
         self.descents, self.folds = Descents(self.rows, identity), Folds(self.rows, identity)
         self.logistic = best_logistic(self.descents, self.folds)
         self.course = narrowing_course(self.descents, self.folds, self.logistic, [])

@@ -11,7 +11,8 @@ from sklearn.linear_model import LogisticRegression
 import fastproper as fp
 from fastproper.data.operator import Loss, padded
 from fastproper.data.rows import Rows
-from fastproper.data.scaling import fit_scaling, in_common_units
+from fastproper.data.scaling import fit_scaling
+from fastproper.data.spreads import bulk_spreads
 from fastproper.data.storage import row_keys
 from fastproper.data.tiles import KEPT_VALUES, room_beside
 from fastproper.data.views import fit_views
@@ -44,7 +45,8 @@ def test_losses_and_gradients_match_the_naive_ones(rng, storage, common, n_class
     codes, weight = rng.integers(n_classes, size=600), rng.exponential(size=600)
     with Team() as team:
         rows = Rows.of(storage(X), codes, None, 0, team, n_classes)
-        coordinates = in_common_units(fit_scaling(rows), rows) if common else fit_scaling(rows)
+        coordinates = fit_scaling(rows, bulk_spreads(rows))
+        coordinates = coordinates.in_units(rng.uniform(1, 3, 40), rows) if common else coordinates
         plane, move = rng.standard_normal((2, coordinates.size, *([n_classes] * (n_classes > 2)))) / 3
         target = padded(codes if n_classes > 2 else 2 * codes - 1)
         loss = Loss(LOGISTIC, np.full(n_classes if n_classes > 2 else 1, power))
@@ -73,7 +75,7 @@ def test_sparse_and_dense_forms_do_equally_well_and_beat_logistic_regression(rng
             (LogisticRegression(max_iter=1000), X[:3000]),
         )
     )
-    assert ours == pytest.approx(as_dense, abs=0.05)  # they take different numbers of principal axes
+    assert ours == pytest.approx(as_dense, abs=0.015)
     assert min(ours, as_dense) > logistic + 0.05
 
 
@@ -148,7 +150,7 @@ def test_a_rival_sees_the_stored_rows_as_it_would_its_own(rng, storage, n_featur
 def test_only_rows_in_memory_get_room_for_a_copy(tmp_path):
     np.save(tmp_path / "X.npy", np.ones((9, 4)))
     X = np.load(tmp_path / "X.npy", mmap_mode="r")
-    assert [room_beside(each) for each in (X, np.asarray(X)[1:, ::2], sparse.csr_array(X))] == [0, 0, 0]
+    assert [room_beside(each) for each in (X, np.asarray(X)[1:, ::2], sparse.csr_array(X))] == [KEPT_VALUES] * 2 + [0]
     assert room_beside(np.array(X)[1:]) > KEPT_VALUES
 
 

@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
+from scipy import sparse
 
 from .moments import column_norms, gram, sparse_gram
 from .rounding import EPS, TIE_ROUNDINGS, rounding
 from .rows import Rows, Sample
-from .spreads import Spreads, standardised
-from .storage import dense
+from .sparse import sparse_loader
+from .spreads import TAMED, Spreads, standardised
+from .storage import dense, rows_per_block
 
 # Float32 resolves directions down to this variance, relative to the columns'; below it, float64 is used.
 FLOAT32_VARIANCE = 2e-4
@@ -50,15 +52,23 @@ def principal_axes(sample: Sample, spreads: Spreads) -> Axes:
 
 def _load(sample: Sample, spreads: Spreads, dtype: type[np.floating], rows: slice) -> np.ndarray:
     """Standardised rows, each times the root of its weight."""
-    standard = standardised(sample.source.X, spreads.centre, spreads.factor, dtype, sample.index[rows])
+    standard = standardised(sample.source.X, spreads.centre, spreads.factor, dtype, sample.index[rows], TAMED)
     if ((weight := sample.weight[rows]) != 1).any():
         standard *= np.sqrt(weight[:, None], dtype=dtype)
     return standard
 
 
 def _moments(sample: Sample, spreads: Spreads, dtype: type[np.floating], is_sparse: bool = False) -> np.ndarray:
-    load, team = functools.partial(_load, sample, spreads, dtype), sample.team
-    shape, weight = (len(sample), len(spreads.centre) + 1), team.total(sample.weight.sum(dtype=np.float64))
+    load, team, n_features = functools.partial(_load, sample, spreads, dtype), sample.team, len(spreads.centre)
+    shape, weight = (len(sample), n_features + 1), team.total(sample.weight.sum(dtype=np.float64))
+    if is_sparse and sparse.issparse(sample.source.X):
+        load_sparse = sparse_loader(sample, spreads, np.arange(n_features), np.float64)
+
+        def work(rows: slice) -> np.ndarray:
+            block = load_sparse(rows)
+            return (block.T @ block.multiply(sample.weight[rows, None])).toarray()
+
+        return team.sum(work, len(sample), 4 * rows_per_block(sample.source.X)) / weight
     return (sparse_gram(load, shape, team) if is_sparse else gram(load, shape, team)) / weight
 
 
@@ -68,7 +78,7 @@ def _all_axes(sample: Sample, spreads: Spreads) -> Axes:
         (standard,) = team.concatenate(_load(sample, spreads, np.float64, slice(None)))
         return team.interruptible(len(standard), axes_of_rows, standard / np.sqrt(rows.total_weight))
     is_costly = rows.count * n_features**2 > _CHEAP_PRODUCTS
-    is_sparse = is_costly and bool(np.mean(dense(rows.pilot) != spreads.centre) < _SPARSE_SHARE)
+    is_sparse = is_costly and bool(np.mean(dense(rows.pilot.X) != spreads.centre) < _SPARSE_SHARE)
     for dtype in (np.float32, np.float64) if is_costly and not is_sparse else (np.float64,):
         axes = team.interruptible(n_features, _axes_of_moments, _moments(sample, spreads, dtype, is_sparse), dtype)
         if team.share(axes.variances.min(initial=1.0) > FLOAT32_VARIANCE):
@@ -86,7 +96,7 @@ def own_axes(rows: Rows, spreads: Spreads) -> Axes | None:
     if n_features < _MANY_COLUMNS or rows.count < 4 * n_probe:
         return None
     # The pilot is at hand, and rules out nearly every table.
-    some = dense(rows.pilot)[:, :: n_features // _PILOT_COLUMNS + 1]
+    some = dense(rows.pilot.X)[:, :: n_features // _PILOT_COLUMNS + 1]
     with np.errstate(all="ignore"):
         if not rows.team.share(_is_by_chance(np.corrcoef(some.T), len(some))):
             return None
@@ -114,8 +124,8 @@ def _without_rounding(axes: Axes, rows: Rows, spreads: Spreads) -> Axes:
     fine = axes.variances <= _GRAM_VARIANCE * axes.variances.max(initial=0.0)
     if not fine.any():
         return axes
-    X, projection = rows.sample(_FINE_ROWS + _FINE_ROWS_PER_COLUMN * len(fine)).gathered()[0], axes.projection()
-    standard = standardised(X, spreads.centre, spreads.factor, np.float64)
+    X, projection = dense(rows.sample(_FINE_ROWS + _FINE_ROWS_PER_COLUMN * len(fine)).joined()), axes.projection()
+    standard = standardised(X, spreads.centre, spreads.factor, np.float64, wildest=TAMED)
     along = standard @ projection[fine].T
     # The Gram matrix's own errors leave a trace of the other axes, and of the mean, in these.
     others = np.column_stack([standard @ projection[~fine].T / np.sqrt(axes.variances[~fine]), standard[:, -1]])

@@ -9,7 +9,8 @@ import numpy as np
 from scipy import sparse
 
 from .operator import Operator
-from .rows import Sample
+from .rows import Rows, Sample
+from .spreads import Spreads
 from .storage import Matrix, rows_per_block
 
 
@@ -39,6 +40,9 @@ class Coordinates(ABC):
     A plane (w, b) has shape (size,), or (size, k) for k scores, and scores a row w.z + b.
     """
 
+    spreads: Spreads
+    # Each column's standard deviation, in spreads.
+    deviations: np.ndarray
     # The row that maps to z = 0.
     mean: np.ndarray
     # The variance that each coordinate had in the units that a ridge penalises.
@@ -65,6 +69,10 @@ class Coordinates(ABC):
     @abstractmethod
     def operator(self, sample: Sample, halved: bool = False) -> Operator:
         """The sample's rows in these coordinates. If `halved`, dense ones may be `HalfTiles`."""
+
+    @abstractmethod
+    def in_units(self, units: np.ndarray, rows: Rows) -> "Coordinates":
+        """Coordinates of the same stored rows, whose ridge sees each column's spread as this many units."""
 
     @abstractmethod
     def turned(self, operator: Operator, sample: Sample) -> Operator:

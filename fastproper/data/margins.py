@@ -1,7 +1,7 @@
 """Scores of the user's own rows."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -13,18 +13,21 @@ from .storage import Matrix, rows_per_block
 T = TypeVar("T")
 
 # BLAS rounds by a product's shape and layout, and treats apart the rows that its unrolled loops leave over. So every
-# product is of this many C-ordered rows, a multiple of what it unrolls. In float32 even their position would matter.
+# product is of this many rows, a multiple of what it unrolls. In float32 even their position would matter.
 _TILE_ROWS = 48
 
 
 def row_products(X: Matrix, weights: np.ndarray) -> np.ndarray:
-    """X @ weights in float64, with each row rounded alike in any batch."""
+    """X @ weights in float64, with each row rounded alike in any batch of the same memory order."""
     if not isinstance(X, np.ndarray):
         return X.astype(np.float64, copy=False) @ weights
     n_rows, n_columns = X.shape
+    order: Any = "F" if X.strides[0] < X.strides[1] else "C"
     if n_rows % _TILE_ROWS:
         X = np.concatenate([X, np.zeros((-n_rows % _TILE_ROWS, n_columns))])
-    tiles = np.ascontiguousarray(X, np.float64).reshape(len(X) // _TILE_ROWS, _TILE_ROWS, n_columns)
+    if X.dtype != np.float64 or X.strides[order == "C"] != 8:
+        X = np.array(X, np.float64, order=order)
+    tiles = X.reshape(len(X) // _TILE_ROWS, _TILE_ROWS, n_columns)
     return (tiles @ weights).reshape(len(X), *weights.shape[1:])[:n_rows]
 
 
@@ -57,6 +60,11 @@ def margins(X: Matrix, coef: np.ndarray, intercept: float | np.ndarray, team: Te
     out = np.empty((X.shape[0], *coef.shape[1:]))
     each_scored_block(X, coef, intercept, team, out.__setitem__)
     return out
+
+
+def by_class(scores: np.ndarray) -> np.ndarray:
+    """Scores of shape (row, class). One score a row stands for two classes, of which the first scores zero."""
+    return np.column_stack([np.zeros(len(scores)), scores]) if scores.ndim == 1 else scores
 
 
 def predicted_codes(scores: np.ndarray) -> np.ndarray:

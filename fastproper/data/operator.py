@@ -60,6 +60,8 @@ class Operator(ABC):
         self._turn(rotation)
 
     def _turn(self, rotation: Rotation | np.ndarray) -> None:
+        if not isinstance(rotation, Rotation):
+            rotation = Rotation(len(rotation), rotation.T.dot, rotation.dot)
         self.size, self.stored, self.rotated = rotation
 
     def turned(self, rotation: Rotation | np.ndarray) -> Self:

@@ -11,7 +11,8 @@ from scipy import sparse
 from ..checks import refuse_zero_weight
 from ..kernels.rows import assign_groups, draw_rows
 from ..runtime.team import Team
-from .storage import Matrix, dense, row_keys, rows_per_block, take_rows
+from .pilot import Pilot
+from .storage import Matrix, is_wide_and_sparse, row_keys, rows_per_block, take_rows
 
 # Rows are dealt to this many groups; parts are unions of groups.
 _N_GROUPS = 250
@@ -19,6 +20,12 @@ _DRAW_BLOCK = 1 << 18
 # The pilot only shows the columns' spreads and shapes, roughly.
 _PILOT_ROWS, _LEAST_PILOT_ROWS, _PILOT_VALUES = 1000, 200, 200_000
 _UNWEIGHTED = np.empty(0)
+
+
+def class_share(counts: np.ndarray, total: float) -> float:
+    """The most rows of a class in a sample of `total`. What the smaller classes leave is shared among the others."""
+    rising = np.sort(counts)
+    return float(((total - np.cumsum(rising) + rising) / np.arange(len(rising), 0, -1)).max())
 
 
 @dataclass(frozen=True)
@@ -65,9 +72,10 @@ class Sample:
         blocks = self.team.gather(self.block(slice(None)))
         return blocks[0] if len(blocks) == 1 else (sparse.vstack if sparse.issparse(blocks[0]) else np.vstack)(blocks)
 
-    def gathered(self) -> tuple[np.ndarray, ...]:
-        """The sample's dense rows, codes and weights on every rank."""
-        return dense(self.joined()), *self.team.concatenate(self.codes, self.weight.astype(np.float64))
+    def gathered(self) -> "Rows":
+        """The sample's rows from every rank, for each to work on alone."""
+        codes, weight = self.team.concatenate(self.codes, self.weight.astype(np.float64))
+        return Rows.of(self.joined(), codes, weight, 0, self.team.alone(), self.source.n_classes)
 
 
 @dataclass(frozen=True)
@@ -118,6 +126,13 @@ class Rows:
         """The same labelled rows with other weights, dealt to groups afresh."""
         return Rows.of(self.X, self.codes, weight, self.seed - self.team.rank, self.team, self.n_classes)
 
+    def scaled(self, factors: np.ndarray) -> "Rows":
+        """With each row's weight times its factor. Every row stays in its group."""
+        weight = factors * (self.weight if len(self.weight) else 1.0)
+        cells, shape = self.group.astype(np.intp) * self.n_classes + self.codes, self.census.shape
+        census = np.column_stack([np.bincount(cells, each, shape[0] * shape[1]) for each in (weight > 0, weight)])
+        return dataclasses.replace(self, weight=weight, census=self.team.total(census.reshape(shape)))
+
     def pair(self, first: int, second: int) -> "Rows":
         """The rows of two of the classes, with `second` as the positive one."""
         weight = ((self.codes == first) | (self.codes == second)) & self.contains(self.group)
@@ -151,16 +166,18 @@ class Rows:
 
     @functools.cached_property
     def n_values(self) -> float:
-        """About how many values these rows store."""
+        """About how many values a fit passes over. It is the same for the dense and the sparse form of a table."""
         n_rows, n_stored = self.team.total(np.array([self.X.shape[0], self.X.size]))
-        return self.count * (1 + n_stored / n_rows)
+        n_features = self.X.shape[1]
+        return self.count * (
+            1 + (n_stored / n_rows if is_wide_and_sparse(n_features, n_stored / n_rows) else n_features)
+        )
 
     @functools.cached_property
-    def pilot(self) -> Matrix:
+    def pilot(self) -> Pilot:
         """A small sample of X's rows, from every rank."""
-        return self.sample(
-            min(max(_PILOT_VALUES * self.count / self.n_values, _LEAST_PILOT_ROWS), _PILOT_ROWS)
-        ).joined()
+        count = min(max(_PILOT_VALUES * self.count / self.n_values, _LEAST_PILOT_ROWS), _PILOT_ROWS)
+        return Pilot.of(self.sample(count).joined())
 
     @property
     def is_mixed(self) -> bool:
@@ -188,7 +205,11 @@ class Rows:
         first = round(start * len(self.groups))
         last = max(first + 1, round(stop * len(self.groups)))
         rest = np.concatenate([self.groups[:first], self.groups[last:]])
-        return dataclasses.replace(self, groups=self.groups[first:last]), dataclasses.replace(self, groups=rest)
+        return self.part(self.groups[first:last]), self.part(rest)
+
+    def part(self, groups: np.ndarray) -> "Rows":
+        """The rows of these groups."""
+        return self if groups is self.groups else dataclasses.replace(self, groups=groups)
 
     def sample(self, count: float = np.inf) -> Sample:
         """About `count` rows, or all if there are no more.
@@ -196,9 +217,7 @@ class Rows:
         Rows are drawn in proportion to weight, and each class gets an equal share, so a rare one is not lost.
         """
         counts, rate = self.class_counts, np.zeros((_N_GROUPS, self.n_classes))
-        # What the classes that are taken whole leave is shared among the others.
-        rising = np.sort(counts)
-        share = ((count - np.cumsum(rising) + rising) / np.arange(len(rising), 0, -1)).max()
+        share = class_share(counts, count)
         rate[self.groups] = np.where(share < counts, share / np.maximum(self.class_weights, 1e-300), 1e300)
 
         def draw(rows: slice) -> tuple[np.ndarray, np.ndarray]:

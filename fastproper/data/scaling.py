@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -11,15 +10,14 @@ import scipy.linalg
 from scipy import sparse
 
 from ..kernels.rows import scale_rows
-from ..kernels.sparse import column_moments
-from ..runtime.team import Team, block_rows
+from ..runtime.team import Team
 from .coordinates import Coordinates
 from .halves import HalfTiles
 from .operator import Operator, Rotation
 from .rows import Rows, Sample
-from .sparse import SparseRows
-from .spreads import Spreads, bulk_spreads, standardised
-from .storage import rows_per_block
+from .sparse import SparseRows, sparse_loader
+from .spreads import TAMED, Spreads, standardised
+from .storage import Matrix, rows_per_block
 from .tiles import Tiles, room_beside
 
 _MAX_AXES = 32
@@ -32,8 +30,6 @@ _SAMPLE_ROWS = 20_000
 _LEAST_REST = 0.03
 # Columns in a thread's share of a rotation.
 _COLUMN_BLOCK = 1 << 15
-# Sparse columns are not centred, so float32 cannot resolve a variance below this share of the mean square.
-_CONSTANT = 1e-12
 
 
 @dataclass(frozen=True)
@@ -46,6 +42,7 @@ class Scaling(Coordinates):
 
     columns: np.ndarray
     spreads: Spreads
+    deviations: np.ndarray
     # The mean of a stored row, what it is multiplied by to give u, and the axes as columns.
     shift: np.ndarray
     units: np.ndarray
@@ -102,37 +99,36 @@ class Scaling(Coordinates):
 
     def to_user(self, plane: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         stored, coef = self._stored(plane), np.zeros((len(self.mean), *plane.shape[1:]))
-        coef[self.columns] = _scaled(stored[:-1], self.spreads.factor)
-        return coef, stored[-1] - self.spreads.centre @ coef[self.columns]
+        coef[self.columns] = _scaled(stored[:-1], 1 / self.spreads.spread[self.columns])
+        return coef, stored[-1] - self.spreads.centre @ coef
 
     def _rotation(self, team: Team) -> Rotation:
         return Rotation(self.size, *(functools.partial(each, team=team) for each in (self._stored, self._rotated)))
+
+    def in_units(self, units: np.ndarray, rows: Rows) -> "Scaling":
+        deviation = self.deviations[self.columns]
+        units = units[self.columns] * (deviation > 0)
+        variances = np.where(deviation > 0, (units * deviation) ** 2, 1.0)
+        plain = dataclasses.replace(self, units=units, axes=np.empty((len(units), 0)), variances=variances)
+        return rows.team.share(_with_axes(plain, rows))
 
     def turned(self, operator: Operator, sample: Sample) -> Operator:
         return operator.turned(self._rotation(sample.team))
 
     def operator(self, sample: Sample, halved: bool = False) -> Operator:
-        X, (centre, _), factor = sample.source.X, self.spreads, self.spreads.factor
-        shape, rotation = (len(sample), len(self.columns) + 1), self._rotation(sample.team)
+        X, team, rotation = sample.source.X, sample.team, self._rotation(sample.team)
+        if sparse.issparse(X):
+            return SparseRows.of(sample, self.spreads, self.columns, rotation)
+        load, shape = _loader(sample, self.spreads, self.columns), (len(sample), len(self.columns) + 1)
+        return (HalfTiles if halved else Tiles)(load, shape, team, rotation, room_beside(X))
 
-        def load_dense(rows: slice) -> np.ndarray:
-            return standardised(X, centre, factor, np.float32, sample.index[rows])
 
-        if not sparse.issparse(X):
-            return (HalfTiles if halved else Tiles)(load_dense, shape, sample.team, rotation, room_beside(X))
-
-        # Where each of X's columns goes, and what it is multiplied by. One that is left out adds zeros to the first.
-        places, factors = np.zeros(X.shape[1], X.indices.dtype), np.zeros(X.shape[1])
-        places[self.columns], factors[self.columns] = np.arange(len(self.columns)), factor
-
-        def load(rows: slice) -> sparse.csr_array:
-            block = sample.block(rows)
-            data = (block.data * factors.take(block.indices)).astype(np.float32)
-            return sparse.csr_array(
-                (data, places.take(block.indices), block.indptr), (block.shape[0], len(self.columns))
-            )
-
-        return SparseRows(load, shape, X.nnz / max(X.shape[0], 1), sample.team, rotation)
+def _loader(sample: Sample, spreads: Spreads, columns: np.ndarray) -> Callable[[slice], Matrix]:
+    """Gives blocks of the stored rows, which are dense or sparse as X is."""
+    X, factor = sample.source.X, spreads.factor
+    if sparse.issparse(X):
+        return sparse_loader(sample, spreads, columns)
+    return lambda rows: standardised(X, spreads.centre, factor, np.float32, sample.index[rows], TAMED)
 
 
 def _scaled(values: np.ndarray, factors: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
@@ -144,73 +140,43 @@ def _scaled(values: np.ndarray, factors: np.ndarray, out: np.ndarray | None = No
     return out
 
 
-def fit_scaling(rows: Rows) -> Scaling:
+def fit_scaling(rows: Rows, spreads: Spreads) -> Scaling:
     """Coordinates whose ridge sees columns of unit variance."""
     with rows.team.stage("whitening"):
-        columns, spreads, shift, deviation = _sparse_moments(rows) if sparse.issparse(rows.X) else _dense_moments(rows)
-        varies, mean = deviation > 0, np.zeros(rows.X.shape[1])
-        units = np.divide(1, deviation, out=np.zeros(len(columns)), where=varies)
-        mean[columns] = spreads.centre + shift * np.where(varies, spreads.spread, 0.0)
-        plain = Scaling(columns, spreads, shift, units, np.empty((len(columns), 0)), np.ones(len(columns)), mean)
+        is_stored = np.ones(rows.X.shape[1], bool)
+        if sparse.issparse(rows.X):
+            is_stored[1:] = np.isfinite(spreads.spread[1:])  # keeping the first spares a special case
+        columns, (means, deviations) = np.flatnonzero(is_stored), np.zeros((2, len(is_stored)))
+        means[columns], deviations[columns] = shift, deviation = _moments(rows.sample(), spreads, columns)
+        units, no_axes = (
+            np.divide(1, deviation, out=np.zeros(len(columns)), where=deviation > 0),
+            np.empty((len(columns), 0)),
+        )
+        plain = Scaling(columns, spreads, deviations, shift, units, no_axes, np.ones(len(columns)), spreads.row(means))
         return rows.team.share(_with_axes(plain, rows))
 
 
-def in_common_units(scaling: Scaling, rows: Rows) -> Scaling:
-    """Its rival, whose ridge sees the columns in one unit, with variances that average 1."""
-    varies, spread = scaling.units > 0, scaling.spreads.spread
-    deviation = np.divide(1, scaling.units, out=np.zeros(len(varies)), where=varies)
-    units = np.where(varies, spread, 0.0) / spread[varies].max()
-    units /= np.sqrt(np.mean((units * deviation)[varies] ** 2))
-    variances = np.where(varies, (units * deviation) ** 2, 1.0)
-    plain = dataclasses.replace(scaling, units=units, axes=np.empty((len(units), 0)), variances=variances)
-    return rows.team.share(_with_axes(plain, rows))
-
-
-def _dense_moments(rows: Rows) -> tuple[np.ndarray, Spreads, np.ndarray, np.ndarray]:
-    """Every column, its spread, and its mean and standard deviation once `standardised`."""
-    spreads, sample = bulk_spreads(rows), rows.sample()
+def _moments(sample: Sample, spreads: Spreads, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and the standard deviation of each stored column."""
+    load, rows = _loader(sample, spreads, columns), sample.source
 
     def work(some: slice) -> np.ndarray:
-        standard = standardised(rows.X, spreads.centre, spreads.factor, np.float32, sample.index[some])
-        weight = sample.weight[some]
-        return np.array([weight * standard[:, -1] @ standard, weight @ np.square(standard)], np.float64)
+        block, weight = load(some), sample.weight[some]
+        if sparse.issparse(block):
+            multiples, squares = block.data[block.indptr[1:] - 1], block.copy()
+            squares.data **= 2
+        else:
+            multiples, squares = block[:, -1], np.square(block)
+        return np.array([weight * multiples @ block, weight @ squares], np.float64)
 
-    first, second = rows.team.sum(work, len(sample), block_rows(rows.X.shape[1], 32)) / rows.total_weight
+    first, second = rows.team.sum(work, len(sample), rows_per_block(rows.X, summed=True)) / rows.total_weight
     shift = first[:-1] / first[-1]
-    return np.arange(len(shift)), spreads, shift, np.sqrt(np.maximum(second[:-1] - first[-1] * shift**2, 0))
-
-
-def _sparse_moments(rows: Rows) -> tuple[np.ndarray, Spreads, np.ndarray, np.ndarray]:
-    """The same for the columns that vary. They are not centred, and their spread is their root mean square."""
-    X = rows.X
-
-    def work(some: slice) -> np.ndarray:
-        sums = np.zeros((X.shape[1], 2))
-        column_moments(X.data, X.indices, X.indptr[some.start : some.stop + 1], rows.weight[some], sums)
-        return sums
-
-    # Each block sums every column, so it should hold more values than that.
-    block = max(8 * rows_per_block(X), math.ceil(4 * X.shape[1] * X.shape[0] / max(X.nnz, 1)))
-    first, second = rows.team.sum(work, X.shape[0], block).T / rows.total_weight
-    if not np.isfinite(second).all():
-        raise ValueError(f"Column {np.isfinite(second).argmin()} of X is too large to square; scale it down")
-    varies = second - first**2 > _CONSTANT * second
-    varies[0] |= not varies.any()  # keeping one column spares a special case
-    columns = np.flatnonzero(varies)
-    spread = np.sqrt(second[columns]) + 1e-300
-    shift = first[columns] / spread
-    return (
-        columns,
-        Spreads(np.zeros(len(columns)), spread),
-        shift,
-        np.sqrt(np.maximum(second[columns] / spread / spread - shift**2, 0)),
-    )
+    return shift, np.sqrt(np.maximum(second[:-1] - first[-1] * shift**2, 0))
 
 
 def _with_axes(plain: Scaling, rows: Rows) -> Scaling:
     """The top principal axes, by a few steps of block power iteration."""
-    n_values = rows.team.total(rows.X.size)
-    n_axes = int(min(_MAX_AXES, _AXES_COST * n_values / plain.rank, rows.count / 4, plain.rank / 4))
+    n_axes = int(min(_MAX_AXES, _AXES_COST * rows.n_values / plain.rank, rows.count / 4, plain.rank / 4))
     if n_axes == 0:
         return plain
     sample = rows.sample(_SAMPLE_ROWS)

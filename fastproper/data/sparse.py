@@ -2,15 +2,19 @@
 
 import math
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
 from scipy import sparse
 
 from ..kernels.lanes import SIDE
+from ..kernels.rows import standardise_sparse_rows
 from ..kernels.sparse import add_rows, score_rows
 from ..runtime.team import Team
 from .operator import TILE_ROWS, Loss, Operator, Rotation
+from .rows import Sample
+from .spreads import TAMED, Spreads
+from .storage import centred
 
 T = TypeVar("T")
 
@@ -20,8 +24,27 @@ _SHARE_VALUES = 1 << 18
 _LEAST_PER_COLUMN, _ENOUGH_PER_COLUMN, _NODE_CORES = 3, 30, 16
 
 
+def sparse_loader(
+    sample: Sample, spreads: Spreads, columns: np.ndarray, dtype: type[np.floating] = np.float32
+) -> Callable[[slice], sparse.csr_array]:
+    """Gives blocks of the sample as `standardised` would, but sparse, and with only these columns before the last."""
+    X, factor = sample.source.X, spreads.factor
+    # A column that is left out has the factor 0, and adds zeros to the first.
+    places = np.zeros(X.shape[1] + 1, X.indices.dtype)
+    places[columns], places[-1] = np.arange(len(columns)), len(columns)
+
+    def load(rows: slice) -> sparse.csr_array:
+        block = centred(sample.block(rows), spreads.centre)
+        indptr = block.indptr + np.arange(len(block.indptr), dtype=block.indptr.dtype)
+        data, indices = np.empty(indptr[-1], dtype), np.empty(indptr[-1], indptr.dtype)
+        standardise_sparse_rows(block.data, block.indices, block.indptr, factor, places, TAMED, data, indices)
+        return sparse.csr_array((data, indices, indptr), (block.shape[0], len(columns) + 1))
+
+    return load
+
+
 class SparseRows(Operator):
-    """The rows (x, 1), for the float32 CSR rows x that `load(rows)` gives."""
+    """The float32 CSR rows that `load(rows)` gives."""
 
     def __init__(
         self,
@@ -29,7 +52,7 @@ class SparseRows(Operator):
         shape: tuple[int, int],
         per_row: float,
         team: Team,
-        rotation: Rotation,
+        rotation: Rotation | np.ndarray,
     ) -> None:
         super().__init__(shape, rotation)
         self._team = team
@@ -37,6 +60,12 @@ class SparseRows(Operator):
         per_column = np.clip(shape[0] * row_cost / _NODE_CORES / shape[1], _LEAST_PER_COLUMN, _ENOUGH_PER_COLUMN)
         self._share = TILE_ROWS * math.ceil(max(_SHARE_VALUES, per_column * shape[1]) / (TILE_ROWS * row_cost))
         self._shares = team.map(load, self.n_rows, self._share)
+
+    @classmethod
+    def of(cls, sample: Sample, spreads: Spreads, columns: np.ndarray, rotation: Rotation | np.ndarray) -> Self:
+        """The rows of `sparse_loader`."""
+        X, shape = sample.source.X, (len(sample), len(columns) + 1)
+        return cls(sparse_loader(sample, spreads, columns), shape, X.nnz / max(X.shape[0], 1), sample.team, rotation)
 
     def _blocks(self, work: Callable[[sparse.csr_array, slice], T]) -> tuple[Callable[[slice], T], int, int]:
         return lambda rows: work(self._shares[rows.start // self._share], rows), self.n_rows, self._share
@@ -82,7 +111,6 @@ def _scores(X: sparse.csr_array, is_heeded: np.ndarray, coef: np.ndarray) -> np.
 
 def _transposed(X: sparse.csr_array, is_heeded: np.ndarray, residuals: np.ndarray) -> np.ndarray:
     slopes = _in_lanes(residuals)
-    out = np.zeros((X.shape[1] + 1, slopes.shape[1]), np.float32)
+    out = np.zeros((X.shape[1], slopes.shape[1]), np.float32)
     add_rows(X.data, X.indices, X.indptr, is_heeded, slopes, out)
-    out[-1] = np.ones(len(slopes), np.float32) @ slopes
     return out

@@ -6,10 +6,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..runtime.team import block_rows
+from ..runtime.team import Team, block_rows
 
 # An ndarray, or a canonical `scipy.sparse.csr_array`, for which SciPy has no types.
 Matrix = Any
+# Full whitening costs rows times columns squared, which beyond this is more than the passes that it saves.
+MAX_WHITE_COLUMNS = 1024
+_SPARSE_SHARE, _GLANCE_ROWS = 1 / 16, 100
+_VALUES_PER_SUM = 8
 
 
 def dense(block: Matrix) -> np.ndarray:
@@ -17,23 +21,48 @@ def dense(block: Matrix) -> np.ndarray:
     return block.toarray() if sparse.issparse(block) else block
 
 
+def is_wide_and_sparse(n_features: int, per_row: float) -> bool:
+    """Whether rows with this many non-zeros are too wide to whiten, and faster to read as CSR than dense."""
+    return n_features > MAX_WHITE_COLUMNS and per_row < _SPARSE_SHARE * n_features
+
+
+def compacted(X: Matrix, team: Team) -> Matrix:
+    """X as CSR if it is wide and mostly zero, so that its dense and sparse forms are fitted alike."""
+    if sparse.issparse(X) or X.shape[1] <= MAX_WHITE_COLUMNS:
+        return X
+    some = X[:: 1 + len(X) // _GLANCE_ROWS]
+    n_stored, n_rows = team.total(np.array([np.count_nonzero(some), len(some)]))
+    if any(team.gather(is_mapped(X))) or not is_wide_and_sparse(X.shape[1], n_stored / n_rows):
+        return X
+    blocks = team.map(lambda rows: sparse.csr_array(X[rows].astype(np.float64)), len(X), 8 * rows_per_block(X))
+    return sparse.vstack(blocks, "csr")
+
+
 def is_mapped(X: Matrix) -> bool:
     """Whether X is a view of a file, which may be larger than memory."""
-    while isinstance(X, np.ndarray):
+    while hasattr(X, "base"):
         X = X.base
     return isinstance(X, mmap.mmap)
 
 
-def rows_per_block(X: Matrix) -> int:
-    """Rows in a cache-sized block of X as it is stored."""
-    return block_rows(1 + X.size // max(X.shape[0], 1))
+def centred(block: sparse.csr_array, centre: np.ndarray) -> sparse.csr_array:
+    """block - centre. A median is zero unless most of its column is stored, so this at most doubles the values."""
+    if not centre.any():
+        return block
+    return block - sparse.csr_array(np.ones((block.shape[0], 1))) @ sparse.csr_array(centre[None])
+
+
+def rows_per_block(X: Matrix, summed: bool = False) -> int:
+    """Rows in a cache-sized block of X as it is stored. If its columns are `summed`, it outweighs those sums."""
+    per_row = 1 + X.size // max(X.shape[0], 1)
+    return block_rows(per_row, _VALUES_PER_SUM * X.shape[1] // per_row if summed else 1)
 
 
 def take_rows(X: Matrix, index: np.ndarray) -> Matrix:
     """X[index], as a view where the rows are adjacent."""
     if len(index) and index[-1] - index[0] == len(index) - 1 and (np.diff(index) == 1).all():
         return X[index[0] : index[-1] + 1]
-    if sparse.issparse(X) or not X.flags.forc:
+    if not isinstance(X, np.ndarray) or not X.flags.forc:
         return X[index]
     return X.take(index, axis=0) if X.flags.c_contiguous else X.T.take(index, axis=1).T
 

@@ -39,14 +39,16 @@ def aligned(*shape: int) -> np.ndarray:
 
 
 def room_beside(X: Matrix) -> int:
-    """The `room` for tiles of X's rows."""
-    return 0 if sparse.issparse(X) or is_mapped(X) else _KEPT_BESIDE_X
+    """How many values the tiles of X's rows may keep. Sparse rows are never dense as a whole."""
+    if sparse.issparse(X):
+        return 0
+    return KEPT_VALUES if is_mapped(X) else _KEPT_BESIDE_X
 
 
 class Tiles(Operator):
     """The rows that `load(rows)` gives.
 
-    Up to KEPT_VALUES, or `room` values if that is more, they are loaded once; otherwise again on every pass.
+    Up to `room` values they are loaded once; otherwise again on every pass.
     """
 
     # The float32 words that hold one coordinate of a tile, and the kernel that scores them.
@@ -58,14 +60,14 @@ class Tiles(Operator):
         shape: tuple[int, int],
         team: Team,
         rotation: Rotation | np.ndarray | None = None,
-        room: float = 0,
+        room: float = KEPT_VALUES,
     ) -> None:
         super().__init__(shape, np.eye(shape[1], dtype=np.float32) if rotation is None else rotation)
         self._load, self._team = load, team
         self._n_tiles = -(-self.n_rows // TILE_ROWS)
         self._load_block = max(1, _LOAD_VALUES // (TILE_ROWS * self.n_coordinates))
         self.kept: np.ndarray | None = None
-        if shape[0] * shape[1] * self._n_words / TILE_ROWS <= max(KEPT_VALUES, room):
+        if shape[0] * shape[1] * self._n_words / TILE_ROWS <= room:
             kept = aligned(self._n_tiles, self.n_coordinates, self._n_words)
             team.map(lambda tiles: self._fill(tiles, kept[tiles]), self._n_tiles, self._load_block)
             self.kept = kept

@@ -1,26 +1,25 @@
 """Which coordinates suit a table, and how many of its rows they need."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from .coordinates import Coordinates
 from .rows import Rows
-from .scaling import fit_scaling, in_common_units
-from .storage import dense
+from .scaling import fit_scaling
+from .spreads import bulk_spreads
+from .storage import MAX_WHITE_COLUMNS
 from .tiles import KEPT_VALUES
 from .whitening import fit_whitening
 
-# Full whitening costs rows times columns squared, which beyond this is more than the passes that it saves.
-_MAX_WHITE_COLUMNS = 1024
-# Sparse rows are whitened in dense blocks if they have this few columns, or this share of non-zeros.
-_FEW_COLUMNS, _DENSE_ENOUGH = 128, 1 / 16
-# Columns may share a unit if there are this many, and nearly all have ranges within this factor of the median.
-_LEAST_ALIKE, _ALIKE_RANGE = 30, 10.0
-# Standard deviations within this factor of each other make the two ridges one.
-_SAME_DEVIATION = 1.5
+# Columns may share a unit if there are this many, and most have spreads within this factor of the median.
+_LEAST_ALIKE, _MOST, _ALIKE_RANGE = 30, 0.9, 10.0
+# Variances that differ by less than this share of their mean make the two ridges one.
+_SAME_VARIANCE = 0.25
+# A skewed column's spread is divided by the first, and the ridge sees its standard deviation as the second.
+_SKEW_NARROWING, _SKEW_UNITS = 6.0, 10.0
 # Rows for each weight. At the first figure sampling noise costs about 0.02 points; down to the
 # second, fewer are used rather than streaming them from X on every pass.
 _ENOUGH_ROWS, _FEWEST_ROWS = 10_000, 3000
@@ -33,17 +32,29 @@ class Views(NamedTuple):
     rival: Callable[[], Coordinates] | None = None
 
 
-def fit_views(rows: Rows, common: bool = True) -> Views:
+def fit_views(rows: Rows, common: bool = True, skewed: Sequence[int] | np.ndarray = ()) -> Views:
     """Coordinates whose ridge sees standardised columns; and with `common`, if they may share a unit, a rival that
     keeps it. Standardising magnifies rare words and border pixels.
+
+    The tail of a `skewed` column counts as wild, and the ridge spares that column.
     """
-    n_features, has_rival = rows.X.shape[1], common and _share_a_unit(rows)
-    is_dense = n_features <= _FEW_COLUMNS or rows.n_values >= _DENSE_ENOUGH * rows.count * n_features
-    if is_dense and n_features <= min(_MAX_WHITE_COLUMNS, max(rows.count / 2, _LEAST_ALIKE)):
-        whitening = fit_whitening(rows, count=enough_rows(rows, n_features + 1))
-        return Views(whitening, whitening.in_common_units if has_rival else None)
-    scaling = fit_scaling(rows)
-    return Views(scaling, functools.partial(in_common_units, scaling, rows) if has_rival else None)
+    n_features, skewed = rows.X.shape[1], list(skewed)
+    with rows.team.stage("whitening"):
+        spreads = bulk_spreads(rows)
+        spreads.spread[skewed] /= _SKEW_NARROWING
+        if n_features <= min(MAX_WHITE_COLUMNS, max(rows.count / 2, _LEAST_ALIKE)):
+            first: Coordinates = fit_whitening(rows, spreads, enough_rows(rows, n_features + 1))
+        else:
+            first = fit_scaling(rows, spreads)
+        standard = 1 / np.where(first.deviations > 0, first.deviations, 1.0)
+
+        def in_units(units: np.ndarray) -> Coordinates:
+            units[skewed] = _SKEW_UNITS * standard[skewed]
+            return first.in_units(units, rows)
+
+        shared = rows.team.share(_common_units(first)) if common else None
+        rival = None if shared is None else functools.partial(in_units, shared)
+        return Views(in_units(standard.copy()) if skewed else first, rival)
 
 
 def enough_rows(rows: Rows, size: int) -> float:
@@ -52,15 +63,19 @@ def enough_rows(rows: Rows, size: int) -> float:
     return min(rows.count, max(_FEWEST_ROWS * n_weights, min(0.95 * KEPT_VALUES / size, _ENOUGH_ROWS * n_weights)))
 
 
-def _share_a_unit(rows: Rows) -> bool:
-    """Whether the columns' ranges are alike, though their deviations are not."""
-    if rows.X.shape[1] < _LEAST_ALIKE:
-        return False
-    X = rows.pilot.astype(np.float64)
-    ranges = dense(X.max(axis=0)).ravel() - dense(X.min(axis=0)).ravel()
-    varying = np.flatnonzero(ranges)
-    if len(varying) < _LEAST_ALIKE or np.quantile(ranges[varying], 0.99) > _ALIKE_RANGE * np.median(ranges[varying]):
-        return False
-    X = X[:, varying] / ranges.max()
-    least, most = np.quantile((X * X).mean(axis=0) - X.mean(axis=0) ** 2, [0.05, 0.95])
-    return rows.team.share(bool(most > _SAME_DEVIATION**2 * least))
+def _common_units(coordinates: Coordinates) -> np.ndarray | None:
+    """Each column's spread in a unit that nearly all share, if there is one and their variances differ in it.
+
+    The variances then average 1. A column that seems to have a unit of its own gets the usual spread.
+    """
+    varies = coordinates.deviations > 0
+    if varies.sum() < _LEAST_ALIKE:
+        return None
+    logarithms = np.log(coordinates.spreads.spread)
+    logarithms -= np.median(logarithms[varies])
+    is_alike = np.abs(logarithms) < np.log(_ALIKE_RANGE)
+    units = np.exp(np.where(is_alike, logarithms, 0.0))
+    variances = (units * coordinates.deviations)[varies] ** 2
+    if is_alike[varies].mean() < _MOST or variances.std() < _SAME_VARIANCE * variances.mean():
+        return None
+    return units / np.sqrt(variances.mean())

@@ -4,6 +4,7 @@ import dataclasses
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from ..limits import MAX_MATRIX_SIDE, check_limit
 from .axes import FLOAT32_VARIANCE, Axes, own_axes, principal_axes
@@ -11,16 +12,20 @@ from .coordinates import Coordinates
 from .halves import HalfTiles
 from .operator import Operator
 from .rows import Rows, Sample
-from .spreads import Spreads, bulk_spreads, standardised
+from .sparse import SparseRows
+from .spreads import TAMED, Spreads, bulk_spreads, standardised
 from .tiles import Tiles, room_beside
+
+# Sparse rows are float32 before their rotation, which blurs a direction of this variance by a few thousandths.
+_SPARSE_VARIANCE = 1e-9
 
 
 @dataclass(frozen=True)
 class Whitening(Coordinates):
     """Exactly white coordinates, from a square rotation. Its operator shrinks each row that has a wild value."""
 
-    centre: np.ndarray
-    factor: np.ndarray
+    spreads: Spreads
+    deviations: np.ndarray
     # (size, n_features + 1): from `standardised` rows to positive multiples of (z, 1).
     rotation: np.ndarray
     variances: np.ndarray
@@ -37,37 +42,42 @@ class Whitening(Coordinates):
         """This map followed by (z, 1) -> matrix @ (z, 1), under a ridge that treats the new coordinates alike."""
         rotation = matrix @ self.rotation
         shift = np.linalg.lstsq(rotation[:-1, :-1], -rotation[:-1, -1])[0]
-        mean = self.centre + np.divide(shift, self.factor, out=np.zeros(len(shift)), where=self.factor > 0)
-        return dataclasses.replace(self, rotation=rotation, variances=np.ones(self.rank), mean=mean)
+        return dataclasses.replace(self, rotation=rotation, variances=np.ones(self.rank), mean=self.spreads.row(shift))
 
     def with_even_ridge(self) -> "Whitening":
         """The same map, under a ridge that treats fine directions like any other."""
         return dataclasses.replace(self, variances=np.ones(self.rank))
 
-    def in_common_units(self) -> "Whitening":
-        """The same map, turned so that its ridge sees the columns in one unit, with variances that average 1."""
-        coef = self.rotation[:-1, :-1] * (self.factor / self.factor.max())
+    def in_units(self, units: np.ndarray, rows: Rows) -> "Whitening":
+        coef = self.rotation[:-1, :-1] / units
         penalties, turn = np.linalg.eigh(coef @ coef.T)
         variances = 1 / np.maximum(penalties, 1e-12 * penalties[-1])
         rotation = np.vstack([turn.T @ self.rotation[:-1], self.rotation[-1:]])
-        return dataclasses.replace(self, rotation=rotation, variances=variances / variances.mean())
+        return dataclasses.replace(self, rotation=rotation, variances=variances)
 
     def to_user(self, plane: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         standard = (plane.T @ self.rotation).T / self.rotation[-1, -1]
-        coef = (standard[:-1].T * self.factor).T
-        return coef, standard[-1] - self.centre @ coef
+        coef = (standard[:-1].T * self.spreads.factor).T
+        return coef, standard[-1] - self.spreads.centre @ coef
 
-    def operator(self, sample: Sample, halved: bool = False) -> Tiles:
-        X, room = sample.source.X, room_beside(sample.source.X)
+    def operator(self, sample: Sample, halved: bool = False) -> Operator:
+        X = sample.source.X
+        if sparse.issparse(X) and self.finest > _SPARSE_VARIANCE:
+            return SparseRows.of(sample, self.spreads, np.arange(X.shape[1]), self.rotation)
+        return self.tiles(sample, halved)
+
+    def tiles(self, sample: Sample, halved: bool = False) -> Tiles:
+        """`operator`, as dense rows."""
+        X, team, (centre, _), factor = sample.source.X, sample.team, self.spreads, self.spreads.factor
+        shape, room = (len(sample), len(centre) + 1), room_beside(X)
 
         def load(rows: slice) -> np.ndarray:
-            return standardised(X, self.centre, self.factor, self.dtype, sample.index[rows])
+            return standardised(X, centre, factor, self.dtype, sample.index[rows], TAMED)
 
         if self.dtype is np.float32:
-            kind = HalfTiles if halved else Tiles
-            return kind(load, (len(sample), len(self.centre) + 1), sample.team, self.rotation, room)
+            return (HalfTiles if halved else Tiles)(load, shape, team, self.rotation, room)
         # Fine directions would be lost in float32 before the rotation.
-        return Tiles(lambda rows: load(rows) @ self.rotation.T, (len(sample), self.size), sample.team, room=room)
+        return Tiles(lambda rows: load(rows) @ self.rotation.T, (len(sample), self.size), team, room=room)
 
     def turned(self, operator: Operator, sample: Sample) -> Operator:
         return operator.turned(self.rotation) if self.dtype is np.float32 else self.operator(sample)
@@ -88,12 +98,11 @@ def fit_whitening(rows: Rows, spreads: Spreads | None = None, count: float | Non
 
 
 def _whitening(spreads: Spreads, axes: Axes) -> Whitening:
-    centre, factor = spreads.centre, spreads.factor
+    centre = spreads.centre
     if len(axes.variances) == 0:  # every column is constant: one coordinate that is always zero spares a special case
-        return Whitening(centre, factor, np.outer([0, 1], np.append(0 * centre, 1)), np.ones(1), 1.0, centre)
+        return Whitening(spreads, axes.scale, np.outer([0, 1], np.append(0 * centre, 1)), np.ones(1), 1.0, centre)
     variances = axes.variances[::-1].copy()
     rotation = np.zeros((len(variances) + 1, len(centre) + 1))
     rotation[:-1] = axes.projection()[::-1] / np.sqrt(variances)[:, None]
     rotation[-1, -1] = 1 / np.sqrt(axes.mass)
-    mean = centre + np.divide(axes.mean, factor, out=np.zeros(len(centre)), where=factor > 0)
-    return Whitening(centre, factor, rotation, variances, float(variances.min()), mean)
+    return Whitening(spreads, axes.scale, rotation, variances, float(variances.min()), spreads.row(axes.mean))

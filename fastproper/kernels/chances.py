@@ -12,9 +12,15 @@ LEAST_EXPONENT = -60.0
 
 @kernel
 def shift_logits(
-    scores: np.ndarray, slope: float, offsets: np.ndarray, logits: np.ndarray, plain: np.ndarray, predicted: np.ndarray
+    scores: np.ndarray,
+    slope: float,
+    unit: float,
+    offsets: np.ndarray,
+    logits: np.ndarray,
+    plain: np.ndarray,
+    predicted: np.ndarray,
 ) -> None:
-    """logits = slope * scores + offsets and plain = scores, each less its row's largest; and the first best class."""
+    """logits = slope * scores + offsets and plain = scores / unit, each less its row's largest; and the best class."""
     n_classes, n_rows = scores.shape
     top, highest = np.empty(n_rows), np.empty(n_rows)
     for i in range(n_rows):
@@ -29,7 +35,7 @@ def shift_logits(
     for k in range(n_classes):
         for i in range(n_rows):
             logits[k, i] = max(logits[k, i] - highest[i], LEAST_EXPONENT)
-            plain[k, i] = max(LEAST_EXPONENT, scores[k, i] - top[i]) if scores[k, i] < top[i] else 0.0
+            plain[k, i] = max(LEAST_EXPONENT, (scores[k, i] - top[i]) / unit) if scores[k, i] < top[i] else 0.0
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..runtime.jit import inline, kernel, plain_kernel
+from ..runtime.jit import formula, inline, kernel, plain_kernel
 from .lanes import prefetch
 
 # Multiples of the golden ratio fill every interval as evenly as possible. `_GOLDEN` is the step times 2^64.
@@ -106,19 +106,58 @@ def standardise_columns(
                 is_wild[i] |= abs(out[i, j]) >= FENCE
 
 
+@formula
+def shrinkage(largest: float, wildest: float) -> float:
+    """What multiplies a row whose largest entry is this far out. That keeps its side of every halfspace.
+
+    Past FENCE, the farther out the entry was the less far it ends up, down to `wildest`.
+    """
+    return max(FENCE * FENCE / largest, wildest) / largest if largest > FENCE else 1.0
+
+
 @kernel
 def shrink_rows(
-    X: np.ndarray, index: np.ndarray, centre: np.ndarray, factor: np.ndarray, out: np.ndarray, is_wild: np.ndarray
+    X: np.ndarray,
+    index: np.ndarray,
+    centre: np.ndarray,
+    factor: np.ndarray,
+    out: np.ndarray,
+    is_wild: np.ndarray,
+    wildest: float,
 ) -> None:
-    """Shrink each wild row as a whole until no entry is beyond FENCE, which keeps its side of every halfspace."""
+    """Write each wild row again, times its `shrinkage`."""
     for i in range(len(index)):
         if is_wild[i]:
             row, largest = np.uint64(index[i]), FENCE
             for j in range(len(centre)):
                 largest = max(largest, min(abs((X[row, j] - centre[j]) * factor[j]), 1e300))
-            out[i, len(centre)] = shrink = FENCE / largest
+            out[i, len(centre)] = shrink = shrinkage(largest, wildest)
             for j in range(len(centre)):
                 out[i, j] = max(-1e300, min((X[row, j] - centre[j]) * factor[j], 1e300)) * shrink
+
+
+@kernel
+def standardise_sparse_rows(
+    data: np.ndarray,
+    indices: np.ndarray,
+    indptr: np.ndarray,
+    factor: np.ndarray,
+    places: np.ndarray,
+    wildest: float,
+    out_data: np.ndarray,
+    out_indices: np.ndarray,
+) -> None:
+    """The CSR rows (x * factor, 1), each times its `shrinkage`, with column j at places[j] and the 1 at places[-1]."""
+    for i in range(len(indptr) - 1):
+        start, stop, largest = np.uint64(indptr[i]), np.uint64(indptr[i + 1]), 0.0
+        for p in range(start, stop):
+            largest = max(largest, min(abs(data[p] * factor[np.uint64(indices[p])]), 1e300))
+        shrink, ahead = shrinkage(largest, wildest), np.uint64(i)
+        for p in range(start, stop):
+            column = np.uint64(indices[p])
+            out_data[p + ahead] = max(-1e300, min(data[p] * factor[column], 1e300)) * shrink
+            out_indices[p + ahead] = places[column]
+        out_data[stop + ahead], out_indices[stop + ahead] = shrink, places[-1]
 
 
 @plain_kernel

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..runtime.jit import formula, kernel, plain_kernel
-from .lanes import SIDE, add_scaled, load, prefetch, store
+from .lanes import SIDE, add_scaled, load, prefetch, store, zeros
 
 # If there are more weights than the cache holds, a column's are asked for this many values before they are used.
 _CACHED_WEIGHTS, _AHEAD = 1 << 19, np.uint64(64)
@@ -15,40 +15,24 @@ def _ask_ahead(weights: np.ndarray, indices: np.ndarray, p: int, lane: int) -> N
         prefetch(weights, indices[min(p + _AHEAD, np.uint64(len(indices) - 1))] * weights.shape[1] + lane)
 
 
-@kernel
-def column_moments(
-    data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, weight: np.ndarray, out: np.ndarray
-) -> None:
-    """For each column, out gains the weighted sum of its values, of any type, and of their squares.
-
-    An empty `weight` means ones.
-    """
-    for i in range(len(indptr) - 1):
-        w = weight[i] if len(weight) else 1.0
-        for p in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
-            value, column = np.float64(data[p]), np.uint64(indices[p])
-            out[column, 0] += w * value
-            out[column, 1] += w * value * value
-
-
 # Vector gathers, which reordered sums would invite, are slower than plain loads.
 @kernel
 def score_rows(
     data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, is_heeded: np.ndarray, coef: np.ndarray, out: np.ndarray
 ) -> None:
-    """out = (rows, 1) @ coef, where a row that is not heeded counts as empty."""
-    last, n_lanes = len(coef) - 1, coef.shape[1]
+    """out = rows @ coef, where a row that is not heeded counts as empty."""
+    n_lanes = coef.shape[1]
     for i in range(len(out)):
         start = np.uint64(indptr[i])
         stop = np.uint64(indptr[i + 1]) if is_heeded[i] else start
         if n_lanes == 1:
-            score = coef[last, 0]
+            score = np.float32(0.0)
             for p in range(start, stop):
                 _ask_ahead(coef, indices, p, 0)
                 score += data[p] * coef[np.uint64(indices[p]), 0]
             out[i, 0] = score
         for k in range(0, n_lanes - 1, SIDE):
-            scores = load(coef, last * n_lanes + k, SIDE)
+            scores = zeros(SIDE)
             for p in range(start, stop):
                 _ask_ahead(coef, indices, p, k + SIDE - 1)
                 scores = add_scaled(data, p, load(coef, indices[p] * n_lanes + k, SIDE), scores)

@@ -1,41 +1,47 @@
 """Probabilities from held-out scores s: P(true class) = softmax(slope s + offsets), and then a flip of the label.
 
-The flips also absorb the rows that no linear model explains, so only their product is a calibrated probability.
+A steeper slope with flips fits a logistic curve almost as well as the truth, so flips must raise the likelihood by
+more than chance would. They also absorb the rows that no linear model explains.
 """
 
+import dataclasses
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from ..data.margins import predicted_codes
+from ..data.rows import class_share
 from ..kernels.chances import LEAST_EXPONENT, level_chances, shift_logits
 
-# Steps, and the most rows of a class. Probabilities need few of either; the split between slope and flips needs more.
-_QUICK, _THOROUGH = (10, 3000), (200, 10_000)
+# Steps, and the most rows for each class. Probabilities need few of either; the flip rates need more.
+_QUICK, _THOROUGH = (12, 3000), (200, 10_000)
 # In nats over all rows: a step that gains less is the last.
 _LEAST_GAIN = 0.02
 # Scores that are enough to fit on, if they leave each class this many rows.
-_ENOUGH_SCORES, _LEAST_ROWS_PER_CLASS = 300_000, 3
-_FIRST_SLOPE, _FIRST_FLIPS = 2.0, 0.08
+_ENOUGH_SCORES, _LEAST_ROWS_PER_CLASS = 300_000, 5
+_FIRST_FLIPS = 0.08
 # EM creeps along the valley where slope and flips trade off, so a step that keeps its way gains this share of the last.
 _MOMENTUM = 0.7
-_PILOT_ROWS = 200
-# Keeps the slope and offsets finite where no held-out row is wrong.
-_PRIOR = 0.01
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """`flip_rates[i, j]` is P(recorded = j | true = i)."""
+    """`flip_rates[i, j]` is P(recorded = j | true = i). Scores of about `unit` are usual."""
 
     slope: float
     offsets: np.ndarray
     flip_rates: np.ndarray
+    unit: float = 1.0
 
     @classmethod
     def certain(cls, n_classes: int) -> "Calibration":
         """For a constant classifier, whose scores are 1 and -1."""
         return cls(40.0, np.zeros(n_classes), np.eye(n_classes))
+
+    def in_log_odds(self, shifts: np.ndarray) -> "Calibration":
+        """The same probabilities, from the scores slope * (s + shifts), with one shift for each class."""
+        return Calibration(1.0, self.offsets - self.slope * shifts, self.flip_rates, self.slope)
 
     def true_chances(self, scores: np.ndarray) -> np.ndarray:
         """P(true class), before the recorded label is seen."""
@@ -46,7 +52,7 @@ class Calibration:
         by_class = np.multiply.outer([-0.5, 0.5], scores) if scores.ndim == 1 else np.ascontiguousarray(scores.T)
         logits, plain = np.empty(by_class.shape), np.empty(by_class.shape, np.float32)
         predicted, out = np.empty(len(scores), np.int64), np.empty(by_class.shape[::-1]) if out is None else out
-        shift_logits(by_class, float(self.slope), self.offsets, logits, plain, predicted)
+        shift_logits(by_class, float(self.slope), float(self.unit), self.offsets, logits, plain, predicted)
         if scores.ndim == 1:
             predicted[:] = predicted_codes(scores)  # a tie goes to the second class
         level_chances(self.flip_rates.T @ np.exp(logits, out=logits), np.exp(plain, out=plain), predicted, out)
@@ -66,49 +72,86 @@ def _softmax(logits: np.ndarray) -> np.ndarray:
     return logits
 
 
+class _Held(NamedTuple):
+    """Held-out rows sorted by class, with float32 scores of shape (class, row)."""
+
+    scores: np.ndarray
+    codes: np.ndarray
+    weight: np.ndarray
+
+
 def calibrate(scores: np.ndarray, codes: np.ndarray, weight: np.ndarray, thorough: bool = False) -> Calibration:
-    """Raise the likelihood of the recorded labels by EM, with a Newton step for the slope and offsets."""
+    """The likeliest calibration without flips; or with them, if the labels are then clearly likelier."""
     n_classes = 2 if scores.ndim == 1 else scores.shape[1]
     n_steps, most = _THOROUGH if thorough else _QUICK
-    kept, weight = _thinned(codes, weight, n_classes, most)
-    codes, (standard, centre, unit) = codes[kept], _standardised(_by_class(scores[kept]))
-    present, firsts = np.unique(codes, return_index=True)
     shares = (np.bincount(codes, weight, n_classes) + 1) / (weight.sum() + n_classes)
-    slope, offsets = _FIRST_SLOPE, np.log(shares)
-    flip_rates = (1 - _FIRST_FLIPS) * np.eye(n_classes) + _FIRST_FLIPS * shares
-    counts, last, last_move = np.zeros((n_classes, n_classes)), -np.inf, np.zeros(n_classes + 1)
+    n_rows = n_classes * min(max(_ENOUGH_SCORES // n_classes**2, _LEAST_ROWS_PER_CLASS), most)
+    kept, weight = _thinned(codes, weight, n_classes, n_rows)
+    standard, unit = _standardised(_by_class(scores[kept]))
+    held = _Held(standard, codes[kept], weight)
+
+    def start(slope: float, offsets: np.ndarray, flips: float) -> Calibration:
+        return Calibration(slope, offsets, (1 - flips) * np.eye(n_classes) + flips * shares)
+
+    # So few flips that these rows could not show them. They bound the pull of a wild row.
+    unseen = 2 / (len(codes) + 10)
+    plain, plain_fit = _raise_likelihood(held, start(1.0, np.zeros(n_classes), unseen), n_steps, False)
+    flipped, flipped_fit = _raise_likelihood(held, start(2 * plain.slope, plain.offsets, _FIRST_FLIPS), n_steps, True)
+    # Chance gains about half a nat for each rate, and unequal weights magnify that.
+    is_shown = flipped_fit - plain_fit > (n_classes + 2) * (weight @ weight) / weight.sum()
+    # Flips that are not shown keep their pattern, which still says which labels to doubt first.
+    share = min(1.0, unseen / max(1 - shares @ flipped.flip_rates.diagonal(), 1e-300) / 2)
+    faint = (1 - share) * plain.flip_rates + share * flipped.flip_rates
+    best = flipped if is_shown else dataclasses.replace(plain, flip_rates=faint)
+    return dataclasses.replace(best, slope=float(best.slope / unit))
+
+
+def _raise_likelihood(held: _Held, start: Calibration, n_steps: int, frees_flips: bool) -> tuple[Calibration, float]:
+    """EM, with a Newton step for the slope and offsets. Returns the best step and its log posterior.
+
+    The prior keeps the slope finite where no held-out row is wrong, and the offset of a class that has none.
+    """
+    (scores, codes, weight), slope, offsets, flip_rates = held, start.slope, start.offsets, start.flip_rates
+    present, firsts = np.unique(codes, return_index=True)
+    counts, last, last_move, best = np.zeros(flip_rates.shape), -np.inf, np.zeros(len(scores) + 1), (start, -np.inf)
     for _ in range(n_steps):
-        prior = _softmax(np.float32(slope) * standard + offsets.astype(np.float32)[:, None])
+        prior = _softmax(np.float32(slope) * scores + offsets.astype(np.float32)[:, None])
         posterior = prior * flip_rates.astype(np.float32).take(codes, axis=1)
         likelihood = posterior.sum(axis=0)
-        total = float(weight @ np.log(likelihood, dtype=np.float64))
+        total = float(weight @ np.log(likelihood, dtype=np.float64)) - np.log1p(slope) - offsets @ offsets / 2
+        if total > best[1]:
+            best = Calibration(slope, offsets, flip_rates), total
         if abs(total - last) < _LEAST_GAIN:
             break
         posterior *= weight / likelihood
-        counts[:, present], last = np.add.reduceat(posterior, firsts, axis=1), total
-        flip_rates, move = _flip_rates(counts), _newton_move(standard, prior, posterior, weight)
-        if move @ last_move > 0:
-            move += _MOMENTUM * last_move
+        gradient, hessian = _softmax_derivatives(scores, prior, posterior, weight)
+        curvature = np.append(1 / (1 + slope) ** 2, np.ones(len(offsets))) + 1e-6 * hessian.diagonal()
+        move, last = (
+            np.linalg.solve(hessian + np.diag(curvature), gradient - np.append(1 / (1 + slope), offsets)),
+            total,
+        )
+        if frees_flips:
+            counts[:, present] = np.add.reduceat(posterior, firsts, axis=1)
+            flip_rates = _flip_rates(counts)
+            move += _MOMENTUM * last_move * (move @ last_move > 0)
         # Far from the optimum a whole step overshoots. This also keeps the slope positive.
-        move /= max(1.0, abs(move[0]) / (0.6 * slope), np.abs(move[1:]).max() / max(2.0, slope))
+        move /= max(1.0, -move[0] / (0.6 * slope), move[0] / (2 * slope), np.abs(move[1:]).max() / max(2.0, slope))
         slope, offsets, last_move = slope + move[0], offsets + move[1:], move
-    return Calibration(float(slope / unit), offsets - slope * centre / unit, flip_rates)
+    return best
 
 
-def _standardised(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-    """Float32 scores, less each class's centre and over one unit. Quantiles, since a wild row has wild scores."""
-    some = scores[:, :: 1 + scores.shape[1] // _PILOT_ROWS]
-    centre = np.median(some, axis=1)
-    distances = np.abs(some - centre[:, None])
-    unit = float(np.quantile(distances[distances > 0], 0.68)) if distances.any() else 1.0
-    return np.clip((scores - centre[:, None]) / unit, -1e4, 1e4).astype(np.float32), centre, unit
+def _standardised(scores: np.ndarray) -> tuple[np.ndarray, float]:
+    """Float32 scores less each row's best, in a unit: the median lead of the best class over the next."""
+    scores = scores - scores.max(axis=0)
+    leads = -np.partition(scores, -2, axis=0)[-2]
+    unit = float(np.median(leads[leads > 0])) if leads.any() else 1.0
+    return np.maximum(scores / unit, -1e4).astype(np.float32), unit
 
 
-def _thinned(codes: np.ndarray, weight: np.ndarray, n_classes: int, most: int) -> tuple[np.ndarray, np.ndarray]:
-    """Rows sorted by class, with the large classes cut short; and weights that make up for the cut."""
+def _thinned(codes: np.ndarray, weight: np.ndarray, n_classes: int, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """About this many rows sorted by class, with the large classes cut short; and weights that make up for the cut."""
     order, counts = np.argsort(codes, kind="stable"), np.bincount(codes, minlength=n_classes)
-    most = min(max(_ENOUGH_SCORES // n_classes**2, _LEAST_ROWS_PER_CLASS), most)
-    strides = np.maximum(-(-counts // most), 1)
+    strides = np.maximum(np.ceil(counts / class_share(counts, n_rows)), 1).astype(np.intp)
     kept = np.concatenate([rows[::stride] for rows, stride in zip(np.split(order, np.cumsum(counts)), strides)])
     return kept, (weight[kept] * strides[codes[kept]]).astype(np.float32)
 
@@ -127,8 +170,10 @@ def _flip_rates(counts: np.ndarray) -> np.ndarray:
     return (counts + strength * plain) / (totals + strength)
 
 
-def _newton_move(scores: np.ndarray, prior: np.ndarray, posterior: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """For the slope, then the offsets, of a softmax regression on the weighted posterior."""
+def _softmax_derivatives(
+    scores: np.ndarray, prior: np.ndarray, posterior: np.ndarray, weight: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The gradient and minus the Hessian, in the slope and then the offsets, of the weighted posterior's likelihood."""
     weighted, spread = prior * weight, scores - np.einsum("ki,ki->i", prior, scores)
     hessian = np.empty((len(scores) + 1, len(scores) + 1))
     hessian[1:, 1:] = np.diag(weighted.sum(axis=1)) - weighted @ prior.T
@@ -136,4 +181,4 @@ def _newton_move(scores: np.ndarray, prior: np.ndarray, posterior: np.ndarray, w
     weighted *= spread
     hessian[0, 0] = np.vdot(weighted, spread)
     hessian[0, 1:] = hessian[1:, 0] = weighted.sum(axis=1)
-    return np.linalg.solve(hessian + (_PRIOR + 1e-6 * hessian.diagonal()) * np.eye(len(hessian)), gradient)
+    return gradient, hessian

@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import sparse
 
 from ..data.coordinates import Coordinates
 from ..data.halves import HALF_ERROR
@@ -39,7 +40,7 @@ class Descents:
 
     def _patch(self, count: float) -> Patch:
         sample, n_classes = self.rows.sample(count), self.rows.n_classes
-        if isinstance(self.rows.X, np.ndarray) and self.size * n_classes > _ORDERED_SIZE:
+        if not sparse.issparse(self.rows.X) and self.size * n_classes > _ORDERED_SIZE:
             sample = sample.ordered(self._parts)
         # Even clean labels leave a plane's scores uncertain by about size / count, which must hide the rounding.
         is_hidden = HALF_ERROR / math.sqrt(self.coordinates.finest) < self.size / count

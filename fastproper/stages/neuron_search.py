@@ -62,7 +62,7 @@ class SquareLoss:
 
     def __init__(self, rows: Rows, whitening: Whitening, activation: Activation, count: float) -> None:
         sample, self._team = rows.sample(count), rows.team
-        self._tiles, self._activation = whitening.operator(sample), activation
+        self._tiles, self._activation = whitening.tiles(sample), activation
         self._size, shrink = whitening.size, np.maximum(self._tiles.multiples, 1e-12)
         weight = sample.weight * shrink**2
         self._y, self._weight, self._unshrink = padded(sample.y), padded(weight), padded(1 / shrink)

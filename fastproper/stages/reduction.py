@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data.coordinates import Coordinates
+from ..data.recoding import Recoding
 from ..data.rows import Rows
 from .hermite import basis_size
 from .influence import Subspace, influence_subspace
@@ -19,6 +20,7 @@ _LEAST_FRAME_DIM = 3
 _ROWS_PER_FEATURE = 10
 # An explicit degree uses every row until its features fill 256 MB.
 _MAX_FEATURE_VALUES = 1 << 25
+_AS_GIVEN = Recoding()
 
 
 class Effort(NamedTuple):
@@ -50,22 +52,28 @@ class Reduction:
         """`basis`; or if no direction has influence one zero column, whose cover holds only the constants."""
         return self.basis if len(self.subspace.influences) else np.zeros((len(self.frame), 1))
 
-    def in_user_units(self, coordinates: Coordinates, unit: float = 1.0) -> tuple[HermitePolynomial, Subspace]:
+    def in_user_units(
+        self, coordinates: Coordinates, unit: float = 1.0, recoding: Recoding = _AS_GIVEN
+    ) -> tuple[HermitePolynomial, Subspace]:
         """The polynomial as a function of the user's rows, and the subspace as directions among them.
 
-        `unit` is what the target was divided by.
+        `unit` is what the target was divided by, and `recoding` what the coordinates were fitted after.
         """
-        polynomial, subspace = user_polynomial(self.polynomial, coordinates, self.frame, unit), self.subspace
-        basis = coordinates.projection(self.basis).projection
+        polynomial, subspace = user_polynomial(self.polynomial, coordinates, self.frame, unit, recoding), self.subspace
+        basis = recoding.restored_projection(coordinates.projection(self.basis)).projection
         with np.errstate(over="ignore"):
             return polynomial, Subspace(basis, subspace.influences * unit * unit, subspace.left_out * unit * unit)
 
 
 def user_polynomial(
-    polynomial: HermitePolynomial, coordinates: Coordinates, frame: np.ndarray, unit: float = 1.0
+    polynomial: HermitePolynomial,
+    coordinates: Coordinates,
+    frame: np.ndarray,
+    unit: float = 1.0,
+    recoding: Recoding = _AS_GIVEN,
 ) -> HermitePolynomial:
     """A polynomial of z @ frame, as a function of the user's rows."""
-    projection = coordinates.projection(frame, HERMITE_REACH)
+    projection = recoding.restored_projection(coordinates.projection(frame, HERMITE_REACH))
     return dataclasses.replace(polynomial, coef=unit * polynomial.coef, coordinates=projection)
 
 

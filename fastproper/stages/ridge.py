@@ -15,7 +15,7 @@ _AMPLE_ROWS = 300
 _TABLE_COLUMNS = 100
 # The first ridge, for each coordinate: it expects scores of variance 1/3.
 _FIRST_RIDGE = 3.0
-_LEAST_RIDGE = 0.1
+_LEAST_RIDGE = 1e-4
 # Each ridge is this much below the last.
 RIDGE_STEP = 3.0
 # A ridge must lower the held-out loss by this share for the next one to be tried.
@@ -24,7 +24,7 @@ _LEAST_GAIN = 0.005
 
 def held_out_loss(folds: Folds, candidate: Candidate) -> float:
     """The candidate's own tempered loss, without its ridge, on the held-out rows."""
-    scores, codes = folds.scores(candidate.planes), folds.codes.astype(np.float32)
+    scores, codes = folds.tamed_scores(candidate.planes), folds.codes.astype(np.float32)
     loss = Loss(LOGISTIC, np.full(scores[0].size, candidate.step.power))
     value, _ = loss.slopes(scores, 2 * codes - 1 if scores.ndim == 1 else codes, folds.weight.astype(np.float32))
     return folds.team.share(value)
@@ -42,10 +42,8 @@ def best_logistic(descents: Descents, folds: Folds) -> Candidate:
     is_fixed = is_ridge_fixed(folds.rows)
     step = Step(ridge=1.0 if is_fixed else _FIRST_RIDGE * descents.size)
     first = folds.judge([descents.logistic(part, step.ridge) for part in folds.training], step)
-    if is_fixed:
-        return first
     lowered = walk_ridge(descents, folds, first, 1 / RIDGE_STEP)
-    return walk_ridge(descents, folds, first, RIDGE_STEP) if lowered is first else lowered
+    return walk_ridge(descents, folds, first, RIDGE_STEP) if lowered is first and not is_fixed else lowered
 
 
 def walk_ridge(descents: Descents, folds: Folds, best: Candidate, factor: float) -> Candidate:

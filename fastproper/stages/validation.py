@@ -63,17 +63,16 @@ class Folds:
         # A fold that takes a whole class away has nothing to learn from.
         splits = [(held, rest) for held, rest in splits if held.count and rest.is_mixed] or [(rows, rows)]
         self.rows, self.team = rows, rows.team
-        self.training = [rest for _, rest in splits]
+        self.held, self.training = [held for held, _ in splits], [rest for _, rest in splits]
         self._held = [held.sample() for held, _ in splits]
         self._operators = [coordinates.operator(sample) for sample in self._held]
         first_row = self.team.offset(len(rows.codes))
         self.index = self._joined([first_row + sample.index for sample in self._held])
         self.codes = self._joined([sample.codes for sample in self._held])
         self.weight = self._joined([sample.weight for sample in self._held]).astype(np.float64)
+        self.fold = self._joined([np.full(len(sample), k) for k, sample in enumerate(self._held)])
         # Zero outside the first fold: starts are fitted to its training rows, and have seen the other folds' rows.
-        self.unseen_weight = self.weight * self._joined(
-            [np.full(len(each), each is self._held[0]) for each in self._held]
-        )
+        self.unseen_weight = self.weight * (self.fold == 0)
 
     def turned(self, rival: Coordinates) -> "Folds":
         """The same stored rows, in a rival of their coordinates."""
@@ -92,15 +91,17 @@ class Folds:
         """Each held-out row's score under its own fold's plane."""
         return self._joined([operator.margins(plane) for operator, plane in zip(self._operators, planes)])
 
+    def tamed_scores(self, planes: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
+        """`scores` as descents see them: those of a wild row are shrunk, so that it cannot outweigh the others."""
+        return self._joined([operator.scores(plane) for operator, plane in zip(self._operators, planes)])
+
     def margins(self, coef: np.ndarray, intercept: np.ndarray) -> np.ndarray:
         """Each held-out row's score under one classifier in the user's units."""
         return self._joined([sample_margins(sample, coef, intercept) for sample in self._held])
 
     def judge(self, planes: Sequence[np.ndarray] | np.ndarray, step: Step = _LOGISTIC) -> Candidate:
         """The candidate that has these planes."""
-        # A positive multiple of each row's scores predicts the same.
-        predicted = [predicted_codes(operator.scores(plane)) for operator, plane in zip(self._operators, planes)]
-        mistakes = self._joined(predicted) != self.codes
+        mistakes = predicted_codes(self.tamed_scores(planes)) != self.codes
         return Candidate(np.asarray(planes), mistakes, float(self.weight @ mistakes), step)
 
     def deficit(self, candidate: Candidate, best: Candidate, weight: np.ndarray | None = None) -> float:

@@ -12,8 +12,10 @@ import numpy as np
 from ..data.coordinates import Coordinates
 from ..data.margins import margins, predicted_codes
 from ..data.rows import Rows
-from ..data.spreads import Spreads, crowding, distinct_spreads, full_spreads
+from ..data.spreads import crowding, full_spreads
+from ..data.storage import dense
 from ..data.whitening import Whitening, fit_whitening
+from .association import ranks
 from .patch import Patch, Step, zero_plane
 from .validation import Candidate, Folds, standard_errors
 
@@ -40,10 +42,11 @@ def _has_clump(rows: Rows, coordinates: Coordinates) -> bool:
     """Whether rows that were whitened crowd together, in a column or along a principal axis."""
     if not isinstance(coordinates, Whitening):
         return False
-    X, rank = rows.pilot, coordinates.rank
+    X, rank = rows.pilot.X, coordinates.rank
     has_axes = rank <= _FEW_AXES or coordinates.dtype is np.float64
     return rows.team.share(
-        crowding(X) > _CROWDED or (has_axes and crowding(coordinates.projection(np.eye(rank))(X)) > _CROWDED)
+        crowding(rows.pilot.ordered).max(initial=0) > _CROWDED
+        or (has_axes and crowding(np.sort(coordinates.projection(np.eye(rank))(X).T)).max() > _CROWDED)
     )
 
 
@@ -51,8 +54,8 @@ def zoom(every: Rows, rows: Rows, coordinates: Coordinates) -> View | None:
     """If `every` has a clump, the coordinates in which a logistic fit to a sample of `rows` does best."""
     if not _has_clump(every, coordinates):
         return None
-    X, codes, weight = rows.sample(_SAMPLE_ROWS + _SAMPLE_ROWS_PER_COLUMN * rows.X.shape[1]).gathered()
-    sample = Rows.of(X, codes, weight, 0, rows.team.alone(), rows.n_classes)
+    sample = rows.sample(_SAMPLE_ROWS + _SAMPLE_ROWS_PER_COLUMN * rows.X.shape[1]).gathered()
+    codes, weight = sample.codes, sample.weight
     return rows.team.share(min(_views(sample), key=lambda view: weight @ (predicted_codes(view.scores) != codes)))
 
 
@@ -63,33 +66,24 @@ def is_promising(view: View, folds: Folds, best: Candidate) -> bool:
 
 
 def _views(sample: Rows) -> Iterator[View]:
-    """With fill values wild; with none wild; and for two classes, on ever smaller windows of rows."""
-    yield _view(sample, sample, distinct_spreads(sample))
-    yield (view := _view(sample, sample, full_spreads(sample)))
+    """With no value wild, and then for two classes on ever smaller windows of rows."""
+    yield (view := _view(sample, sample))
     if sample.n_classes > 2:
         return
     size, signed = len(sample.codes), (2 * sample.codes - 1) * sample.weight
     # Heavy tails can hide the clump from a logistic fit, but not from the columns' ranks.
-    ranks = np.array([_ranks(column) for column in np.ascontiguousarray(sample.X.T)]).T
-    by_ranks = np.argsort(ranks @ ((signed - sample.weight * signed.sum() / sample.weight.sum()) @ ranks))
+    ranked = np.array([ranks(column) for column in np.ascontiguousarray(dense(sample.X).T)]).T
+    by_ranks = np.argsort(ranked @ ((signed - sample.weight * signed.sum() / sample.weight.sum()) @ ranked))
     while (size := int(_SHRINK * size)) >= _LEAST_ROWS_PER_COLUMN * (sample.X.shape[1] + 1):
         windows = (_most_mixed(order, signed, size) for order in (np.argsort(view.scores), by_ranks))
         _, window = max(windows, key=lambda each: each[0])
         near = Rows.of(sample.X[window], sample.codes[window], sample.weight[window], 0, sample.team)
-        yield (view := _view(sample, near, full_spreads(near)))
+        yield (view := _view(sample, near))
 
 
-def _ranks(values: np.ndarray) -> np.ndarray:
-    """Up to a shift. Ties share their mean rank. Many values may be the lowest, and those need no sorting."""
-    above, ranks = np.flatnonzero(values > values.min()), np.zeros(len(values))
-    _, which, counts = np.unique(values[above], return_inverse=True, return_counts=True)
-    ranks[above] = ((len(values) - len(above) - counts) / 2 + np.cumsum(counts))[which]
-    return ranks
-
-
-def _view(sample: Rows, near: Rows, spreads: Spreads) -> View:
+def _view(sample: Rows, near: Rows) -> View:
     """Logistic regression on the near rows, in their own coordinates."""
-    whitening = fit_whitening(near, spreads).with_even_ridge()
+    whitening = fit_whitening(near, full_spreads(near)).with_even_ridge()
     plane = Patch(near.sample(), whitening).descend(near, zero_plane(whitening.size, near.n_classes), Step())
     return View(whitening, plane, margins(sample.X, *whitening.to_user(plane), sample.team))
 
