@@ -15,14 +15,13 @@ from ..data.rows import class_share
 from ..kernels.chances import LEAST_EXPONENT, level_chances, shift_logits
 
 # Steps, and the most rows for each class. Probabilities need few of either; the flip rates need more.
-_QUICK, _THOROUGH = (12, 3000), (200, 10_000)
+_QUICK, _THOROUGH = (15, 3000), (200, 10_000)
 # In nats over all rows: a step that gains less is the last.
 _LEAST_GAIN = 0.02
 # Scores that are enough to fit on, if they leave each class this many rows.
 _ENOUGH_SCORES, _LEAST_ROWS_PER_CLASS = 300_000, 5
-_FIRST_FLIPS = 0.08
-# EM creeps along the valley where slope and flips trade off, so a step that keeps its way gains this share of the last.
-_MOMENTUM = 0.7
+# In log-odds at the median lead of the best class over the next.
+_STEEP_SLOPE = 5.0
 
 
 @dataclass(frozen=True)
@@ -96,48 +95,52 @@ def calibrate(scores: np.ndarray, codes: np.ndarray, weight: np.ndarray, thoroug
     # So few flips that these rows could not show them. They bound the pull of a wild row.
     unseen = 2 / (len(codes) + 10)
     plain, plain_fit = _raise_likelihood(held, start(1.0, np.zeros(n_classes), unseen), n_steps, False)
-    flipped, flipped_fit = _raise_likelihood(held, start(2 * plain.slope, plain.offsets, _FIRST_FLIPS), n_steps, True)
+    # Flips start from the mistakes among the surer half of the rows, and explain them in place of a gentle slope.
+    is_sure = np.sum(standard > -1, axis=0) == 1
+    missed = weight @ (is_sure & (standard[held.codes, np.arange(len(kept))] < 0)) / (weight @ is_sure + 1)
+    first_flips = min(max(missed / (1 - shares @ shares), unseen), 0.9)
+    steep = start(max(2 * plain.slope, _STEEP_SLOPE), plain.offsets, first_flips)
+    flipped, flipped_fit = _raise_likelihood(held, steep, n_steps, True)
     # Chance gains about half a nat for each rate, and unequal weights magnify that.
     is_shown = flipped_fit - plain_fit > (n_classes + 2) * (weight @ weight) / weight.sum()
-    # Flips that are not shown keep their pattern, which still says which labels to doubt first.
-    share = min(1.0, unseen / max(1 - shares @ flipped.flip_rates.diagonal(), 1e-300) / 2)
-    faint = (1 - share) * plain.flip_rates + share * flipped.flip_rates
-    best = flipped if is_shown else dataclasses.replace(plain, flip_rates=faint)
+    best = flipped if is_shown or thorough else plain
     return dataclasses.replace(best, slope=float(best.slope / unit))
 
 
 def _raise_likelihood(held: _Held, start: Calibration, n_steps: int, frees_flips: bool) -> tuple[Calibration, float]:
-    """EM, with a Newton step for the slope and offsets. Returns the best step and its log posterior.
+    """Newton's steps for the slope and offsets, and EM's for the flips. Returns the best point and its log posterior.
 
     The prior keeps the slope finite where no held-out row is wrong, and the offset of a class that has none.
     """
-    (scores, codes, weight), slope, offsets, flip_rates = held, start.slope, start.offsets, start.flip_rates
+    (scores, codes, weight), point, flip_rates = held, np.append(start.slope, start.offsets), start.flip_rates
     present, firsts = np.unique(codes, return_index=True)
-    counts, last, last_move, best = np.zeros(flip_rates.shape), -np.inf, np.zeros(len(scores) + 1), (start, -np.inf)
+    counts, move, best, most = np.zeros(flip_rates.shape), np.zeros(len(point)), start, -np.inf
     for _ in range(n_steps):
+        slope, offsets = point[0], point[1:]
         prior = _softmax(np.float32(slope) * scores + offsets.astype(np.float32)[:, None])
         posterior = prior * flip_rates.astype(np.float32).take(codes, axis=1)
         likelihood = posterior.sum(axis=0)
         total = float(weight @ np.log(likelihood, dtype=np.float64)) - np.log1p(slope) - offsets @ offsets / 2
-        if total > best[1]:
-            best = Calibration(slope, offsets, flip_rates), total
-        if abs(total - last) < _LEAST_GAIN:
+        if total < most - _LEAST_GAIN:
+            point = point - (move := move / 2)
+            continue
+        best, gain, most = Calibration(slope, offsets, flip_rates), total - most, total
+        if gain < _LEAST_GAIN:
             break
-        posterior *= weight / likelihood
-        gradient, hessian = _softmax_derivatives(scores, prior, posterior, weight)
-        curvature = np.append(1 / (1 + slope) ** 2, np.ones(len(offsets))) + 1e-6 * hessian.diagonal()
-        move, last = (
-            np.linalg.solve(hessian + np.diag(curvature), gradient - np.append(1 / (1 + slope), offsets)),
-            total,
-        )
+        posterior /= likelihood
+        slopes = np.vstack([np.einsum("ki,ki->i", posterior - prior, scores), posterior - prior])
         if frees_flips:
-            counts[:, present] = np.add.reduceat(posterior, firsts, axis=1)
+            counts[:, present] = np.add.reduceat(posterior * weight, firsts, axis=1)
             flip_rates = _flip_rates(counts)
-            move += _MOMENTUM * last_move * (move @ last_move > 0)
+        # Doubt about the true class flattens the likelihood, which the rows' own slopes show and the softmax does not.
+        gradient = slopes @ weight
+        hessian = (slopes * weight) @ slopes.T if frees_flips else _softmax_curvature(scores, prior, weight)
+        hessian = hessian + np.diag(np.append(1 / (1 + slope) ** 2, np.ones(len(offsets))) + 1e-6 * hessian.diagonal())
+        move = np.linalg.solve(hessian, gradient - np.append(1 / (1 + slope), offsets))
         # Far from the optimum a whole step overshoots. This also keeps the slope positive.
         move /= max(1.0, -move[0] / (0.6 * slope), move[0] / (2 * slope), np.abs(move[1:]).max() / max(2.0, slope))
-        slope, offsets, last_move = slope + move[0], offsets + move[1:], move
-    return best
+        point = point + move
+    return best, most
 
 
 def _standardised(scores: np.ndarray) -> tuple[np.ndarray, float]:
@@ -170,15 +173,12 @@ def _flip_rates(counts: np.ndarray) -> np.ndarray:
     return (counts + strength * plain) / (totals + strength)
 
 
-def _softmax_derivatives(
-    scores: np.ndarray, prior: np.ndarray, posterior: np.ndarray, weight: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The gradient and minus the Hessian, in the slope and then the offsets, of the weighted posterior's likelihood."""
-    weighted, spread = prior * weight, scores - np.einsum("ki,ki->i", prior, scores)
+def _softmax_curvature(scores: np.ndarray, chances: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Minus the Hessian of a softmax's log likelihood, in the slope and then the offsets."""
+    weighted, spread = chances * weight, scores - np.einsum("ki,ki->i", chances, scores)
     hessian = np.empty((len(scores) + 1, len(scores) + 1))
-    hessian[1:, 1:] = np.diag(weighted.sum(axis=1)) - weighted @ prior.T
-    gradient = np.append(np.vdot(posterior, spread), posterior.sum(axis=1) - weighted.sum(axis=1))
+    hessian[1:, 1:] = np.diag(weighted.sum(axis=1)) - weighted @ chances.T
     weighted *= spread
     hessian[0, 0] = np.vdot(weighted, spread)
     hessian[0, 1:] = hessian[1:, 0] = weighted.sum(axis=1)
-    return gradient, hessian
+    return hessian

@@ -16,7 +16,7 @@ from .race import finish, race, winner
 from .ranking import Turn, best_turn, ranking_gains
 from .ridge import RIDGE_STEP, best_logistic, held_out_loss, is_ridge_fixed, walk_ridge
 from .validation import Candidate, Folds, best_of
-from .vote import consensus, plausible, vote
+from .vote import TIE, consensus, plausible, vote
 
 
 class Choice(NamedTuple):
@@ -94,12 +94,13 @@ def run_contest(contest: Contest, starts: list[np.ndarray]) -> Contest:
 def choose(contest: Contest) -> Choice:
     """The average of the candidates that tie, turned to rank well if there are two classes."""
     patch, folds, logistic = contest.descents.whole, contest.folds, contest.logistic
-    every, candidates = contest.descents.rows, contest.candidates
-    if contest.best is logistic:  # sharper losses gained nothing, and would only add their noise
+    every, tied = contest.descents.rows, vote(folds, plausible(patch, folds, contest.candidates))
+    voted = folds.judge(tied.planes)
+    # Sharper losses that gain nothing only add noise. Among many classes they may also give up the order of the scores.
+    if voted.error >= logistic.error or (every.n_classes > 2 and folds.lead_over_constant(voted.mistakes) < TIE):
         if is_ridge_fixed(folds.rows):
             logistic = walk_ridge(contest.descents, folds, logistic, RIDGE_STEP)
-        candidates = [logistic]
-    tied = vote(folds, plausible(patch, folds, candidates))
+        tied = vote(folds, [logistic])
     starts = [consensus(each.planes) for each in tied.candidates]
     planes, validated, ranker, turn = tied.planes, tied.average(starts), consensus(logistic.planes), Turn()
     if every.n_classes == 2:

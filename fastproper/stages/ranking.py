@@ -37,10 +37,10 @@ def ranking_gains(folds: Folds, planes: list[np.ndarray], logistic: Candidate) -
     scores, logistic_scores = folds.scores(planes), folds.scores([unit_plane(plane) for plane in logistic.planes])
     signed = (2 * folds.codes - 1) * folds.weight
     first, wanted, gains = area_under_curve(scores, signed), area_under_curve(logistic_scores, signed), {}
-    mistakes, majority = predicted_codes(scores) != folds.codes, np.bincount(folds.codes, folds.weight).argmax()
+    mistakes = predicted_codes(scores) != folds.codes
     if (logistic.error - folds.weight @ mistakes) / folds.weight.sum() <= _BENT * max(wanted - first, 0):
         gains = _gains(scores, logistic_scores, signed, first, wanted - _AREA_SLACK)
-    if standard_errors(folds.weight, folds.codes != majority, mistakes) < TIE:
+    if folds.lead_over_constant(mistakes) < TIE:
         gains[1.0] = max(wanted - first, _HIDDEN_AREA)
     return gains
 

@@ -48,11 +48,13 @@ def best_logistic(descents: Descents, folds: Folds) -> Candidate:
 
 def walk_ridge(descents: Descents, folds: Folds, best: Candidate, factor: float) -> Candidate:
     """Multiply the ridge by `factor` for as long as that lowers the held-out loss."""
-    least = held_out_loss(folds, best)
+    least, growth = held_out_loss(folds, best), 1.0
     while (step := best.step._replace(ridge=factor * best.step.ridge)).ridge > _LEAST_RIDGE:
-        candidate = descents.candidate(folds, best.planes, step)
+        # Where the classes can be parted, each ridge lengthens the plane as the last did, which a descent does slowly.
+        candidate = descents.candidate(folds, growth * best.planes, step)
         loss, last = held_out_loss(folds, candidate), least
         if loss < last:
+            growth = folds.team.share(float(np.linalg.norm(candidate.planes) / (np.linalg.norm(best.planes) or np.inf)))
             best, least = candidate, loss
         if not loss < (1 - _LEAST_GAIN) * last:
             break

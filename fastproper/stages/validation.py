@@ -104,6 +104,10 @@ class Folds:
         mistakes = predicted_codes(self.tamed_scores(planes)) != self.codes
         return Candidate(np.asarray(planes), mistakes, float(self.weight @ mistakes), step)
 
+    def lead_over_constant(self, mistakes: np.ndarray) -> float:
+        """By how many standard errors naming the commonest class is worse than making these mistakes."""
+        return standard_errors(self.weight, self.codes != self.rows.class_weights.argmax(), mistakes)
+
     def deficit(self, candidate: Candidate, best: Candidate, weight: np.ndarray | None = None) -> float:
         """By how many standard errors `candidate` is worse than `best`, under `self.weight` unless another is given."""
         return standard_errors(self.weight if weight is None else weight, candidate.mistakes, best.mistakes)
