@@ -11,11 +11,11 @@ import warnings
 from unittest import mock
 
 import numpy as np
+from fastproper.learners import default
+from fastproper.stages import courses, patch, race, ranking, ridge, screen, vote, zoom
 
 import fastproper as fp
 from fastproper.datasets import LABEL_MODELS, make_classification
-from fastproper.learners import default
-from fastproper.stages import courses, patch, race, ranking, ridge, screen, vote, zoom
 
 from . import columns, quality, tables
 from .timing import print_header, print_row

@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
 import fastproper as fp
-from fastproper.stages.activations import ACTIVATIONS
+from fastproper.paper.activations import ACTIVATIONS
 
 
 def _cleanlab(X, y):

@@ -13,7 +13,7 @@ from scipy.linalg import subspace_angles
 
 import fastproper as fp
 from fastproper.datasets import CLASS_MODELS, LABEL_MODELS, TARGET_MODELS, make_classification, make_regression
-from fastproper.stages.activations import ACTIVATIONS
+from fastproper.paper.activations import ACTIVATIONS
 
 from . import classes, columns, peers, tables
 from .timing import print_header, print_row, seconds, shown

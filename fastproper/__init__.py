@@ -17,19 +17,19 @@ _ESTIMATORS = {
 }
 # Each name is imported on first use, so that `import fastproper` loads and compiles nothing.
 _HOMES = {
-    "hermite_features": "stages.hermite",
-    "hermite_indices": "stages.hermite",
+    "hermite_features": "paper.hermite",
+    "hermite_indices": "paper.hermite",
     "l1_regression": "solvers.l1.regression",
-    "fit_polynomial": "stages.polynomial",
-    "HermitePolynomial": "stages.polynomial",
-    "influence_subspace": "stages.influence",
-    "sphere_cover": "stages.cover",
-    "count_errors": "stages.error_counts",
-    "search_cover": "stages.cover_search",
+    "fit_polynomial": "paper.polynomial",
+    "HermitePolynomial": "paper.polynomial",
+    "influence_subspace": "paper.influence",
+    "sphere_cover": "paper.cover",
+    "count_errors": "paper.error_counts",
+    "search_cover": "paper.cover_search",
     "audit_labels": "estimators.audit",
-    "TableModel": "files.table_model",
-    "save": "files.models",
-    "load": "files.models",
+    "TableModel": "tables.table_model",
+    "save": "tables.models",
+    "load": "tables.models",
     **{name: f"estimators.{module}" for name, module in _ESTIMATORS.items()},
 }
 __all__ = [*_HOMES, "datasets"]

@@ -15,7 +15,7 @@ from scipy import optimize, special
 
 from .checks import as_vector, check_choice, check_integer
 from .limits import MAX_CLASSES, check_limit, check_memory
-from .stages.activations import ACTIVATIONS
+from .paper.activations import ACTIVATIONS
 
 _Field = Callable[[np.ndarray, np.ndarray], np.ndarray]
 

@@ -11,6 +11,8 @@ MAX_CLASSES = 1000
 MAX_WEIGHTS = 500_000_000
 MAX_COVER_POINTS = 10**12
 MAX_THRESHOLDS = 1_000_000
+# A fit keeps this many values of a memory map between passes (256 MB). More are loaded again for each.
+KEPT_VALUES = 1 << 26
 
 
 def check_limit(what: str, size: float, limit: int, remedy: str) -> None:

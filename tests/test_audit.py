@@ -15,7 +15,7 @@ from sklearn.model_selection import TunedThresholdClassifierCV, cross_val_score
 import fastproper as fp
 from fastproper.data.margins import predicted_codes
 from fastproper.datasets import make_classification, make_multiclass
-from fastproper.stages.calibration import Calibration, calibrate
+from fastproper.default.calibration import Calibration, calibrate
 
 RATES = np.array([[0.7, 0.3, 0.0], [0.0, 0.9, 0.1], [0.1, 0.1, 0.8]])
 

@@ -13,8 +13,8 @@ import pytest
 from processes import ENVIRONMENT, finish, python, start
 
 import fastproper as fp
+from fastproper.paper import cover_search, subspace_search
 from fastproper.runtime import checkpoint
-from fastproper.stages import cover_search, subspace_search
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 needs_mpi = pytest.mark.skipif(
@@ -156,7 +156,7 @@ def test_a_proof_resumes_to_the_same_optimum(tmp_path, monkeypatch, shape, tree)
 
     with monkeypatch.context() as patch:
         patch.setattr(checkpoint.Resumable, "offer", terminate_with_nodes_open)
-        patch.setattr("fastproper.solvers.exact.search._MAX_WORK", 10_000)  # so that rounds end inside a pass
+        patch.setattr("fastproper.exact.search._MAX_WORK", 10_000)  # so that rounds end inside a pass
         for _ in range(2):
             with pytest.raises(checkpoint.Preempted):
                 model.fit(problem.X, problem.y, checkpoint=tmp_path / "saved")

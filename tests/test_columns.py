@@ -12,10 +12,10 @@ from fastproper.data.copies import merge_copies
 from fastproper.data.rows import Rows
 from fastproper.data.spreads import crowding
 from fastproper.data.whitening import fit_whitening
-from fastproper.learners import default
+from fastproper.default import learner
+from fastproper.default.association import ranks
+from fastproper.default.ranking import area_under_curve
 from fastproper.runtime.team import Team
-from fastproper.stages.association import ranks
-from fastproper.stages.ranking import area_under_curve
 
 
 def skewed(rng, n, sigma, d):
@@ -78,7 +78,7 @@ def test_crowding_is_relative_to_a_gaussian(rng):
 
 
 def test_refinement_keeps_a_start_that_it_cannot_match(rng, monkeypatch):
-    monkeypatch.setattr(default, "zoom", lambda *_: None)
+    monkeypatch.setattr(learner, "whiten_locally", lambda *_: None)
     X, y = skewed(rng, 5000, 1.5, 1)
     assert fp.HalfspaceClassifier().fit(X, y).score(X, y) > 0.998
 

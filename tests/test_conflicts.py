@@ -8,14 +8,14 @@ import pytest
 from test_exact import HOSTILE, small_problem
 
 import fastproper as fp
+from fastproper.exact import conflicts, schedule, search
+from fastproper.exact.branches import conflict_frontier
+from fastproper.exact.charts import choose_scales
+from fastproper.exact.frontier import Ladder
+from fastproper.exact.layout import lay_out
+from fastproper.exact.packing import Packing, shared_bound
 from fastproper.kernels.proofs import is_conflict
 from fastproper.runtime.team import Team
-from fastproper.solvers.exact import conflicts, schedule, search
-from fastproper.solvers.exact.branches import conflict_frontier
-from fastproper.solvers.exact.charts import choose_scales
-from fastproper.solvers.exact.frontier import Ladder
-from fastproper.solvers.exact.layout import lay_out
-from fastproper.solvers.exact.packing import Packing, shared_bound
 
 
 @pytest.fixture
@@ -170,7 +170,7 @@ def test_time_goes_to_the_bound_that_is_gaining():
 
 @pytest.mark.parametrize("shape", [(600, 2000), (110_000, 10)])
 def test_a_set_up_that_would_outlast_the_limit_is_skipped(monkeypatch, shape):
-    monkeypatch.setattr("fastproper.learners.exact._GRACE", 100.0)
+    monkeypatch.setattr("fastproper.exact.learner._GRACE", 100.0)
     monkeypatch.setattr(search.Search, "is_over", property(lambda self: pytest.fail("the search was set up")))
     problem = fp.datasets.make_classification("random", *shape)
     model = fp.ExactHalfspaceClassifier(1e-6).fit(problem.X, problem.y)

@@ -7,14 +7,14 @@ import scipy.optimize
 from scipy import sparse, special
 
 import fastproper as fp
-from fastproper.data import tiles
+from fastproper import plan
 from fastproper.data.axes import own_axes
-from fastproper.data.halves import HALF_ERROR, HalfTiles
+from fastproper.data.bfloat16 import ROUNDING_ERROR, BFloat16Tiles
 from fastproper.data.moments import sparse_gram
-from fastproper.data.operator import Loss, Rotation, padded
+from fastproper.data.operator import Loss, padded
 from fastproper.data.rows import Rows
 from fastproper.data.sparse import SparseRows
-from fastproper.data.spreads import bulk_spreads, standardised
+from fastproper.data.spreads import Spreads, bulk_spreads, standardised
 from fastproper.data.tiles import Tiles
 from fastproper.data.whitening import fit_whitening
 from fastproper.kernels.losses import GAUSSIAN, LOGISTIC
@@ -23,8 +23,7 @@ from fastproper.runtime import team as teams
 from fastproper.runtime.team import Team
 from fastproper.solvers import descent
 from fastproper.solvers.descent import Objective, descend
-from fastproper.solvers.lbfgs import Search
-from fastproper.stages import descents
+from fastproper.solvers.lbfgs import Workspace
 
 
 @pytest.fixture
@@ -41,8 +40,8 @@ def test_products_match_numpy(team, storage, seed):
     Z = np.column_stack([rng.standard_normal((n, d - 1)) * (rng.random((n, d - 1)) < 0.5), np.ones(n)])
     plane, residuals = rng.standard_normal((d, *k)), rng.standard_normal((n, *k))
     if storage == "sparse":
-        X = sparse.csr_array(Z, dtype=np.float32)
-        operator = SparseRows(X.__getitem__, Z.shape, d / 2, team, Rotation(d, np.asarray, np.asarray))
+        rows = Rows.of(sparse.csr_array(Z[:, :-1]), np.arange(n) % 2, None, 0, team)
+        operator = SparseRows(rows.sample(), Spreads(np.zeros(d - 1), np.ones(d - 1)), np.eye(d))
     else:
         operator = Tiles(lambda rows: np.array(Z[rows], order=storage), Z.shape, team)
     np.testing.assert_allclose(operator.scores(plane), Z @ plane, atol=1e-4)
@@ -51,31 +50,30 @@ def test_products_match_numpy(team, storage, seed):
 
 @pytest.mark.parametrize(("order", "n_kept"), [("C", 1 << 26), ("F", 1 << 26), ("C", 0)])
 @pytest.mark.parametrize("k", [(), (1,), (4,)])
-def test_halved_tiles_are_the_rows_rounded_to_eight_binary_digits(rng, team, monkeypatch, order, n_kept, k):
-    monkeypatch.setattr(tiles, "KEPT_VALUES", n_kept)
+def test_bfloat16_tiles_are_the_rows_rounded_to_eight_binary_digits(rng, team, order, n_kept, k):
     Z = (rng.standard_normal((777, 21)) * (rng.random((777, 21)) < 0.8)).astype(np.float32)
     Z[5] *= 1e-30
     fraction, exponent = np.frexp(Z.astype(np.float64))
     rounded = np.ldexp(np.trunc(fraction * 256 + np.sign(Z) / 2), exponent - 8)
-    assert np.std((rounded[Z != 0] / Z[Z != 0]) - 1) == pytest.approx(HALF_ERROR, rel=0.1)
-    halved = HalfTiles(lambda rows: np.array(Z[rows], order=order), Z.shape, team)
+    assert np.std((rounded[Z != 0] / Z[Z != 0]) - 1) == pytest.approx(ROUNDING_ERROR, rel=0.1)
+    as_bfloat16 = BFloat16Tiles(lambda rows: np.array(Z[rows], order=order), Z.shape, team, room=n_kept)
     plane, residuals = rng.standard_normal((21, *k)), rng.standard_normal((777, *k))
-    np.testing.assert_allclose(halved.scores(plane), rounded @ plane, atol=1e-5)
-    np.testing.assert_allclose(halved.gradient(residuals), rounded.T @ residuals, atol=1e-4)
+    np.testing.assert_allclose(as_bfloat16.scores(plane), rounded @ plane, atol=1e-5)
+    np.testing.assert_allclose(as_bfloat16.gradient(residuals), rounded.T @ residuals, atol=1e-4)
     arguments = Loss(LOGISTIC), rng.standard_normal(21), padded(rng.choice([-1, 1], 777)), padded(rng.random(777))
-    for ours, whole in zip(halved.loss(*arguments), Tiles(rounded.__getitem__, Z.shape, team).loss(*arguments)):
+    for ours, whole in zip(as_bfloat16.loss(*arguments), Tiles(rounded.__getitem__, Z.shape, team).loss(*arguments)):
         np.testing.assert_allclose(ours, whole, rtol=1e-5, atol=1e-4)
 
 
 @pytest.mark.parametrize("fineness", [1.0, 0.3, 0.03])
-def test_halving_costs_no_accuracy(rng, monkeypatch, fineness):
+def test_bfloat16_costs_no_accuracy(rng, monkeypatch, fineness):
     """The boundary is the difference of two columns, which rounding blurs the more the nearer they are."""
     X = rng.standard_normal((40_000, 150), np.float32)
     y = X[:, 1] > 0
     X[:, 1] = X[:, 0] + fineness * X[:, 1]
     errors = []
     for cached in (0, np.inf):
-        monkeypatch.setattr(descents, "_CACHED_VALUES", cached)
+        monkeypatch.setattr(plan, "_CACHED_VALUES", cached)
         errors.append(1 - fp.HalfspaceClassifier().fit(X[:20_000], y[:20_000]).score(X[20_000:], y[20_000:]))
     assert errors[0] < errors[1] + 0.001
 
@@ -131,10 +129,11 @@ def problem(rng, n_classes, width):
 def test_a_descent_ends_at_a_minimum(rng, team, monkeypatch, how, n_classes, width):
     Z, rotation, objective, plain = problem(rng, n_classes, width)
     monkeypatch.setattr(descent, "_LEG_COST", 1 if how == "in legs" else 1 << 30)
-    monkeypatch.setattr(tiles, "KEPT_VALUES", 0 if how == "streamed" else 1 << 26)
     start = np.full(len(objective.penalty), 0.3)
-    search = Search.of(start, np.full(len(start), 1e-3), 1e-4, max_move=1.0)
-    found = descend(Tiles(Z.__getitem__, Z.shape, team, rotation), objective, search, team)
+    workspace = Workspace.of(start, np.full(len(start), 1e-3), 1e-4, max_move=1.0)
+    found = descend(
+        Tiles(Z.__getitem__, Z.shape, team, rotation, 0 if how == "streamed" else 1 << 26), objective, workspace, team
+    )
     assert plain(found) < plain(start) - 100
     assert plain(found) == pytest.approx(scipy.optimize.minimize(plain, found).fun, abs=0.02)
 

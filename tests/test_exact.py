@@ -4,11 +4,11 @@ import pytest
 from sklearn.datasets import load_iris
 
 import fastproper as fp
+from fastproper.exact import boxes, frontier
+from fastproper.exact.arrangement import arrange, covers_every_halfspace, merge_duplicates
+from fastproper.exact.charts import Chart, fit_chart, plain_scales
+from fastproper.paper import subspace_search
 from fastproper.runtime.team import Team
-from fastproper.solvers.exact import boxes, frontier
-from fastproper.solvers.exact.arrangement import arrange, covers_every_halfspace, merge_duplicates
-from fastproper.solvers.exact.charts import Chart, fit_chart, plain_scales
-from fastproper.stages import subspace_search
 
 
 def small_problem(seed):

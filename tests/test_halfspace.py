@@ -13,11 +13,11 @@ from fastproper.data.rows import Rows
 from fastproper.data.spreads import Spreads
 from fastproper.data.tiles import Tiles
 from fastproper.datasets import LABEL_MODELS, make_classification
+from fastproper.default import learner
 from fastproper.kernels import losses
-from fastproper.learners import default
+from fastproper.paper.localisation import distances, localised_rows
 from fastproper.runtime.team import Team
-from fastproper.stages.error_estimate import estimate_error
-from fastproper.stages.localisation import distances, localised_rows
+from fastproper.validation.error_estimate import estimate_error
 
 
 def excess(problem, model):
@@ -113,7 +113,7 @@ def test_interval_covers_the_error_of_the_model_before_its_refit(weighted, monke
         true_errors.append(problem.error(coef, intercept))
         return estimate_error(test, coef, intercept, delta)
 
-    monkeypatch.setattr(default, "estimate_error", recording)
+    monkeypatch.setattr(learner, "estimate_error", recording)
     true_errors, estimates = [], []
     for seed in range(100):
         problem = make_classification("massart", 1500, 6, random_state=seed)

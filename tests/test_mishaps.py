@@ -40,7 +40,7 @@ def test_recoded_classifiers_and_projections_are_restored(rng, storage):
     X[:100, 0], X[100:200, 1] = -1e12, 1e12
     contenders = np.array([True, True, False])
     fills = Fill(0, 0.3, -9, 9, -1, contenders), Fill(1, 0.1, -9, 9, 1, np.ones(3, bool))
-    recoding, coef, intercept = Recoding(fills, (Twin(4, 2, 0.7, 5.0),)), rng.standard_normal((6, 3)), np.zeros(3)
+    recoding, coef, intercept = Recoding(None, fills, (Twin(4, 2, 0.7, 5.0),)), rng.standard_normal((6, 3)), np.zeros(3)
     coef[0], coef[[1, 5]] = [2, 2, 3], 1e-12 * coef[[1, 5]]
     wanted = recoding.block(storage(X)) @ coef
     restored, intercept = recoding.restored(coef, intercept)

@@ -10,9 +10,9 @@ import pytest
 from commands import FIT, HEADER, LABELS, ROWS, X, read, write
 
 import fastproper as fp
-from fastproper.files import text
-from fastproper.files.layout import Dialect
-from fastproper.files.tables import read_table
+from fastproper.tables import text
+from fastproper.tables.layout import Dialect
+from fastproper.tables.tables import read_table
 
 PREDICT = "predict model.json new.csv --output out.csv"
 ROW = np.arange(80)

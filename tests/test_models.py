@@ -12,7 +12,7 @@ from sklearn.exceptions import NotFittedError
 
 import fastproper as fp
 from fastproper.cli.main import main
-from fastproper.files.schema import Category, Schema
+from fastproper.tables.schema import Category, Schema
 
 VERSION_1 = Path(__file__).parent / "models-v1"
 VERSION_2 = Path(__file__).parent / "models-v2"

@@ -3,7 +3,7 @@ import pytest
 
 import fastproper as fp
 from fastproper.datasets import make_regression
-from fastproper.stages.activations import ACTIVATIONS
+from fastproper.paper.activations import ACTIVATIONS
 
 
 @pytest.mark.parametrize("name", ACTIVATIONS)

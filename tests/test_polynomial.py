@@ -5,10 +5,10 @@ import pytest
 import fastproper as fp
 from fastproper.data.rows import Rows
 from fastproper.data.whitening import fit_whitening
+from fastproper.paper.polynomial import regress
+from fastproper.paper.screen import HERMITE_REACH, gradient_moments
 from fastproper.runtime.team import Team
 from fastproper.solvers.l1 import regression
-from fastproper.stages.polynomial import regress
-from fastproper.stages.screen import HERMITE_REACH, gradient_moments
 
 
 @pytest.mark.parametrize("loss", ["l1", "l2"])

@@ -37,7 +37,8 @@ def test_import_is_light():
 
 
 def test_imports_point_down():
-    layers = "__main__ cli files estimators,datasets learners stages solvers data checks,limits kernels runtime"
+    layers = "__main__ cli tables estimators,datasets audit default paper exact,validation solvers data"
+    layers += " checks,plan limits kernels runtime"
     depth = {name: k for k, layer in enumerate(layers.split()) for name in layer.split(",")}
     root = Path(fp.__file__).parent
     for path in set(root.rglob("*.py")) - {root / "__init__.py"}:
@@ -121,7 +122,7 @@ def compilations(folder, home, **environment):
 
 def test_the_cache_is_in_the_home_and_two_versions_keep_their_entries(tmp_path):
     old, new, home = copy_of_the_package(tmp_path / "old"), copy_of_the_package(tmp_path / "new"), tmp_path / "home"
-    with open(new / "fastproper/kernels/lanes.py", "a") as stream:
+    with open(new / "fastproper/kernels/simd.py", "a") as stream:
         stream.write("# Any kernel may call one in this file.\n")
     assert [compilations(each, home, PYTHONDONTWRITEBYTECODE="1") for each in (old, new, old, new)] == [1, 1, 0, 0]
     assert [path.is_relative_to(home) for path in tmp_path.rglob("*.nb?")] == [True, True]

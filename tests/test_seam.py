@@ -7,9 +7,10 @@ from scipy.linalg import subspace_angles
 import fastproper as fp
 from fastproper.data.rows import Rows
 from fastproper.data.whitening import fit_whitening
+from fastproper.paper.screen import screen
+from fastproper.plan import plan_fit
 from fastproper.runtime.team import Team
-from fastproper.stages.screen import screen
-from fastproper.stages.validation import Folds
+from fastproper.validation.folds import Folds
 
 
 @pytest.fixture
@@ -48,7 +49,7 @@ def test_held_out_scores_come_with_their_row_numbers(rng, team):
     X, codes = rng.standard_normal((900, 4)), rng.integers(2, size=900)
     rows = Rows.of(X, codes, None, 0, team)
     coordinates = fit_whitening(rows)
-    folds = Folds(rows, coordinates)
+    folds = Folds(rows, coordinates, plan_fit(rows.shape, 2))
     planes = rng.standard_normal((5, 5))
     expected = np.empty(900)
     for part, plane in zip(folds.training, planes):

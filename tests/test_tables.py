@@ -13,7 +13,7 @@ from commands import FIT, HEADER, LABELS, ROWS, X, edited, labelled, read, write
 from scipy import sparse
 
 import fastproper as fp
-from fastproper.files import models, text
+from fastproper.tables import models, text
 
 PREDICT = "predict model.json new.csv --output out.csv"
 FEATURES = [row.rsplit(",", 1)[0] for row in ROWS]

@@ -15,8 +15,9 @@ from fastproper.data.scaling import fit_scaling
 from fastproper.data.spreads import bulk_spreads
 from fastproper.data.storage import row_keys
 from fastproper.data.tiles import KEPT_VALUES, room_beside
-from fastproper.data.views import fit_views
+from fastproper.default.coordinates import fit_coordinates
 from fastproper.kernels.losses import LOGISTIC
+from fastproper.plan import plan_fit
 from fastproper.runtime.team import Team
 
 
@@ -126,23 +127,28 @@ def test_the_same_model_on_any_thread_count(rng):
     np.testing.assert_array_equal(*(fp.HalfspaceClassifier(n_jobs=k).fit(X, y).coef_ for k in (1, 2)))
 
 
+def choices_for(X, team):
+    rows = Rows.of(X, np.arange(X.shape[0]) % 3, None, 0, team, 3)
+    return fit_coordinates(rows, plan_fit(rows.shape, 3, rows.density))
+
+
 def test_only_columns_that_may_share_a_unit_get_a_second_ridge(rng):
     pixels = rng.random((3000, 50)) * (rng.random((3000, 50)) < np.linspace(0.02, 1, 50))
     with Team() as team:
         for X, expected in ((pixels, 2), (pixels * np.logspace(0, 5, 50), 1), (rng.standard_normal((3000, 50)), 1)):
-            assert 1 + bool(fit_views(Rows.of(X, np.arange(3000) % 2, None, 0, team)).rival) == expected
+            assert 1 + bool(choices_for(X, team).in_common_unit) == expected
 
 
 @pytest.mark.parametrize(("storage", "n_features"), [(np.asarray, 50), (np.asarray, 400), (sparse.csr_array, 400)])
-def test_a_rival_sees_the_stored_rows_as_it_would_its_own(rng, storage, n_features):
+def test_a_common_unit_sees_the_stored_rows_as_it_would_its_own(rng, storage, n_features):
     X = rng.random((700, n_features)) * (rng.random((700, n_features)) < np.linspace(0.02, 1, n_features))
     with Team() as team:
         rows = Rows.of(storage(X), np.arange(700) % 2, None, 0, team)
-        (first, fit_rival), sample = fit_views(rows), rows.sample()
-        stored, rival = first.operator(sample), fit_rival()
-        plane = rng.standard_normal(rival.size)
-        turned = rival.turned(stored, sample)
-        for coordinates, operator in ((rival, turned), (first, stored)):
+        (first, fit_common), sample = choices_for(storage(X), team), rows.sample()
+        stored, common = first.operator(sample), fit_common()
+        plane = rng.standard_normal(common.size)
+        turned = common.reusing(stored, sample)
+        for coordinates, operator in ((common, turned), (first, stored)):
             coef, intercept = coordinates.to_user(plane)
             np.testing.assert_allclose(operator.margins(plane), X @ coef + intercept, atol=1e-3)
 

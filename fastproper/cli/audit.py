@@ -7,9 +7,9 @@ import numpy as np
 
 from ..estimators.audit import LabelAudit, audit_labels
 from ..estimators.halfspace import HalfspaceClassifier
-from ..files.data import Data
 from ..runtime.atomic import replacing
 from ..runtime.team import Team
+from ..tables.data import Data
 from .common import print_summary
 from .labels import as_classes, plain_labels, spelt_labels
 from .output import as_text, csv_lines

@@ -10,9 +10,9 @@ from sklearn.base import is_classifier
 
 from .. import _estimator_class
 from ..data.storage import Matrix
-from ..files.data import Data
-from ..files.models import save
 from ..runtime.team import Team
+from ..tables.data import Data
+from ..tables.models import save
 from .arguments import LEARNERS, UsageError
 from .common import has_many_classes, loss_entries, loss_sum, print_summary, score_chunks
 from .effects import largest_effects
@@ -136,7 +136,7 @@ def _summarise(model: Any, data: Data, total: Any, options: argparse.Namespace, 
         "model": options.model,
     }
     details = {"features": data.features, "target": data.target, "timings": model.timings_}
-    details |= {"threads": team.threads, "ranks": team.size}
+    details |= {"threads": team.threads, "ranks": team.size, "plan": getattr(model, "plan_", None)}
     if is_classifier(model):
         details["classes"] = plain_labels(model.classes_)
     if options.json and hasattr(model, "coef_"):

@@ -10,9 +10,9 @@ from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 
 from ..checks import as_vector, refuse_nonfinite
-from ..files.cells import EXACT_INTEGERS, look
-from ..files.data import Data
 from ..limits import MAX_CLASSES
+from ..tables.cells import EXACT_INTEGERS, look
+from ..tables.data import Data
 
 _BLOCK_ROWS = 1 << 18
 # More labels than this may be a quantity or an ID.

@@ -9,8 +9,8 @@ from sklearn.base import is_classifier
 from ..data.storage import dense
 from ..estimators.audit import LabelAudit
 from ..estimators.transformers import InfluenceSubspace
-from ..files.data import Data
 from ..runtime.atomic import replacing
+from ..tables.data import Data
 from .common import has_many_classes
 from .labels import plain_labels
 from .output import one_line

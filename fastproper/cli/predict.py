@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from ..files.models import load
-from ..files.table_model import TableModel
 from ..runtime.atomic import replacing
+from ..tables.models import load
+from ..tables.table_model import TableModel
 from .arguments import UsageError
 from .common import check_paths, has_many_classes, loss_entries, loss_sum, print_summary, score_chunks
 from .labels import in_model_terms, spelt_labels

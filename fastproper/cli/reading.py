@@ -9,15 +9,15 @@ from scipy import sparse
 from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 
-from ..files.arrays import map_vector, read_npy, read_npz
-from ..files.data import Data
-from ..files.layout import Dialect, is_unnamed
-from ..files.libsvm import is_libsvm, read_libsvm
-from ..files.matching import read_prediction_table
-from ..files.schema import Number, Schema
-from ..files.tables import read_table
-from ..files.training import Roles, read_training_table, refuse_large_integers
 from ..runtime.cores import thread_count
+from ..tables.arrays import map_vector, read_npy, read_npz
+from ..tables.data import Data
+from ..tables.layout import Dialect, is_unnamed
+from ..tables.libsvm import is_libsvm, read_libsvm
+from ..tables.matching import read_prediction_table
+from ..tables.schema import Number, Schema
+from ..tables.tables import read_table
+from ..tables.training import Roles, read_training_table, refuse_large_integers
 from .arguments import UsageError
 from .common import check_paths
 from .labels import plain_labels

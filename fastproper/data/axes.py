@@ -62,7 +62,7 @@ def _moments(sample: Sample, spreads: Spreads, dtype: type[np.floating], is_spar
     load, team, n_features = functools.partial(_load, sample, spreads, dtype), sample.team, len(spreads.centre)
     shape, weight = (len(sample), n_features + 1), team.total(sample.weight.sum(dtype=np.float64))
     if is_sparse and sparse.issparse(sample.source.X):
-        load_sparse = sparse_loader(sample, spreads, np.arange(n_features), np.float64)
+        load_sparse = sparse_loader(sample, spreads, np.float64)
 
         def work(rows: slice) -> np.ndarray:
             block = load_sparse(rows)

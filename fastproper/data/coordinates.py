@@ -67,16 +67,16 @@ class Coordinates(ABC):
         """The coefficients and intercept that give the user's rows the plane's scores."""
 
     @abstractmethod
-    def operator(self, sample: Sample, halved: bool = False) -> Operator:
-        """The sample's rows in these coordinates. If `halved`, dense ones may be `HalfTiles`."""
+    def operator(self, sample: Sample, as_bfloat16: bool = False) -> Operator:
+        """The sample's rows in these coordinates. If `as_bfloat16`, dense ones may be `BFloat16Tiles`."""
 
     @abstractmethod
     def in_units(self, units: np.ndarray, rows: Rows) -> "Coordinates":
         """Coordinates of the same stored rows, whose ridge sees each column's spread as this many units."""
 
     @abstractmethod
-    def turned(self, operator: Operator, sample: Sample) -> Operator:
-        """`self.operator(sample)`, from the rows that `operator` holds for a rival of these coordinates."""
+    def reusing(self, operator: Operator, sample: Sample) -> Operator:
+        """`self.operator(sample)`, from the rows that `operator` holds for the same coordinates in other units."""
 
     def projection(self, basis: np.ndarray, reach: float = np.inf) -> Projection:
         """The map from the user's rows to z @ basis."""

@@ -57,17 +57,17 @@ class Operator(ABC):
 
     def __init__(self, shape: tuple[int, int], rotation: Rotation | np.ndarray) -> None:
         self.n_rows, self.n_coordinates = shape
-        self._turn(rotation)
+        self._set_rotation(rotation)
 
-    def _turn(self, rotation: Rotation | np.ndarray) -> None:
+    def _set_rotation(self, rotation: Rotation | np.ndarray) -> None:
         if not isinstance(rotation, Rotation):
             rotation = Rotation(len(rotation), rotation.T.dot, rotation.dot)
         self.size, self.stored, self.rotated = rotation
 
-    def turned(self, rotation: Rotation | np.ndarray) -> Self:
+    def with_rotation(self, rotation: Rotation | np.ndarray) -> Self:
         """The same stored rows under another rotation, which must leave each row's multiple as it is."""
         operator = copy.copy(self)
-        operator._turn(rotation)
+        operator._set_rotation(rotation)
         return operator
 
     @abstractmethod

@@ -37,11 +37,6 @@ class Fill(NamedTuple):
         """Which of the column's values are fills."""
         return (values < self.low) | (values > self.high)
 
-    @property
-    def needs_both_parts(self) -> bool:
-        """Whether a fit needs one column for the real values and another for the fills."""
-        return not self.contenders.all()
-
     def row_weights(self, values: np.ndarray, codes: np.ndarray) -> np.ndarray:
         """What multiplies the weight of rows with these values of the column, and these classes."""
         is_open = self.contenders[codes] & (self.contenders.sum() > 1)
@@ -64,17 +59,16 @@ class Twin(NamedTuple):
 
 @dataclass(frozen=True)
 class Recoding:
-    """Each column keeps its place. Where a fill needs both parts, the fills get a column after the last."""
+    """First only the columns in `is_used` stay. Among those, each of `fills` and `twins` keeps its place, and a
+    column whose real values matter gets another for its fills, after the last."""
 
+    is_used: np.ndarray | None = None
     fills: tuple[Fill, ...] = ()
     twins: tuple[Twin, ...] = ()
 
-    def __bool__(self) -> bool:
-        return bool(self.fills or self.twins)
-
     @property
     def _split(self) -> list[Fill]:
-        return [fill for fill in self.fills if fill.needs_both_parts]
+        return [fill for fill in self.fills if not fill.contenders.all()]
 
     def block(self, X: Matrix) -> Matrix:
         """Some rows, recoded."""
@@ -84,7 +78,7 @@ class Recoding:
         for fill, x in zip(self.fills, values):
             is_filled = fill.is_filled(x)
             new.append(np.where(is_filled == fill.contenders.all(), x, fill.centre))
-            if fill.needs_both_parts:
+            if not fill.contenders.all():
                 extra.append((x - fill.centre) * is_filled)
         for twin, x, other in zip(self.twins, values[len(self.fills) :], values[len(changed) :]):
             new.append(twin.gain * (x - twin.ratio * other))
@@ -100,7 +94,9 @@ class Recoding:
 
     def applied(self, rows: Rows) -> Rows:
         """The rows, recoded and reweighted."""
-        if not self:
+        if self.is_used is not None:
+            rows = dataclasses.replace(rows, X=rows.X[:, np.flatnonzero(self.is_used)])
+        if not (self.fills or self.twins):
             return rows
         X, team, step = rows.X, rows.team, rows_per_block(rows.X)
         if lighter := [fill for fill in self._split if fill.weight < 1]:
@@ -123,7 +119,7 @@ class Recoding:
             joined = fill.joined(*by_class(np.array([coef[fill.column], fill_slopes])))
             restored[fill.column] = joined if coef.ndim > 1 else joined[1] - joined[0]
             intercept = intercept + fill.centre * (coef[fill.column] - restored[fill.column])
-        return restored, intercept
+        return self._widened(restored), intercept
 
     def restored_projection(self, recoded: Projection) -> Projection:
         """A projection of the recoded rows, as one of the user's. It is exact on rows without a fill value."""
@@ -131,14 +127,21 @@ class Recoding:
         centre = recoded.centre[: len(projection)].copy()
         for column, other, ratio, gain in self.twins:
             centre[column] = centre[column] / gain + ratio * centre[other]
-        return Projection(centre, projection, recoded.reach)
+        return Projection(self._widened(centre), self._widened(projection), recoded.reach)
 
     def _untwinned(self, coef: np.ndarray) -> np.ndarray:
-        coef = coef[: len(coef) - len(self._split)].copy() if self else coef
+        coef = coef[: len(coef) - len(self._split)].copy() if self.fills or self.twins else coef
         for column, other, ratio, gain in self.twins:
             coef[column] *= gain
             coef[other] -= ratio * coef[column]
         return coef
+
+    def _widened(self, values: np.ndarray) -> np.ndarray:
+        if self.is_used is None:
+            return values
+        out = np.zeros((len(self.is_used), *values.shape[1:]))
+        out[self.is_used] = values
+        return out
 
 
 class _RecodedRows:

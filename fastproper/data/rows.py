@@ -10,15 +10,17 @@ from scipy import sparse
 
 from ..checks import refuse_zero_weight
 from ..kernels.rows import assign_groups, draw_rows
+from ..plan import values_per_row
 from ..runtime.team import Team
 from .pilot import Pilot
-from .storage import Matrix, is_wide_and_sparse, row_keys, rows_per_block, take_rows
+from .storage import Matrix, dense, row_keys, rows_per_block, take_rows
 
 # Rows are dealt to this many groups; parts are unions of groups.
 _N_GROUPS = 250
 _DRAW_BLOCK = 1 << 18
 # The pilot only shows the columns' spreads and shapes, roughly.
 _PILOT_ROWS, _LEAST_PILOT_ROWS, _PILOT_VALUES = 1000, 200, 200_000
+_SORTED_COLUMNS = 8
 _UNWEIGHTED = np.empty(0)
 
 
@@ -97,10 +99,19 @@ class Rows:
     # A real target, divided by `unit`.
     target: np.ndarray | None = None
     unit: float = 1.0
+    # The order in which rows are dealt and drawn, if it is not their own.
+    order: np.ndarray | None = None
 
     @classmethod
     def of(
-        cls, X: Matrix, codes: np.ndarray, weight: np.ndarray | None, seed: int, team: Team, n_classes: int = 2
+        cls,
+        X: Matrix,
+        codes: np.ndarray,
+        weight: np.ndarray | None,
+        seed: int,
+        team: Team,
+        n_classes: int = 2,
+        order: np.ndarray | None = None,
     ) -> "Rows":
         """All of these rows, dealt to groups at random."""
         codes = np.ascontiguousarray(codes, np.int16)
@@ -112,19 +123,39 @@ class Rows:
             refuse_zero_weight(largest)
             weight = weight / largest
             weight *= team.total(np.count_nonzero(weight)) / team.total(weight.sum())
-        group = np.empty(len(codes), np.uint8)
+        group, (dealt_codes, dealt_weight) = np.empty(len(codes), np.uint8), _in_order(order, codes, weight)
 
         def deal(rows: slice) -> np.ndarray:
             census = np.zeros((_N_GROUPS, n_classes, 2))
-            assign_groups(codes[rows], weight[rows], seed + rows.start, group[rows], census)
+            assign_groups(dealt_codes[rows], dealt_weight[rows], seed + rows.start, group[rows], census)
             return census
 
         census = team.sum(deal, len(codes), _DRAW_BLOCK)
-        return cls(X, codes, weight, team, seed, group, census, np.arange(_N_GROUPS), given_weight)
+        if order is not None:
+            group[order] = group.copy()
+        return cls(X, codes, weight, team, seed, group, census, np.arange(_N_GROUPS), given_weight, order=order)
+
+    def _dealt(self, codes: np.ndarray, weight: np.ndarray | None, n_classes: int, order: np.ndarray | None) -> "Rows":
+        return Rows.of(self.X, codes, weight, self.seed - self.team.rank, self.team, n_classes, order)
 
     def reweighted(self, weight: np.ndarray) -> "Rows":
         """The same labelled rows with other weights, dealt to groups afresh."""
-        return Rows.of(self.X, self.codes, weight, self.seed - self.team.rank, self.team, self.n_classes)
+        return self._dealt(self.codes, weight, self.n_classes, self.order)
+
+    def in_fixed_order(self) -> "Rows":
+        """The same rows, sorted and then shuffled by the seed, so that the order they came in does not matter.
+
+        Sorting by the first columns keeps the order under a change of units. The shuffle parts equal rows by chance.
+        """
+        weight = self.weight if len(self.weight) else np.ones(len(self.codes))
+        leading = dense(self.X[:, :_SORTED_COLUMNS]).T
+        order = np.argsort(leading[0])
+        if (leading[0, order[1:]] == leading[0, order[:-1]]).any():
+            keys = self.team.map(lambda rows: row_keys(self.X[rows]), len(order), rows_per_block(self.X))
+            order = np.lexsort((weight, self.codes, np.concatenate(keys), *leading[::-1]))
+        is_weighted = weight[order] > 0
+        order = np.append(np.random.default_rng(self.seed).permutation(order[is_weighted]), order[~is_weighted])
+        return self._dealt(self.codes, self.given_weight, self.n_classes, order)
 
     def scaled(self, factors: np.ndarray) -> "Rows":
         """With each row's weight times its factor. Every row stays in its group."""
@@ -137,7 +168,7 @@ class Rows:
         """The rows of two of the classes, with `second` as the positive one."""
         weight = ((self.codes == first) | (self.codes == second)) & self.contains(self.group)
         weight = weight * self.weight if len(self.weight) else weight.astype(np.float64)
-        return Rows.of(self.X, self.codes == second, weight, self.seed - self.team.rank, self.team)
+        return self._dealt(self.codes == second, weight, 2, self.order)
 
     @property
     def n_classes(self) -> int:
@@ -164,14 +195,21 @@ class Rows:
         """The weight of all classes."""
         return float(self.class_weights.sum())
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The number of weighted rows, and of columns."""
+        return self.count, self.X.shape[1]
+
     @functools.cached_property
-    def n_values(self) -> float:
-        """About how many values a fit passes over. It is the same for the dense and the sparse form of a table."""
+    def density(self) -> float | None:
+        """The share of X's values that are stored, if it is sparse."""
         n_rows, n_stored = self.team.total(np.array([self.X.shape[0], self.X.size]))
-        n_features = self.X.shape[1]
-        return self.count * (
-            1 + (n_stored / n_rows if is_wide_and_sparse(n_features, n_stored / n_rows) else n_features)
-        )
+        return float(n_stored / n_rows / self.X.shape[1]) if sparse.issparse(self.X) else None
+
+    @property
+    def n_values(self) -> float:
+        """About how many values a pass over these rows reads."""
+        return self.count * values_per_row(self.X.shape[1], self.density)
 
     @functools.cached_property
     def pilot(self) -> Pilot:
@@ -220,9 +258,16 @@ class Rows:
         share = class_share(counts, count)
         rate[self.groups] = np.where(share < counts, share / np.maximum(self.class_weights, 1e-300), 1e300)
 
+        columns = _in_order(self.order, self.codes, self.weight, self.group)
+
         def draw(rows: slice) -> tuple[np.ndarray, np.ndarray]:
             index, weight = (np.empty(rows.stop - rows.start, np.int64), np.empty(rows.stop - rows.start, np.float32))
-            n_drawn = draw_rows(self.codes, self.weight, self.group, rate, self.seed, rows.start, index, weight)
+            n_drawn = draw_rows(*columns, rate, self.seed, rows.start, index, weight)
             return index[:n_drawn].copy(), weight[:n_drawn].copy()
 
-        return Sample(self, *map(np.concatenate, zip(*self.team.map(draw, len(self.codes), _DRAW_BLOCK))))
+        index, weight = map(np.concatenate, zip(*self.team.map(draw, len(self.codes), _DRAW_BLOCK)))
+        return Sample(self, index if self.order is None else self.order[index], weight)
+
+
+def _in_order(order: np.ndarray | None, *columns: np.ndarray) -> list[np.ndarray]:
+    return [each if order is None or not len(each) else each[order] for each in columns]

@@ -11,8 +11,8 @@ from scipy import sparse
 
 from ..kernels.rows import scale_rows
 from ..runtime.team import Team
+from .bfloat16 import BFloat16Tiles
 from .coordinates import Coordinates
-from .halves import HalfTiles
 from .operator import Operator, Rotation
 from .rows import Rows, Sample
 from .sparse import SparseRows, sparse_loader
@@ -34,13 +34,12 @@ _COLUMN_BLOCK = 1 << 15
 
 @dataclass(frozen=True)
 class Scaling(Coordinates):
-    """With u the centred `columns` in the ridge's units, z is u along each axis, and then the rest of u.
+    """With u the centred columns in the ridge's units, z is u along each axis, and then the rest of u.
 
     Each entry of z is divided by its standard deviation. There are more entries than columns, but a ridge then has
     the same optimum on z as on u.
     """
 
-    columns: np.ndarray
     spreads: Spreads
     deviations: np.ndarray
     # The mean of a stored row, what it is multiplied by to give u, and the axes as columns.
@@ -53,12 +52,12 @@ class Scaling(Coordinates):
     is_white = False
 
     def _over_columns(self, work: Callable[[slice], np.ndarray], team: Team | None) -> np.ndarray:
-        n_columns = len(self.columns)
+        n_columns = len(self.mean)
         return work(slice(0, n_columns)) if team is None else team.reduce(work, n_columns, _COLUMN_BLOCK, np.add)
 
     def _stored(self, plane: np.ndarray, team: Team | None = None) -> np.ndarray:
         """Coefficients of the stored rows ((x - centre) * factor, 1)."""
-        n_axes, out = self.axes.shape[1], np.empty((len(self.columns) + 1, *plane.shape[1:]))
+        n_axes, out = self.axes.shape[1], np.empty((len(self.mean) + 1, *plane.shape[1:]))
         rest, per_deviation = plane[n_axes:-1], self._per_deviation[n_axes:]
 
         def along(some: slice) -> np.ndarray:
@@ -98,36 +97,35 @@ class Scaling(Coordinates):
         return self.variances**-0.5
 
     def to_user(self, plane: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        stored, coef = self._stored(plane), np.zeros((len(self.mean), *plane.shape[1:]))
-        coef[self.columns] = _scaled(stored[:-1], 1 / self.spreads.spread[self.columns])
+        stored = self._stored(plane)
+        coef = _scaled(stored[:-1], self.spreads.factor)
         return coef, stored[-1] - self.spreads.centre @ coef
 
     def _rotation(self, team: Team) -> Rotation:
         return Rotation(self.size, *(functools.partial(each, team=team) for each in (self._stored, self._rotated)))
 
     def in_units(self, units: np.ndarray, rows: Rows) -> "Scaling":
-        deviation = self.deviations[self.columns]
-        units = units[self.columns] * (deviation > 0)
-        variances = np.where(deviation > 0, (units * deviation) ** 2, 1.0)
+        units = units * (self.deviations > 0)
+        variances = np.where(units > 0, (units * self.deviations) ** 2, 1.0)
         plain = dataclasses.replace(self, units=units, axes=np.empty((len(units), 0)), variances=variances)
         return rows.team.share(_with_axes(plain, rows))
 
-    def turned(self, operator: Operator, sample: Sample) -> Operator:
-        return operator.turned(self._rotation(sample.team))
+    def reusing(self, operator: Operator, sample: Sample) -> Operator:
+        return operator.with_rotation(self._rotation(sample.team))
 
-    def operator(self, sample: Sample, halved: bool = False) -> Operator:
+    def operator(self, sample: Sample, as_bfloat16: bool = False) -> Operator:
         X, team, rotation = sample.source.X, sample.team, self._rotation(sample.team)
         if sparse.issparse(X):
-            return SparseRows.of(sample, self.spreads, self.columns, rotation)
-        load, shape = _loader(sample, self.spreads, self.columns), (len(sample), len(self.columns) + 1)
-        return (HalfTiles if halved else Tiles)(load, shape, team, rotation, room_beside(X))
+            return SparseRows(sample, self.spreads, rotation)
+        load, shape = _loader(sample, self.spreads), (len(sample), len(self.mean) + 1)
+        return (BFloat16Tiles if as_bfloat16 else Tiles)(load, shape, team, rotation, room_beside(X))
 
 
-def _loader(sample: Sample, spreads: Spreads, columns: np.ndarray) -> Callable[[slice], Matrix]:
+def _loader(sample: Sample, spreads: Spreads) -> Callable[[slice], Matrix]:
     """Gives blocks of the stored rows, which are dense or sparse as X is."""
     X, factor = sample.source.X, spreads.factor
     if sparse.issparse(X):
-        return sparse_loader(sample, spreads, columns)
+        return sparse_loader(sample, spreads)
     return lambda rows: standardised(X, spreads.centre, factor, np.float32, sample.index[rows], TAMED)
 
 
@@ -142,23 +140,15 @@ def _scaled(values: np.ndarray, factors: np.ndarray, out: np.ndarray | None = No
 
 def fit_scaling(rows: Rows, spreads: Spreads) -> Scaling:
     """Coordinates whose ridge sees columns of unit variance."""
-    with rows.team.stage("whitening"):
-        is_stored = np.ones(rows.X.shape[1], bool)
-        if sparse.issparse(rows.X):
-            is_stored[1:] = np.isfinite(spreads.spread[1:])  # keeping the first spares a special case
-        columns, (means, deviations) = np.flatnonzero(is_stored), np.zeros((2, len(is_stored)))
-        means[columns], deviations[columns] = shift, deviation = _moments(rows.sample(), spreads, columns)
-        units, no_axes = (
-            np.divide(1, deviation, out=np.zeros(len(columns)), where=deviation > 0),
-            np.empty((len(columns), 0)),
-        )
-        plain = Scaling(columns, spreads, deviations, shift, units, no_axes, np.ones(len(columns)), spreads.row(means))
-        return rows.team.share(_with_axes(plain, rows))
+    shift, deviations = _moments(rows.sample(), spreads)
+    units, ones = np.divide(1, deviations, out=np.zeros(len(shift)), where=deviations > 0), np.ones(len(shift))
+    plain = Scaling(spreads, deviations, shift, units, np.empty((len(shift), 0)), ones, spreads.row(shift))
+    return rows.team.share(_with_axes(plain, rows))
 
 
-def _moments(sample: Sample, spreads: Spreads, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _moments(sample: Sample, spreads: Spreads) -> tuple[np.ndarray, np.ndarray]:
     """The mean and the standard deviation of each stored column."""
-    load, rows = _loader(sample, spreads, columns), sample.source
+    load, rows = _loader(sample, spreads), sample.source
 
     def work(some: slice) -> np.ndarray:
         block, weight = load(some), sample.weight[some]

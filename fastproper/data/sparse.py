@@ -2,15 +2,14 @@
 
 import math
 from collections.abc import Callable
-from typing import Self, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from scipy import sparse
 
-from ..kernels.lanes import SIDE
 from ..kernels.rows import standardise_sparse_rows
+from ..kernels.simd import SIDE
 from ..kernels.sparse import add_rows, score_rows
-from ..runtime.team import Team
 from .operator import TILE_ROWS, Loss, Operator, Rotation
 from .rows import Sample
 from .spreads import TAMED, Spreads
@@ -25,47 +24,32 @@ _LEAST_PER_COLUMN, _ENOUGH_PER_COLUMN, _NODE_CORES = 3, 30, 16
 
 
 def sparse_loader(
-    sample: Sample, spreads: Spreads, columns: np.ndarray, dtype: type[np.floating] = np.float32
+    sample: Sample, spreads: Spreads, dtype: type[np.floating] = np.float32
 ) -> Callable[[slice], sparse.csr_array]:
-    """Gives blocks of the sample as `standardised` would, but sparse, and with only these columns before the last."""
-    X, factor = sample.source.X, spreads.factor
-    # A column that is left out has the factor 0, and adds zeros to the first.
-    places = np.zeros(X.shape[1] + 1, X.indices.dtype)
-    places[columns], places[-1] = np.arange(len(columns)), len(columns)
+    """Gives blocks of the sample as `standardised` would, but sparse."""
+    factor = spreads.factor
 
     def load(rows: slice) -> sparse.csr_array:
         block = centred(sample.block(rows), spreads.centre)
         indptr = block.indptr + np.arange(len(block.indptr), dtype=block.indptr.dtype)
         data, indices = np.empty(indptr[-1], dtype), np.empty(indptr[-1], indptr.dtype)
-        standardise_sparse_rows(block.data, block.indices, block.indptr, factor, places, TAMED, data, indices)
-        return sparse.csr_array((data, indices, indptr), (block.shape[0], len(columns) + 1))
+        standardise_sparse_rows(block.data, block.indices, block.indptr, factor, TAMED, data, indices)
+        return sparse.csr_array((data, indices, indptr), (block.shape[0], len(factor) + 1))
 
     return load
 
 
 class SparseRows(Operator):
-    """The float32 CSR rows that `load(rows)` gives."""
+    """A sample's standardised rows, as float32 CSR."""
 
-    def __init__(
-        self,
-        load: Callable[[slice], sparse.csr_array],
-        shape: tuple[int, int],
-        per_row: float,
-        team: Team,
-        rotation: Rotation | np.ndarray,
-    ) -> None:
-        super().__init__(shape, rotation)
+    def __init__(self, sample: Sample, spreads: Spreads, rotation: Rotation | np.ndarray) -> None:
+        X, team, load = sample.source.X, sample.team, sparse_loader(sample, spreads)
+        super().__init__(shape := (len(sample), X.shape[1] + 1), rotation)
         self._team = team
-        row_cost = per_row + 8
+        row_cost = X.nnz / max(X.shape[0], 1) + 8
         per_column = np.clip(shape[0] * row_cost / _NODE_CORES / shape[1], _LEAST_PER_COLUMN, _ENOUGH_PER_COLUMN)
         self._share = TILE_ROWS * math.ceil(max(_SHARE_VALUES, per_column * shape[1]) / (TILE_ROWS * row_cost))
         self._shares = team.map(load, self.n_rows, self._share)
-
-    @classmethod
-    def of(cls, sample: Sample, spreads: Spreads, columns: np.ndarray, rotation: Rotation | np.ndarray) -> Self:
-        """The rows of `sparse_loader`."""
-        X, shape = sample.source.X, (len(sample), len(columns) + 1)
-        return cls(sparse_loader(sample, spreads, columns), shape, X.nnz / max(X.shape[0], 1), sample.team, rotation)
 
     def _blocks(self, work: Callable[[sparse.csr_array, slice], T]) -> tuple[Callable[[slice], T], int, int]:
         return lambda rows: work(self._shares[rows.start // self._share], rows), self.n_rows, self._share

@@ -6,13 +6,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from ..plan import is_read_sparse
 from ..runtime.team import Team, block_rows
 
 # An ndarray, or a canonical `scipy.sparse.csr_array`, for which SciPy has no types.
 Matrix = Any
-# Full whitening costs rows times columns squared, which beyond this is more than the passes that it saves.
-MAX_WHITE_COLUMNS = 1024
-_SPARSE_SHARE, _GLANCE_ROWS = 1 / 16, 100
 _VALUES_PER_SUM = 8
 
 
@@ -21,21 +19,27 @@ def dense(block: Matrix) -> np.ndarray:
     return block.toarray() if sparse.issparse(block) else block
 
 
-def is_wide_and_sparse(n_features: int, per_row: float) -> bool:
-    """Whether rows with this many non-zeros are too wide to whiten, and faster to read as CSR than dense."""
-    return n_features > MAX_WHITE_COLUMNS and per_row < _SPARSE_SHARE * n_features
-
-
 def compacted(X: Matrix, team: Team) -> Matrix:
     """X as CSR if it is wide and mostly zero, so that its dense and sparse forms are fitted alike."""
-    if sparse.issparse(X) or X.shape[1] <= MAX_WHITE_COLUMNS:
+    if sparse.issparse(X) or not is_read_sparse(X.shape[1], 0.0):
         return X
-    some = X[:: 1 + len(X) // _GLANCE_ROWS]
-    n_stored, n_rows = team.total(np.array([np.count_nonzero(some), len(some)]))
-    if any(team.gather(is_mapped(X))) or not is_wide_and_sparse(X.shape[1], n_stored / n_rows):
+    some = X[:: 1 + len(X) // 100]
+    n_stored, n_values = team.total(np.array([np.count_nonzero(some), some.size]))
+    if any(team.gather(is_mapped(X))) or not is_read_sparse(X.shape[1], n_stored / n_values):
         return X
     blocks = team.map(lambda rows: sparse.csr_array(X[rows].astype(np.float64)), len(X), 8 * rows_per_block(X))
     return sparse.vstack(blocks, "csr")
+
+
+def used_columns(X: Matrix, team: Team) -> np.ndarray | None:
+    """Which columns of a wide sparse X hold a value on some rank, if most hold none, as after hashing."""
+    if not sparse.issparse(X) or not is_read_sparse(X.shape[1], 0.0):
+        return None
+    is_used = np.zeros(X.shape[1], bool)
+    is_used[0] = True  # keeping one column spares a special case
+    team.map(lambda some: is_used.put(X.indices[some], True), X.nnz, block_rows(1))
+    is_used = team.total(is_used)
+    return is_used if 2 * is_used.sum() < len(is_used) else None
 
 
 def is_mapped(X: Matrix) -> bool:

@@ -7,18 +7,17 @@ from typing import TypeVar
 import numpy as np
 from scipy import sparse
 
-from ..kernels.lanes import LONG
 from ..kernels.losses import SPARE_ROWS
+from ..kernels.simd import LONG
 from ..kernels.tiles import add_gradients, lane_count, loss_gradient, score_tiles, transpose_rows
+from ..limits import KEPT_VALUES
 from ..runtime.team import Team
 from .operator import TILE_ROWS, Loss, Operator, Rotation
 from .storage import Matrix, is_mapped
 
 T = TypeVar("T")
 
-# Up to this many values, rows are kept between passes (256 MB).
-KEPT_VALUES = 1 << 26
-# The same if X is itself in memory (2 GB). Loading rows again makes a pass three times as slow.
+# Values that are kept between passes if X is itself in memory (2 GB). Loading them again is three times as slow.
 _KEPT_BESIDE_X = 1 << 29
 # Values that are loaded at a time.
 _LOAD_VALUES = 1 << 18
@@ -72,7 +71,7 @@ class Tiles(Operator):
             team.map(lambda tiles: self._fill(tiles, kept[tiles]), self._n_tiles, self._load_block)
             self.kept = kept
 
-    def _turn(self, rotation: Rotation | np.ndarray) -> None:
+    def _set_rotation(self, rotation: Rotation | np.ndarray) -> None:
         # A rotation that is a matrix, padded with zeros so that the kernels can multiply by it.
         self.rotation_tile: np.ndarray | None = None
         if not isinstance(rotation, Rotation):
@@ -84,7 +83,7 @@ class Tiles(Operator):
                 lambda plane: (plane.T.astype(np.float32) @ matrix).T,
                 lambda sums: (matrix @ sums.astype(np.float32)).astype(np.float64),
             )
-        super()._turn(rotation)
+        super()._set_rotation(rotation)
 
     def _fill(self, tiles: slice, out: np.ndarray) -> np.ndarray:
         block = self._load(slice(tiles.start * TILE_ROWS, min(tiles.stop * TILE_ROWS, self.n_rows)))

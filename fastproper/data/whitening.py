@@ -8,8 +8,8 @@ from scipy import sparse
 
 from ..limits import MAX_MATRIX_SIDE, check_limit
 from .axes import FLOAT32_VARIANCE, Axes, own_axes, principal_axes
+from .bfloat16 import BFloat16Tiles
 from .coordinates import Coordinates
-from .halves import HalfTiles
 from .operator import Operator
 from .rows import Rows, Sample
 from .sparse import SparseRows
@@ -60,13 +60,13 @@ class Whitening(Coordinates):
         coef = (standard[:-1].T * self.spreads.factor).T
         return coef, standard[-1] - self.spreads.centre @ coef
 
-    def operator(self, sample: Sample, halved: bool = False) -> Operator:
+    def operator(self, sample: Sample, as_bfloat16: bool = False) -> Operator:
         X = sample.source.X
         if sparse.issparse(X) and self.finest > _SPARSE_VARIANCE:
-            return SparseRows.of(sample, self.spreads, np.arange(X.shape[1]), self.rotation)
-        return self.tiles(sample, halved)
+            return SparseRows(sample, self.spreads, self.rotation)
+        return self.tiles(sample, as_bfloat16)
 
-    def tiles(self, sample: Sample, halved: bool = False) -> Tiles:
+    def tiles(self, sample: Sample, as_bfloat16: bool = False) -> Tiles:
         """`operator`, as dense rows."""
         X, team, (centre, _), factor = sample.source.X, sample.team, self.spreads, self.spreads.factor
         shape, room = (len(sample), len(centre) + 1), room_beside(X)
@@ -75,12 +75,12 @@ class Whitening(Coordinates):
             return standardised(X, centre, factor, self.dtype, sample.index[rows], TAMED)
 
         if self.dtype is np.float32:
-            return (HalfTiles if halved else Tiles)(load, shape, team, self.rotation, room)
+            return (BFloat16Tiles if as_bfloat16 else Tiles)(load, shape, team, self.rotation, room)
         # Fine directions would be lost in float32 before the rotation.
         return Tiles(lambda rows: load(rows) @ self.rotation.T, (len(sample), self.size), team, room=room)
 
-    def turned(self, operator: Operator, sample: Sample) -> Operator:
-        return operator.turned(self.rotation) if self.dtype is np.float32 else self.operator(sample)
+    def reusing(self, operator: Operator, sample: Sample) -> Operator:
+        return operator.with_rotation(self.rotation) if self.dtype is np.float32 else self.operator(sample)
 
 
 def fit_whitening(rows: Rows, spreads: Spreads | None = None, count: float | None = None) -> Whitening:

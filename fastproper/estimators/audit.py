@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..learners.audit import learn_true_classes
+from ..audit.posterior import learn_true_classes
 from ..limits import check_memory
 from ..runtime.team import Team
 from .halfspace import HalfspaceClassifier

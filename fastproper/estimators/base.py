@@ -16,8 +16,8 @@ from ..data.coordinates import Projection
 from ..data.margins import each_scored_block, margins, predicted_codes
 from ..data.rows import Rows
 from ..data.storage import Matrix
+from ..paper.polynomial import HermitePolynomial
 from ..runtime.team import Team
-from ..stages.polynomial import HermitePolynomial
 from .inputs import attach_checkpoint, draw_seed, prediction_matrix, target_column, training_matrix
 from .labels import class_weighted, encode_labels
 

@@ -8,10 +8,11 @@ import numpy as np
 from ..checks import check_between, is_frame
 from ..data.margins import margins
 from ..data.rows import Rows
-from ..learners.exact import search_exact
+from ..default.close_fits import close_fits
+from ..exact.learner import search_exact
+from ..exact.rounding import rounding_slack
 from ..limits import check_memory
 from ..runtime.team import Team
-from ..solvers.exact.rounding import rounding_slack
 from .base import LinearClassifier
 
 # A proof stands only if the rounding of its sums is below this share of the lightest row.
@@ -94,7 +95,7 @@ class ExactHalfspaceClassifier(LinearClassifier):
         if weight is not None:
             X, signed = X[weight > 0], (signed * weight)[weight > 0]
         X, signed = team.concatenate(np.asarray(X), signed)
-        fit = search_exact(X, signed, float(self.time_limit), team.share(rows.seed), team)
+        fit = search_exact(close_fits, X, signed, float(self.time_limit), team.share(rows.seed), team)
         self._set_weights(fit.coef, fit.intercept, team)
 
         wrong = (margins(rows.X, self.coef_[0], self.intercept_[0], team) >= 0) != rows.codes

@@ -1,5 +1,6 @@
 """The default learner."""
 
+import dataclasses
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,12 @@ from sklearn.utils import Tags
 from ..checks import check_choice
 from ..data.margins import each_scored_block
 from ..data.rows import Rows
-from ..learners.algorithm1 import FOR_STARTS, Settings
-from ..learners.default import learn_default
+from ..default.calibration import Calibration
+from ..default.learner import learn_default
 from ..limits import MAX_WEIGHTS, check_limit, check_memory
+from ..paper.algorithm1 import FOR_STARTS, Settings
+from ..paper.influence import Subspace
 from ..runtime.team import Team
-from ..stages.calibration import Calibration
-from ..stages.influence import Subspace
 from .base import LinearClassifier, constant_polynomial
 from .inputs import prediction_matrix
 
@@ -66,6 +67,8 @@ class HalfspaceClassifier(LinearClassifier):
         they are those of the most confused pair.
     degree_, n_components_, cover_size_, width_, timings_
         What was run. `width_` is None unless a loss with a width validated best, which needs two classes.
+    plan_ : dict
+        The steps that the table's size called for: coordinates, storage, folds, samples, starts and losses.
     calibration_ : Calibration
         The `slope`, `offsets` and `flip_rates` behind `predict_proba`.
     error_estimate_ : ErrorEstimate or None
@@ -88,6 +91,7 @@ class HalfspaceClassifier(LinearClassifier):
         "n_components_",
         "cover_size_",
         "width_",
+        "plan_",
         "error_estimate_",
         "calibration_",
     )
@@ -139,7 +143,8 @@ class HalfspaceClassifier(LinearClassifier):
         self.polynomial_, self.subspace_, self.cover_size_ = fit.polynomial, fit.subspace, fit.cover_size
         self.degree_, self.n_components_ = fit.polynomial.degree, len(fit.subspace.influences)
         self.calibration_ = fit.calibration
-        self.width_, self.error_estimate_ = fit.step.width, fit.estimate
+        self.width_, self.error_estimate_ = fit.width, fit.estimate
+        self.plan_: dict[str, Any] | None = dataclasses.asdict(fit.plan) | {"n_starts": list(fit.plan.n_starts)}
         self._set_weights(fit.coef, fit.intercept, rows.team)
 
     def _set_constant(self, scores: np.ndarray, n_features: int) -> None:
@@ -147,7 +152,7 @@ class HalfspaceClassifier(LinearClassifier):
         self.polynomial_ = constant_polynomial(scores[0], n_features)
         self.subspace_ = Subspace(np.zeros((n_features, 0)), np.zeros(0), 0.0)
         self.degree_ = self.n_components_ = self.cover_size_ = 0
-        self.width_ = self.error_estimate_ = None
+        self.width_ = self.error_estimate_ = self.plan_ = None
         self.calibration_ = Calibration.certain(len(self.classes_))
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:

@@ -11,10 +11,10 @@ from ..checks import check_choice
 from ..data.margins import margins
 from ..data.rows import Rows
 from ..data.whitening import fit_whitening
-from ..learners.algorithm1 import Settings
-from ..learners.neuron import learn_neuron
+from ..paper.activations import ACTIVATIONS
+from ..paper.algorithm1 import Settings
+from ..paper.neuron import learn_neuron
 from ..runtime.team import Team
-from ..stages.activations import ACTIVATIONS
 from .base import Learner
 from .inputs import prediction_matrix, regression_rows
 

@@ -7,10 +7,10 @@ import numpy as np
 from ..checks import check_integer
 from ..data.rows import Rows
 from ..data.whitening import fit_whitening
+from ..paper.influence import influence_subspace
+from ..paper.reduction import fit_polynomials, user_polynomial
 from ..runtime.team import Team
 from ..solvers.threshold import best_threshold
-from ..stages.influence import influence_subspace
-from ..stages.reduction import fit_polynomials, user_polynomial
 from .base import Classifier, constant_polynomial
 
 # The threshold is sorted out of at most this many rows.

@@ -7,8 +7,8 @@ import numpy as np
 from ..checks import check_between
 from ..data.rows import Rows
 from ..data.whitening import fit_whitening
-from ..learners.ptas import learn_ptas
-from ..stages.error_estimate import estimate_error, split_test
+from ..paper.ptas import learn_ptas
+from ..validation.error_estimate import estimate_error, split_test
 from .base import LinearClassifier
 
 

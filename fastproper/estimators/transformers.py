@@ -10,11 +10,11 @@ from sklearn.utils import Tags
 from ..checks import check_choice, check_finite, check_integer
 from ..data.coordinates import Projection
 from ..data.whitening import fit_whitening
+from ..paper.hermite import check_basis, hermite_basis, hermite_features
+from ..paper.influence import Subspace
+from ..paper.polynomial import LOSSES
+from ..paper.reduction import reduce_dimension
 from ..runtime.team import Team, block_rows
-from ..stages.hermite import check_basis, hermite_basis, hermite_features
-from ..stages.influence import Subspace
-from ..stages.polynomial import LOSSES
-from ..stages.reduction import reduce_dimension
 from .base import Estimator, drafting
 from .inputs import prediction_matrix, regression_rows, target_column, training_matrix
 

@@ -7,35 +7,23 @@ from ..runtime.jit import kernel
 # The share of the plain softmax in each probability. It keeps the scores' order where the rest has flattened out.
 _ORDER_SHARE = 1e-6
 # Exponents stop here, so that no probability is zero.
-LEAST_EXPONENT = -60.0
+_LEAST_EXPONENT = -60.0
 
 
 @kernel
-def shift_logits(
-    scores: np.ndarray,
-    slope: float,
-    unit: float,
-    offsets: np.ndarray,
-    logits: np.ndarray,
-    plain: np.ndarray,
-    predicted: np.ndarray,
-) -> None:
-    """logits = slope * scores + offsets and plain = scores / unit, each less its row's largest; and the best class."""
+def shift_logits(scores: np.ndarray, slope: float, offsets: np.ndarray, out: np.ndarray) -> None:
+    """out = slope * scores + offsets, less each row's largest."""
     n_classes, n_rows = scores.shape
-    top, highest = np.empty(n_rows), np.empty(n_rows)
+    highest = np.empty(n_rows, out.dtype)
     for i in range(n_rows):
-        top[i], highest[i], predicted[i] = scores[0, i], -np.inf, 0
+        highest[i] = -np.inf
     for k in range(n_classes):
         for i in range(n_rows):
-            predicted[i] = k if scores[k, i] > top[i] else predicted[i]
-            top[i] = max(top[i], scores[k, i])
-        for i in range(n_rows):
-            logits[k, i] = slope * min(max(scores[k, i], -1e15), 1e15) + offsets[k]
-            highest[i] = max(highest[i], logits[k, i])
+            out[k, i] = slope * min(max(scores[k, i], -1e15), 1e15) + offsets[k]
+            highest[i] = max(highest[i], out[k, i])
     for k in range(n_classes):
         for i in range(n_rows):
-            logits[k, i] = max(logits[k, i] - highest[i], LEAST_EXPONENT)
-            plain[k, i] = max(LEAST_EXPONENT, (scores[k, i] - top[i]) / unit) if scores[k, i] < top[i] else 0.0
+            out[k, i] = max(out[k, i] - highest[i], _LEAST_EXPONENT)
 
 
 @kernel

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..runtime.jit import formula, inline, kernel, plain_kernel
-from .lanes import prefetch
+from .simd import prefetch
 
 # Multiples of the golden ratio fill every interval as evenly as possible. `_GOLDEN` is the step times 2^64.
 _GOLDEN_STEP = 0.6180339887498949
@@ -142,12 +142,11 @@ def standardise_sparse_rows(
     indices: np.ndarray,
     indptr: np.ndarray,
     factor: np.ndarray,
-    places: np.ndarray,
     wildest: float,
     out_data: np.ndarray,
     out_indices: np.ndarray,
 ) -> None:
-    """The CSR rows (x * factor, 1), each times its `shrinkage`, with column j at places[j] and the 1 at places[-1]."""
+    """The CSR rows (x * factor, 1), each times its `shrinkage`."""
     for i in range(len(indptr) - 1):
         start, stop, largest = np.uint64(indptr[i]), np.uint64(indptr[i + 1]), 0.0
         for p in range(start, stop):
@@ -156,8 +155,8 @@ def standardise_sparse_rows(
         for p in range(start, stop):
             column = np.uint64(indices[p])
             out_data[p + ahead] = max(-1e300, min(data[p] * factor[column], 1e300)) * shrink
-            out_indices[p + ahead] = places[column]
-        out_data[stop + ahead], out_indices[stop + ahead] = shrink, places[-1]
+            out_indices[p + ahead] = column
+        out_data[stop + ahead], out_indices[stop + ahead] = shrink, len(factor)
 
 
 @plain_kernel

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..runtime.jit import formula, kernel, plain_kernel
-from .lanes import SIDE, add_scaled, load, prefetch, store, zeros
+from .simd import SIDE, add_scaled, load, prefetch, store, zeros
 
 # If there are more weights than the cache holds, a column's are asked for this many values before they are used.
 _CACHED_WEIGHTS, _AHEAD = 1 << 19, np.uint64(64)

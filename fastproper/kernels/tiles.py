@@ -3,9 +3,9 @@
 import numpy as np
 
 from ..runtime.jit import callee, pasted_kernel, plain_kernel
-from .halves import PAIRS, add_halves_gradient, score_halves
-from .lanes import LONG, NARROW, SIDE, WIDE, add_product, add_scaled, ask_for, copy_turned, load, store, total, zeros
+from .bfloat16 import PAIRS, add_halves_gradient, score_halves
 from .losses import score_slopes, softmax_slopes
+from .simd import LONG, NARROW, SIDE, WIDE, add_product, add_scaled, ask_for, copy_turned, load, store, total, zeros
 
 # Coordinates that are scored together: their 16 KB stay in the first-level cache.
 _DEPTH = 16

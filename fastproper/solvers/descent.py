@@ -11,7 +11,7 @@ from ..kernels.descent import descend_tiles, penalise, plane_factor
 from ..kernels.losses import SPARE_ROWS
 from ..kernels.tiles import lane_count
 from ..runtime.team import Team
-from .lbfgs import Search, minimise
+from .lbfgs import Workspace, minimise
 
 # Work, in the units of `Tiles.row_cost`, of a block that a thread claims: about 5 microseconds.
 _BLOCK_COST = 1 << 16
@@ -35,11 +35,11 @@ class Objective(NamedTuple):
     width: float = 0.0
 
 
-def descend(operator: Operator, objective: Objective, search: Search, team: Team) -> np.ndarray:
+def descend(operator: Operator, objective: Objective, workspace: Workspace, team: Team) -> np.ndarray:
     """A local minimum, as a flat plane."""
     is_alone = team.comm is None
     if is_alone and isinstance(operator, Tiles) and operator.kept is not None and operator.rotation_tile is not None:
-        return _compiled(operator, operator.rotation_tile, objective, search, team)
+        return _compiled(operator, operator.rotation_tile, objective, workspace, team)
     loss, target, weight, penalty, strength, width = objective
     shape = (-1, len(loss.powers)) if len(loss.powers) > 1 else -1
 
@@ -49,10 +49,10 @@ def descend(operator: Operator, objective: Objective, search: Search, team: Team
         flat = np.ascontiguousarray(gradient, np.float64).ravel()
         return value + penalise(point, width, penalty, strength, flat), flat
 
-    return minimise(evaluate, search, team)
+    return minimise(evaluate, workspace, team)
 
 
-def _compiled(tiles: Tiles, rotation: np.ndarray, objective: Objective, search: Search, team: Team) -> np.ndarray:
+def _compiled(tiles: Tiles, rotation: np.ndarray, objective: Objective, workspace: Workspace, team: Team) -> np.ndarray:
     loss, target, weight, penalty, strength, width = objective
     n_scores, n_lanes, (size, n_padded) = len(loss.powers), lane_count(len(loss.powers)), rotation.shape
     cost = 1 + tiles.n_rows * tiles.row_cost(n_scores)
@@ -71,6 +71,6 @@ def _compiled(tiles: Tiles, rotation: np.ndarray, objective: Objective, search: 
     )
     while True:
         board, passes_left = new_board(), np.array([1 + n_seats * _LEG_COST // cost])
-        team.crew(descend_tiles, (board, passes_left, *problem, *search, *scratch), most, dismiss)
+        team.crew(descend_tiles, (board, passes_left, *problem, *workspace, *scratch), most, dismiss)
         if passes_left[0] < 0:
-            return search.point
+            return workspace.point

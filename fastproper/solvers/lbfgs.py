@@ -14,7 +14,7 @@ MAX_STEPS = 100
 _MEMORY, _LEAST_MEMORY, _MEMORY_VALUES = 10, 3, 1 << 21
 
 
-class Search(NamedTuple):
+class Workspace(NamedTuple):
     """The arrays that `advance` works in."""
 
     vectors: np.ndarray
@@ -29,10 +29,10 @@ class Search(NamedTuple):
         tolerance: float,
         max_move: float = math.inf,
         max_steps: int = MAX_STEPS,
-    ) -> "Search":
+    ) -> "Workspace":
         """`inverse_curvature` guesses the diagonal of the inverse Hessian.
 
-        The search ends when the next step promises to gain less than `tolerance`; no step is longer than `max_move`.
+        The descent ends when the next step promises to gain less than `tolerance`; no step is longer than `max_move`.
         """
         memory = min(_MEMORY, max(_LEAST_MEMORY, _MEMORY_VALUES // len(start)))
         vectors = np.empty((N_VECTORS, len(start)))
@@ -45,10 +45,12 @@ class Search(NamedTuple):
         return self.vectors[POINT].copy()
 
 
-def minimise(objective: Callable[[np.ndarray], tuple[float, np.ndarray]], search: Search, team: Team) -> np.ndarray:
+def minimise(
+    objective: Callable[[np.ndarray], tuple[float, np.ndarray]], workspace: Workspace, team: Team
+) -> np.ndarray:
     """A local minimum of `objective`, which returns its value and gradient. Every rank follows rank 0's steps."""
-    trial: np.ndarray | None = search.vectors[TRIAL]
+    trial: np.ndarray | None = workspace.vectors[TRIAL]
     while trial is not None:
-        value, search.vectors[TRIAL_GRADIENT] = objective(trial)
-        trial = team.share(search.vectors[TRIAL] if team.rank == 0 and advance(*search, float(value)) else None)
-    return team.share(search.point)
+        value, workspace.vectors[TRIAL_GRADIENT] = objective(trial)
+        trial = team.share(workspace.vectors[TRIAL] if team.rank == 0 and advance(*workspace, float(value)) else None)
+    return team.share(workspace.point)

@@ -1,4 +1,4 @@
-"""Step 1: approach the L1 fit through Huber losses of shrinking width, in float32."""
+"""Surrogate 1: approach the L1 fit through Huber losses of shrinking width, in float32."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from ...kernels.losses import HUBER
 from ...runtime.team import Team
 from ..descent import Objective, descend
 from ..factorisations import residuals
-from ..lbfgs import Search
+from ..lbfgs import Workspace
 
 # Beyond this many widths only a residual's sign matters, and its size would drown float32 sums.
 _CLIP_WIDTHS = 64.0
@@ -47,8 +47,8 @@ def huber_fit(
         target = padded(np.clip(residual / width, -reach, reach))
         objective = Objective(Loss(HUBER), target, weight, np.zeros(n_columns))
         guess = np.full(n_columns, n_samples / max(np.count_nonzero(size < width), n_inside, 1))
-        search = Search.of(np.zeros(n_columns), guess, _TOLERANCE * n_inside)
-        step = width * (transform @ descend(tiles, objective, search, team))
+        workspace = Workspace.of(np.zeros(n_columns), guess, _TOLERANCE * n_inside)
+        step = width * (transform @ descend(tiles, objective, workspace, team))
         coef = coef + step
         residual = residuals(A, y, coef, team)
         size = np.abs(residual) / lengths

@@ -1,4 +1,4 @@
-"""Step 2: primal-dual Newton on the rows nearest zero residual."""
+"""Surrogate 2: primal-dual Newton on the rows nearest zero residual."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""Step 3: HiGHS finds the exact vertex, on the few rows that may be in its basis."""
+"""Surrogate 3: HiGHS finds the exact vertex, on the few rows that may be in its basis."""
 
 import numpy as np
 import scipy.linalg

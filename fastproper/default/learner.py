@@ -1,0 +1,148 @@
+"""The default learner: Algorithm 1 and a logistic fit give starts, which descend ever sharper losses."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..data.coordinates import Coordinates
+from ..data.margins import sample_margins
+from ..data.recoding import Recoding
+from ..data.rows import Rows
+from ..data.whitening import fit_whitening
+from ..paper.algorithm1 import FOR_STARTS, Algorithm1Fit, Settings, learn_halfspace
+from ..paper.influence import Subspace
+from ..paper.polynomial import HermitePolynomial
+from ..plan import Plan
+from ..validation.error_estimate import ErrorEstimate, estimate_error
+from ..validation.folds import CLEAR, TIE, Candidate, CrossValidation, Folds, best_of
+from .calibration import Calibration, calibrate
+from .constant import shifts_to_beat_constant
+from .coordinates import CoordinateChoices, fit_coordinates
+from .local_whitening import whiten_locally
+from .multistart import multistart
+from .pairs import learn_pairs
+from .preparation import Prepared, prepare
+from .ridge import fit_logistic
+from .selection import Choice, select
+from .skew import find_skewed
+
+# Well-separated starts that each cover contributes.
+N_STARTS = 3
+
+
+class DefaultFit(NamedTuple):
+    """A classifier whose slopes are log-odds, and Algorithm 1's results, in the user's units."""
+
+    coef: np.ndarray
+    intercept: np.ndarray
+    calibration: Calibration
+    estimate: ErrorEstimate | None
+    plan: Plan
+    width: float | None
+    polynomial: HermitePolynomial
+    subspace: Subspace
+    cover_size: int
+
+
+class CrossFit(NamedTuple):
+    """A choice among fits to recoded rows; and Algorithm 1's fits on the way, with their coordinates."""
+
+    choice: Choice
+    recoding: Recoding
+    fits: list[Algorithm1Fit]
+    coordinates: Coordinates
+
+    def to_user(self, plane: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The coefficients and intercept of one of the choice's planes."""
+        return self.recoding.restored(*self.choice.to_weights(plane))
+
+    def held_out(self, rows: Rows) -> tuple[np.ndarray, ...]:
+        """The scores, codes and weights of the user's own rows, from the folds that held them out."""
+        folds = self.choice.folds
+        if not self.recoding.fills:
+            return self.choice.scores, folds.codes, folds.weight
+        parts = []
+        for held, plane in zip(folds.held, self.choice.planes):
+            sample = rows.part(held.source.groups).sample()
+            parts.append((sample_margins(sample, *self.to_user(plane)), sample.codes, sample.weight.astype(np.float64)))
+        return rows.team.concatenate(*map(np.concatenate, zip(*parts)))
+
+
+def learn_default(given: Rows, settings: Settings, refine: bool = True) -> DefaultFit:
+    """Choose a fit on folds, refit it to every row, and put its scores on the scale of log-odds."""
+    table, team = prepare(given, recode=refine, whiten=settings.degree != "auto"), given.team
+    fit = cross_fit(table, settings, refine)
+    refitted = fit.choice.refit()
+    with team.stage("calibration"):
+        scores, codes, weight = fit.held_out(table.rows)
+        calibration = team.share(calibrate(scores, codes, weight))
+        shifts = shifts_to_beat_constant(table.rows, lambda: fit.to_user(refitted), scores, codes, weight)
+
+    def in_log_odds(plane: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        coef, intercept = fit.to_user(plane)
+        coef *= calibration.slope
+        return coef, calibration.slope * (intercept + (shifts if coef.ndim > 1 else shifts[1] - shifts[0]))
+
+    test = table.test
+    estimate = None if test is None else estimate_error(test, *in_log_odds(fit.choice.validated), settings.delta)
+    return DefaultFit(
+        *in_log_odds(refitted),
+        calibration.in_log_odds(shifts),
+        estimate,
+        table.plan,
+        fit.choice.width,
+        *fit.fits[0].reduction.in_user_units(fit.coordinates, recoding=table.recoding),
+        sum(each.cover_size for each in fit.fits),
+    )
+
+
+def cross_fit(table: Prepared, settings: Settings = FOR_STARTS, refine: bool = True) -> CrossFit:
+    """Algorithm 1; then, if `refine`, descents from its best halfspaces and from the logistic fit."""
+    every, training, plan = table.every, table.training, table.plan
+    every.team.announce(f"plan ({plan})")
+    choices = fit_coordinates(every, plan) if settings.degree == "auto" else CoordinateChoices(fit_whitening(every))
+    if every.n_classes == 2 and not refine:
+        coordinates = choices.standardised
+        fits = [learn_halfspace(training, coordinates, settings)]
+        choice = Choice.of_start(coordinates, Folds(training, coordinates, plan), fits[0].planes[0])
+        return CrossFit(choice, table.recoding, fits, coordinates)
+
+    validation, logistic = fit_logistic(every, training, choices, plan)
+    coordinates, folds = validation.descents.coordinates, validation.folds
+    starts, fits = find_starts(validation, logistic, settings)
+    if refine:
+        choice = _refine(validation, logistic, starts)
+    else:
+        choice = Choice.of_start(coordinates, folds, starts[0] if starts else logistic.planes.mean(axis=0))
+    return CrossFit(choice, table.recoding, fits, coordinates)
+
+
+def find_starts(
+    validation: CrossValidation, logistic: Candidate, settings: Settings
+) -> tuple[list[np.ndarray], list[Algorithm1Fit]]:
+    """Planes from Algorithm 1, best first, and its fits. They do not see the first fold's held-out rows."""
+    coordinates, folds = validation.descents.coordinates, validation.folds
+    if folds.rows.n_classes > 2:
+        return learn_pairs(folds, coordinates, logistic, settings)
+    fit = learn_halfspace(folds.training[0], coordinates, settings, N_STARTS)
+    return list(fit.planes), [fit]
+
+
+def _refine(first: CrossValidation, logistic: Candidate, starts: list[np.ndarray]) -> Choice:
+    """The multistart's choice, in finer coordinates if those validate better; or the first start, if that does."""
+    (descents, folds), validation = first, first
+    every, plan = descents.rows, descents.plan
+    with every.team.stage("localisation"):
+        candidates, finer = multistart(first, logistic, starts), []
+        if local := whiten_locally(first, best_of(candidates)):
+            finer.append((CoordinateChoices(local.whitening), [local.plane]))
+        if len(skewed := find_skewed(every, folds.rows)):
+            finer.append((fit_coordinates(every, plan, skewed), []))
+        for choices, planes in finer:
+            other, other_logistic = fit_logistic(every, folds.rows, choices, plan)
+            others = multistart(other, other_logistic, planes)
+            if folds.z_score(best_of(candidates), best_of(others)) > TIE:
+                validation, candidates = other, others
+    if starts and folds.z_score(best_of(candidates), folds.judge(folds.everywhere(starts[0])), first_only=True) > CLEAR:
+        return Choice.of_start(descents.coordinates, folds, starts[0])
+    return select(validation, candidates)

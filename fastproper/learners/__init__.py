@@ -1,1 +1,0 @@
-"""Whole algorithms, as chains of stages."""

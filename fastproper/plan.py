@@ -1,0 +1,143 @@
+"""What the default learner does with a table of a given size. Every such rule is here."""
+
+import math
+from dataclasses import dataclass
+
+from .limits import KEPT_VALUES
+
+N_FOLDS = 5
+# Each width is 0.6 of the last: narrow enough to gain, wide enough to hold the last plane's error.
+WIDTHS = tuple(0.5 * 0.6**k for k in range(13))
+
+# Whitening costs rows times columns squared, which beyond this is more than the passes that it saves.
+_MAX_WHITE_COLUMNS = 1024
+# Wide rows with a smaller share of non-zeros are faster to read as CSR.
+_SPARSE_DENSITY = 1 / 16
+# So few columns are whitened whatever the rows, and every column of theirs has its own unit.
+FEW_COLUMNS = 30
+# Passes over more values than this wait for memory, and gain from 16 bits.
+_CACHED_VALUES = 1 << 22
+# Up to this many rows are sorted, so that their order does not matter. Beyond, it matters little.
+MAX_SORTED_ROWS = 20_000
+# Below this many rows, none can be spared for an error estimate.
+_LEAST_ROWS_FOR_ESTIMATE = 1000
+# Held-out rows: enough to tell candidates apart, and the most that are worth scoring.
+_ENOUGH_HELD_ROWS, _MAX_HELD_ROWS = 10_000, 100_000
+# Further folds are run while they pass over this many values in all. A weight costs as much as ten.
+_FOLD_BUDGET, _WEIGHT_COST = 4e6, 10
+# Rows for each weight. At the first figure sampling noise costs about 0.02 points. Down to the second, fewer rows
+# are used rather than loading them from X on every pass.
+_ENOUGH_ROWS, _FEWEST_ROWS = 10_000, 3000
+# Starts are compared on this many rows, and this many more for each weight.
+_SAMPLE_ROWS, _SAMPLE_ROWS_PER_WEIGHT = 12_000, 120
+# With more values than this in that sample, only the best starts are followed.
+_MULTISTART_VALUES = 2e6
+# With this many rows for each weight a ridge hardly matters.
+_AMPLE_ROWS = 300
+# With fewer rows than this for each weight, a fit can memorise wrong labels.
+_FEW_ROWS = 5
+# Two classes and this few columns start from scikit-learn's ridge. Wrong labels would raise it, and spoil the start.
+_TABLE_COLUMNS = 100
+# Other ridge searches start from this for each column, which expects scores of variance 1/3.
+_FIRST_RIDGE = 3.0
+# Widths below this many times columns over rows only fit noise.
+_LEAST_WIDTH = 3.0
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The steps of one fit.
+
+    coordinates: "whitened" by a square rotation, or "scaled" column by column.
+    storage: of the rows that descents read: "sparse", "float32", or "bfloat16" where noise hides the rounding.
+    n_folds, fold_share: how many parts are held out in turn, and the share of the rows in each.
+    n_rows, n_multistart_rows: the rows that a descent uses, and those on which starts are compared.
+    first_ridge, tunes_ridge: where the search for a ridge starts, and whether it may rise or take a common unit.
+    schedule: the losses: falling "widths", rising "powers", or "early powers" that rise before the ridge falls.
+    n_widths: how many of `WIDTHS` the rows support.
+    n_starts: how many starts enter at the first, the third and the fifth width.
+    """
+
+    coordinates: str
+    storage: str
+    n_folds: int
+    fold_share: float
+    n_rows: int
+    n_multistart_rows: int
+    first_ridge: float
+    tunes_ridge: bool
+    schedule: str
+    n_widths: int
+    n_starts: tuple[int, ...]
+
+    def __str__(self) -> str:
+        return (
+            f"{self.coordinates} {self.storage} rows, {self.n_folds} fold(s), "
+            f"starts on {self.n_multistart_rows:,} rows, {self.schedule} on {self.n_rows:,}"
+        )
+
+
+def plan_fit(
+    shape: tuple[int, int],
+    n_classes: int,
+    density: float | None = None,
+    *,
+    whiten: bool = False,
+    every_fold: bool = False,
+) -> Plan:
+    """The plan for this many weighted rows and columns. `density` is the share of non-zeros if X is sparse.
+
+    `whiten` insists on whitened coordinates. With `every_fold`, each row is held out once.
+
+    >>> print(plan_fit((1_000_000, 20), 2))
+    whitened bfloat16 rows, 1 fold(s), starts on 14,520 rows, widths on 210,000
+    """
+    n_given, n_features = shape
+    size = n_features + 1
+    n_weights = size * (n_classes - 1)
+    rows_per_weight = n_given / n_weights
+
+    is_white = whiten or n_features <= min(_MAX_WHITE_COLUMNS, max(n_given / 2, FEW_COLUMNS))
+    n_rows = min(n_given, max(_FEWEST_ROWS * n_weights, min(0.95 * KEPT_VALUES / size, _ENOUGH_ROWS * n_weights)))
+    n_sample: float = _SAMPLE_ROWS + _SAMPLE_ROWS_PER_WEIGHT * n_weights
+    n_sample = n_sample if 2 * n_sample < n_rows else n_rows
+    storage = "bfloat16" if n_classes == 2 and n_rows * size > _CACHED_VALUES else "float32"
+
+    fold_cost = n_given * values_per_row(n_features, density) + _WEIGHT_COST * n_weights
+    n_folds = min(N_FOLDS, math.ceil(N_FOLDS * _ENOUGH_HELD_ROWS / n_given), int(_FOLD_BUDGET / fold_cost)) or 1
+
+    has_widths = is_white and n_classes == 2
+    tunes_ridge = rows_per_weight < _AMPLE_ROWS and (n_classes > 2 or n_features > _TABLE_COLUMNS)
+    return Plan(
+        coordinates="whitened" if is_white else "scaled",
+        storage=storage if density is None else "sparse",
+        n_folds=N_FOLDS if every_fold else n_folds,
+        fold_share=1 / N_FOLDS if every_fold else min(1 / N_FOLDS, _MAX_HELD_ROWS / n_given),
+        n_rows=int(n_rows),
+        n_multistart_rows=int(n_sample),
+        first_ridge=_FIRST_RIDGE * size if tunes_ridge else 1.0,
+        tunes_ridge=tunes_ridge,
+        schedule="widths" if has_widths else "early powers" if rows_per_weight < _FEW_ROWS else "powers",
+        n_widths=sum(width * rows_per_weight >= _LEAST_WIDTH for width in WIDTHS) * has_widths,
+        n_starts=((3, 7, 4) if n_sample * size < _MULTISTART_VALUES else (2, 2)) * has_widths,
+    )
+
+
+def is_read_sparse(n_features: int, density: float) -> bool:
+    """Whether a table is too wide to whiten and so empty that it is fitted as CSR, however it is given."""
+    return n_features > _MAX_WHITE_COLUMNS and density < _SPARSE_DENSITY
+
+
+def values_per_row(n_features: int, density: float | None) -> float:
+    """What a pass costs. It is the same for the dense and the sparse form of a table, and so is the plan."""
+    return 1 + n_features * (density if density is not None and is_read_sparse(n_features, density) else 1)
+
+
+def estimate_share(n_rows: int) -> float:
+    """The share of the rows that is set aside for the error estimate."""
+    return min(0.1, _MAX_HELD_ROWS / n_rows) if n_rows >= _LEAST_ROWS_FOR_ESTIMATE else 0.0
+
+
+def probe_rows(n_features: int) -> int:
+    """Rows that are enough for a side fit, which only decides how to treat a column."""
+    return 4500 + 40 * n_features

@@ -1,0 +1,62 @@
+"""Descents on as many rows as their accuracy needs."""
+
+import copy
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..data.bfloat16 import ROUNDING_ERROR
+from ..data.coordinates import Coordinates
+from ..data.rows import Rows
+from ..plan import Plan
+from .subproblem import Subproblem, Surrogate, unit_plane, zero_plane
+
+# A band this wide holds a quarter of Gaussian rows. It serves while it holds this many widths around the plane.
+_BAND_REACH, _HEEDED_WIDTHS = 0.3, 5.0
+
+
+class Descents:
+    """Descents on any part of `rows`: on the `whole` of those that the plan needs, or on its smaller `sample`.
+
+    The rows that each of `parts` leaves out are stored together, so that descents on it skip them.
+    """
+
+    def __init__(self, rows: Rows, coordinates: Coordinates, plan: Plan, parts: Sequence[Rows] = ()) -> None:
+        self.rows, self.coordinates, self.plan = rows, coordinates, plan
+        self.whole = self.sample = self._subproblem(plan.n_rows, parts)
+        if plan.n_multistart_rows < plan.n_rows:
+            self.sample = self._subproblem(plan.n_multistart_rows, parts)
+        self._band: Subproblem | None = None
+        self._band_centre = np.zeros(coordinates.size)
+
+    def _subproblem(self, count: int, parts: Sequence[Rows]) -> Subproblem:
+        sample, coordinates = self.rows.sample(count).ordered(parts), self.coordinates
+        # Even clean labels leave a plane's scores uncertain by about size / count, which must hide the rounding.
+        is_hidden = ROUNDING_ERROR / math.sqrt(coordinates.finest) < coordinates.size / count
+        operator = coordinates.operator(sample, self.plan.storage == "bfloat16" and is_hidden)
+        return Subproblem(sample, coordinates, self.rows.count / count, operator)
+
+    def in_coordinates(self, coordinates: Coordinates) -> "Descents":
+        """The same stored rows, in coordinates that differ from theirs only by `in_units`."""
+        other = copy.copy(self)
+        other.coordinates, other.whole, other._band = coordinates, self.whole.in_coordinates(coordinates), None
+        other.sample = other.whole if self.sample is self.whole else self.sample.in_coordinates(coordinates)
+        return other
+
+    def logistic(self, part: Rows, ridge: float) -> np.ndarray:
+        """Logistic regression on `part`, from nothing."""
+        start, loss = zero_plane(self.coordinates.size, part.n_classes), Surrogate(ridge=ridge)
+        if self.sample is not self.whole:
+            start = self.sample.descend(part, start, loss)
+        return self.whole.descend(part, start, loss)
+
+    def descend(self, part: Rows, start: np.ndarray, loss: Surrogate) -> np.ndarray:
+        """A descent on the whole; or for a narrow width, on the band of those rows that it heeds."""
+        spare = _BAND_REACH - _HEEDED_WIDTHS * (loss.width or math.inf)
+        if spare <= 0 or self.sample is self.whole:
+            return self.whole.descend(part, start, loss)
+        start = unit_plane(start)
+        if self._band is None or self.rows.team.share(np.linalg.norm(start - self._band_centre) > spare):
+            self._band, self._band_centre = self.whole.near(start, _BAND_REACH), start
+        return self._band.descend(part, start, loss)

@@ -1,0 +1,126 @@
+"""Smooth stand-ins for the count of mistakes, and descents on them over a sample of rows.
+
+With p the softmax probability of a row's label, the tempered loss is (1 - p^q) / q plus a ridge. At q = 0 that is
+logistic regression; as q nears 1 and the ridge shrinks, it is the count of mistakes with its step rounded off.
+
+For two classes and |w| = 1, the loss of width s is Phi(-y (w.z + b) / s), which rounds the step off directly. Its
+gradient weighs each row by exp(-(w.z + b)^2 / 2 s^2), which is Algorithm 2's localisation.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..data.coordinates import Coordinates
+from ..data.operator import Loss, Operator, padded
+from ..data.rows import Rows, Sample
+from ..kernels.losses import GAUSSIAN, LOGISTIC
+from .descent import Objective, descend
+from .lbfgs import MAX_STEPS, Workspace
+
+# A descent ends when a step would gain this share of what sampling noise costs.
+_TOLERANCE = 2e-3
+# Nearly collinear columns are penalised as if they had this much variance of their own.
+_VARIANCE_FLOOR = 0.01
+# The prior on directions has its full strength from this width down; wider losses are flatter.
+_PRIOR_WIDTH = 0.1
+# No row lies this many standard deviations out, so the loss is flat there.
+_CONSTANT_BEYOND = 1e4
+# A class with fewer rows keeps the power 0, or a descent would give it up.
+_RARE_ROWS = 25
+
+
+class Surrogate(NamedTuple):
+    """The loss of this `width` if there is one, or else the tempered loss. The defaults are scikit-learn's."""
+
+    power: float = 0.0
+    ridge: float = 1.0
+    width: float | None = None
+
+
+LOGISTIC_LOSS = Surrogate()
+
+
+def unit_plane(plane: np.ndarray) -> np.ndarray:
+    """The same classifier with a normal of unit length. A constant classifier is left as it is."""
+    return plane / (math.sqrt(np.vdot(plane[:-1], plane[:-1])) or 1.0)
+
+
+def zero_plane(size: int, n_classes: int) -> np.ndarray:
+    """Two classes have one score, and more have one each."""
+    return np.zeros(size if n_classes == 2 else (size, n_classes))
+
+
+class Subproblem:
+    """A sample of rows, ready for descents on any part of them. Each stands for `thinning` rows."""
+
+    def __init__(
+        self, sample: Sample, coordinates: Coordinates, thinning: float = 1.0, operator: Operator | None = None
+    ) -> None:
+        self._sample, self._team, self._thinning = sample, sample.team, thinning
+        self._coordinates, self._operator = coordinates, operator or coordinates.operator(sample)
+        self._target = padded(sample.y if sample.source.n_classes == 2 else sample.codes)
+        self._group = sample.source.group[sample.index]
+        self._penalty = np.append(1 / (coordinates.variances + _VARIANCE_FLOOR), 0.0)
+        self._weights: dict[bytes, np.ndarray] = {}
+
+    def in_coordinates(self, coordinates: Coordinates) -> "Subproblem":
+        """The same stored rows, in coordinates that differ from theirs only by `in_units`."""
+        return Subproblem(self._sample, coordinates, self._thinning, coordinates.reusing(self._operator, self._sample))
+
+    def descend(self, part: Rows, start: np.ndarray, loss: Surrogate, max_steps: int = MAX_STEPS) -> np.ndarray:
+        """The plane, near `start`, of least loss on `part`."""
+        if loss.width is None:
+            return self._tempered(part, start, loss, max_steps)
+        return self._localised(part, unit_plane(start), loss.width, max_steps)
+
+    def scored(self, part: Rows, plane: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For two classes: the score of each row of `part` on any rank, and that row's sign times its weight."""
+        signed = (self._weight_of(part) * self._target).ravel()[: len(self._sample)]
+        inside = np.flatnonzero(signed != 0)
+        scores, signed = self._team.concatenate(self._operator.margins(plane)[inside], signed[inside].astype(float))
+        return scores, signed
+
+    def near(self, plane: np.ndarray, reach: float) -> "Subproblem":
+        """The rows whose score is within `reach` of zero."""
+        source, index, weight = self._sample.source, self._sample.index, self._sample.weight
+        is_near = np.abs(self._operator.scores(plane)) < reach
+        return Subproblem(Sample(source, index[is_near], weight[is_near]), self._coordinates, self._thinning)
+
+    def _weight_of(self, part: Rows) -> np.ndarray:
+        """The weights, with rows outside `part` at zero."""
+        key = part.groups.tobytes()
+        if key not in self._weights:
+            self._weights[key] = padded(self._sample.weight * part.contains(self._group))
+        return self._weights[key]
+
+    def _tolerance(self, part: Rows, plane: np.ndarray) -> float:
+        return _TOLERANCE * min(plane.size, part.count) * self._thinning
+
+    def _tempered(self, part: Rows, start: np.ndarray, loss: Surrogate, max_steps: int) -> np.ndarray:
+        if start.ndim == 1:
+            powers, mass = np.array([loss.power]), part.total_weight
+        else:
+            powers, mass = loss.power * (self._sample.source.class_counts >= _RARE_ROWS), part.class_weights + 1
+        penalty = self._penalty.repeat(len(powers))
+        objective = Objective(Loss(LOGISTIC, powers), self._target, self._weight_of(part), penalty, loss.ridge)
+        # Only rows near a boundary bend the loss, and they are fewer the longer the plane.
+        length = math.sqrt(np.vdot(start[:-1], start[:-1]) / len(powers))
+        guess = 1 / (0.15 * mass / max(1.0, length) + loss.ridge * penalty.reshape(start.shape))
+        workspace = Workspace.of(start.ravel(), guess.ravel(), self._tolerance(part, start), max_steps=max_steps)
+        return descend(self._operator, objective, workspace, self._team).reshape(start.shape)
+
+    def _localised(self, part: Rows, start: np.ndarray, width: float, max_steps: int) -> np.ndarray:
+        """The penalty is minus the log density of the normal's direction, were the coefficients in the ridge's
+        units Gaussian. It is bounded, so it steadies small tables and fades on large ones."""
+        spread = self._penalty @ start**2
+        if not spread or abs(start[-1]) > _CONSTANT_BEYOND:
+            return start
+        strength = (len(start) - 1) * min(_PRIOR_WIDTH / width, 1.0)
+        objective = Objective(Loss(GAUSSIAN), self._target, self._weight_of(part), self._penalty, strength, width)
+        # A third of the Hessian on Gaussian rows with clean labels: a guess too high ends a descent at once.
+        bending = 0.08 * math.exp(-min(start[-1] ** 2, 6.0) / 2) * part.total_weight / width
+        guess = 1 / (bending + strength / spread * self._penalty)
+        workspace = Workspace.of(start, guess, self._tolerance(part, start), 2 * width, max_steps)
+        return unit_plane(descend(self._operator, objective, workspace, self._team))

@@ -1,1 +1,0 @@
-"""The steps that learners chain together."""
