@@ -52,6 +52,9 @@ _LABEL_MODELS = {
     ),
     "corner": _LabelModel(lambda u, v: _flip((u > -0.3) & (v > -0.8), 0.05), lambda v: [-0.3], (-0.8,)),
     "cubic": _LabelModel(lambda u, v: _flip(u > 0, abs(u) > _CUBIC), lambda v: [-_CUBIC, 0, _CUBIC]),
+    "band": _LabelModel(
+        lambda u, v: _flip((abs(u) > 0.45) & (abs(u) < 1.65), 0.03), lambda v: [-1.65, -0.45, 0.45, 1.65]
+    ),
     "logistic": _LabelModel(lambda u, v: special.expit(2 * u - 0.5), lambda v: []),
 }
 LABEL_MODELS = tuple(_LABEL_MODELS)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from .limits import KEPT_VALUES
 
@@ -42,6 +43,8 @@ _TABLE_COLUMNS = 100
 _FIRST_RIDGE = 3.0
 # Widths below this many times columns over rows only fit noise.
 _LEAST_WIDTH = 3.0
+# A screen looks at this many rows, and this many more for each term that it estimates.
+_SCREEN_ROWS, _SCREEN_ROWS_PER_TERM = 20_000, 25
 
 
 @dataclass(frozen=True)
@@ -121,6 +124,33 @@ def plan_fit(
         n_widths=sum(width * rows_per_weight >= _LEAST_WIDTH for width in WIDTHS) * has_widths,
         n_starts=((3, 7, 4) if n_sample * size < _MULTISTART_VALUES else (2, 2)) * has_widths,
     )
+
+
+class ScreenPlan(NamedTuple):
+    """Algorithm 1's look for directions: up to `degree` on `n_rows`, by a whole tensor or by passes. Where a linear
+    fit is poor, passes look up to `top_degree` on `n_thorough_rows`."""
+
+    has_tensor: bool
+    degree: int
+    n_rows: int
+    top_degree: int
+    n_thorough_rows: int
+
+
+def plan_screen(n_given: int, rank: int) -> ScreenPlan:
+    """For rows of this many coordinates. Degree k shows nothing below about rank^(k/2) rows.
+
+    >>> plan_screen(50_000, 100)
+    ScreenPlan(has_tensor=False, degree=2, n_rows=22500, top_degree=4, n_thorough_rows=50000)
+    """
+    has_tensor = rank <= FEW_COLUMNS
+    # The gradient of a polynomial of each degree has this many coefficients for each coordinate.
+    n_terms = {degree: math.comb(rank + degree - 1, degree - 1) for degree in range(1, 3 + has_tensor)}
+    degree = max((degree for degree, count in n_terms.items() if n_given >= _FEW_ROWS * count), default=1)
+    top_degree = sum(n_given >= _AMPLE_ROWS + rank ** (degree / 2) for degree in (1, 2, 3, 4))
+    n_rows = min(n_given, _SCREEN_ROWS + _SCREEN_ROWS_PER_TERM * n_terms[degree])
+    n_thorough_rows = min(n_given, _SCREEN_ROWS + _SCREEN_ROWS_PER_TERM * rank**2)
+    return ScreenPlan(has_tensor, degree, n_rows, top_degree, n_thorough_rows)
 
 
 def is_read_sparse(n_features: int, density: float) -> bool:

@@ -78,6 +78,10 @@ class Coordinates(ABC):
     def reusing(self, operator: Operator, sample: Sample) -> Operator:
         """`self.operator(sample)`, from the rows that `operator` holds for the same coordinates in other units."""
 
+    @abstractmethod
+    def squared_lengths(self, sample: Sample, operator: Operator) -> np.ndarray:
+        """About |z|^2 for each of the sample's rows, which `operator` holds."""
+
     def projection(self, basis: np.ndarray, reach: float = np.inf) -> Projection:
         """The map from the user's rows to z @ basis."""
         coef, _ = self.to_user(np.vstack([basis, np.zeros(basis.shape[1])]))

@@ -110,6 +110,19 @@ class Scaling(Coordinates):
         plain = dataclasses.replace(self, units=units, axes=np.empty((len(units), 0)), variances=variances)
         return rows.team.share(_with_axes(plain, rows))
 
+    def squared_lengths(self, sample: Sample, operator: Operator) -> np.ndarray:
+        """|u|^2 less its part along the axes, which would drown the rest."""
+        load, n_axes = _loader(sample, self.spreads), self.axes.shape[1]
+        on_squares = np.append(self.units**2, self.units**2 @ self.shift**2)
+        on_products = np.append(-2 * self.units**2 * self.shift, 0.0)
+
+        def work(rows: slice) -> np.ndarray:
+            block = load(rows)
+            return (block * block) @ on_squares + _multiples(block) * (block @ on_products)
+
+        lengths = np.concatenate(sample.team.map(work, len(sample), rows_per_block(sample.source.X)))
+        return lengths - operator.scores(np.eye(self.size, n_axes or 1)) ** 2 @ self.variances[: n_axes or 1]
+
     def reusing(self, operator: Operator, sample: Sample) -> Operator:
         return operator.with_rotation(self._rotation(sample.team))
 
@@ -127,6 +140,11 @@ def _loader(sample: Sample, spreads: Spreads) -> Callable[[slice], Matrix]:
     if sparse.issparse(X):
         return sparse_loader(sample, spreads)
     return lambda rows: standardised(X, spreads.centre, factor, np.float32, sample.index[rows], TAMED)
+
+
+def _multiples(block: Matrix) -> np.ndarray:
+    """The last column of stored rows."""
+    return block.data[block.indptr[1:] - 1] if sparse.issparse(block) else block[:, -1]
 
 
 def _scaled(values: np.ndarray, factors: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
@@ -152,12 +170,7 @@ def _moments(sample: Sample, spreads: Spreads) -> tuple[np.ndarray, np.ndarray]:
 
     def work(some: slice) -> np.ndarray:
         block, weight = load(some), sample.weight[some]
-        if sparse.issparse(block):
-            multiples, squares = block.data[block.indptr[1:] - 1], block.copy()
-            squares.data **= 2
-        else:
-            multiples, squares = block[:, -1], np.square(block)
-        return np.array([weight * multiples @ block, weight @ squares], np.float64)
+        return np.array([weight * _multiples(block) @ block, weight @ (block * block)], np.float64)
 
     first, second = rows.team.sum(work, len(sample), rows_per_block(rows.X, summed=True)) / rows.total_weight
     shift = first[:-1] / first[-1]

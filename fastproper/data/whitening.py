@@ -7,10 +7,11 @@ import numpy as np
 from scipy import sparse
 
 from ..limits import MAX_MATRIX_SIDE, check_limit
+from ..runtime.team import block_rows
 from .axes import FLOAT32_VARIANCE, Axes, own_axes, principal_axes
 from .bfloat16 import BFloat16Tiles
 from .coordinates import Coordinates
-from .operator import Operator
+from .operator import TILE_ROWS, Operator
 from .rows import Rows, Sample
 from .sparse import SparseRows
 from .spreads import TAMED, Spreads, bulk_spreads, standardised
@@ -78,6 +79,18 @@ class Whitening(Coordinates):
             return (BFloat16Tiles if as_bfloat16 else Tiles)(load, shape, team, self.rotation, room)
         # Fine directions would be lost in float32 before the rotation.
         return Tiles(lambda rows: load(rows) @ self.rotation.T, (len(sample), self.size), team, room=room)
+
+    def squared_lengths(self, sample: Sample, operator: Operator) -> np.ndarray:
+        X, matrix = sample.source.X, self.rotation[:-1].T.astype(self.dtype)
+        is_scaling = np.count_nonzero(matrix[:-1]) == self.rank == X.shape[1]  # the columns were their own axes
+        scale, shift = matrix[:-1].sum(axis=1), matrix[-1] @ (matrix[:-1] != 0).T
+
+        def work(rows: slice) -> np.ndarray:
+            block = standardised(X, self.spreads.centre, self.spreads.factor, self.dtype, sample.index[rows], TAMED)
+            points = block[:, :-1] * scale + block[:, -1:] * shift if is_scaling else block @ matrix
+            return np.einsum("ij,ij->i", points, points)
+
+        return np.concatenate(sample.team.map(work, len(sample), block_rows(X.shape[1], TILE_ROWS)))
 
     def reusing(self, operator: Operator, sample: Sample) -> Operator:
         return operator.with_rotation(self.rotation) if self.dtype is np.float32 else self.operator(sample)

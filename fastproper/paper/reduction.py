@@ -11,8 +11,9 @@ from ..data.recoding import Recoding
 from ..data.rows import Rows
 from .hermite import basis_size
 from .influence import Subspace, influence_subspace
+from .moments import HERMITE_REACH
 from .polynomial import HermitePolynomial, check_regression, regress
-from .screen import HERMITE_REACH, screen
+from .screen import screen
 
 # Degree 3 is the lowest that sees labels with no mean and no variance signal.
 _AUTO_DEGREE = 3
@@ -99,18 +100,16 @@ def fit_polynomials(
         dim, n_rows = effort
         while dim > _LEAST_FRAME_DIM and basis_size(dim, _AUTO_DEGREE) > affordable:
             dim -= 1
-        dim, degree = min(max(dim, least_dim), coordinates.rank), _AUTO_DEGREE
+        dim = min(max(dim, least_dim), coordinates.rank)
+        with team.stage("screen"):
+            frame, degree = screen(rows, coordinates, dim)
         while degree > 1 and basis_size(dim, degree) > min(2 * affordable, FULL.n_rows / _ROWS_PER_FEATURE):
             degree -= 1
     else:
         check_regression(coordinates.rank, degree)
         n_features = basis_size(coordinates.rank, degree)
         n_rows = max(_MAX_FEATURE_VALUES // n_features, 2 * n_features)
-    if dim < coordinates.rank:
-        with team.stage("screen"):
-            frame = screen(rows, coordinates, dim)
-    else:
-        frame = np.eye(dim)
+    frame = frame if dim < coordinates.rank else np.eye(dim)
     with team.stage("regression"):
         points, y, weight = coordinates.points(rows.sample(n_rows), frame, HERMITE_REACH)
         if balance:
