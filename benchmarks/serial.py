@@ -53,7 +53,8 @@ def serial_share(call):
     _watch(width, looks)
     width[0], watcher = 1, threading.Thread(target=_watch, args=(width, looks))
     reduce = widened(Team.reduce, lambda work, n_items, block, combine: -(-n_items // max(block, 1)))
-    with mock.patch.multiple(Team, reduce=reduce, crew=widened(Team.crew, lambda kernel, arguments, most, end: most)):
+    run_on_threads = widened(Team.run_on_threads, lambda kernel, arguments, most, close: most)
+    with mock.patch.multiple(Team, reduce=reduce, run_on_threads=run_on_threads):
         watcher.start()
         start = time.perf_counter()
         call()

@@ -12,8 +12,8 @@ from fastproper.exact import conflicts, schedule, search
 from fastproper.exact.branches import conflict_frontier
 from fastproper.exact.charts import choose_scales
 from fastproper.exact.frontier import Ladder
-from fastproper.exact.layout import lay_out
 from fastproper.exact.packing import Packing, shared_bound
+from fastproper.exact.presolve import presolve
 from fastproper.kernels.proofs import is_conflict
 from fastproper.runtime.team import Team
 
@@ -24,9 +24,9 @@ def team():
         yield team
 
 
-def laid_out(X, y, weight, team):
+def presolved(X, y, weight, team):
     signed = y * (1.0 if weight is None else weight)
-    return lay_out(X, signed, choose_scales(X, signed, team)[0], team)
+    return presolve(X, signed, choose_scales(X, signed, team)[0], team)
 
 
 def in_other_units(X, seed):
@@ -40,7 +40,7 @@ def test_a_proved_set_forces_a_mistake(team, kind, seed):
     """Every small subset is offered, not only those that the simplex would find."""
     X, y, _, rng = small_problem(seed)
     X, y = (X[-8:] if kind == "plain" else HOSTILE[kind](X[-8:], rng)), y[-8:]
-    arrangement, _, is_sound, _ = laid_out(X, y, None, team)
+    arrangement, _, is_sound, _ = presolved(X, y, None, team)
     rows, signs = conflicts.ConflictRows(arrangement, slice(None), is_sound, team), np.sign(arrangement.length)
     for size in range(2, len(rows.columns) + 1):
         for subset in map(np.array, itertools.combinations(range(len(signs)), size)):
@@ -51,17 +51,17 @@ def test_a_proved_set_forces_a_mistake(team, kind, seed):
 @pytest.mark.parametrize(("slip", "expected"), [(0, True), (1, False)])
 def test_rows_one_unit_off_a_line_are_no_conflict(team, slip, expected):
     X = np.array([[0, 0], [10**9 + slip, 10**9], [2 * 10**9, 2 * 10**9], [0, 10**9]])
-    arrangement, _, is_sound, _ = laid_out(X, np.array([1, -1, 1, 1]), None, team)
+    arrangement, _, is_sound, _ = presolved(X, np.array([1, -1, 1, 1]), None, team)
     rows = conflicts.ConflictRows(arrangement, slice(3), is_sound, team)
     assert is_conflict(rows.columns, *rows.proof, np.arange(3)) == expected
 
 
-def branch_to_the_end(layout, team, work):
-    rows, incumbent = conflicts.ConflictRows(layout.arrangement, slice(None), layout.is_sound, team), layout.start
+def branch_to_the_end(setup, team, work):
+    rows, incumbent = conflicts.ConflictRows(setup.arrangement, slice(None), setup.is_sound, team), setup.start
     tree = conflict_frontier(rows, team, np.inf, incumbent)
     while not tree.finished:
         incumbent = tree.advance(work, incumbent)
-    return layout.unavoidable + min(tree.lower_bound, incumbent.mistakes), layout.unavoidable + incumbent.mistakes
+    return setup.unavoidable + min(tree.lower_bound, incumbent.mistakes), setup.unavoidable + incumbent.mistakes
 
 
 @pytest.mark.parametrize("seed", range(400, 560))
@@ -69,8 +69,8 @@ def test_branching_alone_proves_the_optimum(team, seed):
     """Rounds of so little work pause inside nodes."""
     X, y, weight, _ = small_problem(seed)
     expected = naive.fewest_mistakes(X, y, weight)
-    layout = laid_out(in_other_units(X, seed), y, weight, team)
-    assert branch_to_the_end(layout, team, 300 if seed % 2 else 10**6) == (expected, expected)
+    setup = presolved(in_other_units(X, seed), y, weight, team)
+    assert branch_to_the_end(setup, team, 300 if seed % 2 else 10**6) == (expected, expected)
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -80,7 +80,7 @@ def test_branching_proves_grids_in_float32_and_with_uneven_levels(team, seed):
     standard, uneven = ((X - X.mean(axis=0)) / X.std(axis=0)).astype(np.float32), np.log1p(X)
     for given, same in ((standard, X), (uneven, uneven)):
         expected = fp.ExactHalfspaceClassifier(60).fit(same, y).n_errors_
-        assert branch_to_the_end(laid_out(given, y, None, team), team, 10**6) == (expected, expected)
+        assert branch_to_the_end(presolved(given, y, None, team), team, 10**6) == (expected, expected)
 
 
 @pytest.mark.parametrize("seed", range(560, 640))
@@ -88,13 +88,13 @@ def test_packing_never_overstates(team, seed):
     X, y, weight, rng = small_problem(seed)
     weight = rng.exponential(size=len(y)) if seed % 7 == 0 else weight
     expected = naive.fewest_mistakes(X, y, weight)
-    layout = laid_out(in_other_units(X, seed), y, weight, team)
-    if layout.start.mistakes:
-        packing = Packing(layout.arrangement, layout.is_sound, layout.start, team)
+    setup = presolved(in_other_units(X, seed), y, weight, team)
+    if setup.start.mistakes:
+        packing = Packing(setup.arrangement, setup.is_sound, setup.start, team)
         for _ in range(6):
-            packing.run(0, layout.start.plane, 1e-4, 1.0)
-            assert layout.unavoidable + packing.lower_bound() <= expected * (1 + 1e-12)
-        assert (packing.lower_bound() > 0) == (expected > layout.unavoidable * (1 + 1e-12))
+            packing.run(0, setup.start.plane, 1e-4, 1.0)
+            assert setup.unavoidable + packing.lower_bound() <= expected * (1 + 1e-12)
+        assert (packing.lower_bound() > 0) == (expected > setup.unavoidable * (1 + 1e-12))
 
 
 @pytest.mark.parametrize("seed", [seed for seed in range(24) if seed % 4 < 3])
@@ -102,7 +102,7 @@ def test_packing_never_overstates(team, seed):
 def test_branching_holds_at_any_scale(team, kind, seed):
     X, y, _, rng = small_problem(seed)
     X, y = HOSTILE[kind](X[-12:], rng), y[-12:]
-    assert branch_to_the_end(laid_out(X, y, None, team), team, 10**6)[0] <= naive.fewest_mistakes_at_any_scale(X, y)
+    assert branch_to_the_end(presolved(X, y, None, team), team, 10**6)[0] <= naive.fewest_mistakes_at_any_scale(X, y)
 
 
 def test_any_shares_give_a_sound_bound(rng):
@@ -114,10 +114,10 @@ def test_any_shares_give_a_sound_bound(rng):
 
 def test_the_lp_beats_disjoint_conflicts(team):
     problem = fp.datasets.make_classification("random", 150, 10)
-    layout = laid_out(problem.X, problem.y, None, team)
-    packing, bounds = Packing(layout.arrangement, True, layout.start, team), []
+    setup = presolved(problem.X, problem.y, None, team)
+    packing, bounds = Packing(setup.arrangement, True, setup.start, team), []
     for _ in range(30):
-        packing.run(0, layout.start.plane, 1e-4, 10.0)
+        packing.run(0, setup.start.plane, 1e-4, 10.0)
         bounds.append(packing.lower_bound())
     assert 0 < bounds[0] < bounds[-1] <= 150 / 12 + 1
 
@@ -144,8 +144,8 @@ def test_far_flips_are_proved_in_many_dimensions(rng):
 
 def test_a_ladder_resumes_on_other_workers(team):
     problem = fp.datasets.make_classification("random", 60, 4)
-    layout = laid_out(problem.X, problem.y, None, team)
-    rows, incumbent, state = conflicts.ConflictRows(layout.arrangement, slice(None), True, team), layout.start, None
+    setup = presolved(problem.X, problem.y, None, team)
+    rows, incumbent, state = conflicts.ConflictRows(setup.arrangement, slice(None), True, team), setup.start, None
     for n_jobs in itertools.cycle([1, 2]):
         with Team(n_jobs) as other:
             ladder = Ladder(lambda cutoff, best, other=other: conflict_frontier(rows, other, cutoff, best))
@@ -171,7 +171,7 @@ def test_time_goes_to_the_bound_that_is_gaining():
 @pytest.mark.parametrize("shape", [(600, 2000), (110_000, 10)])
 def test_a_set_up_that_would_outlast_the_limit_is_skipped(monkeypatch, shape):
     monkeypatch.setattr("fastproper.exact.learner._GRACE", 100.0)
-    monkeypatch.setattr(search.Search, "is_over", property(lambda self: pytest.fail("the search was set up")))
+    monkeypatch.setattr(search.ChartSearch, "is_over", property(lambda self: pytest.fail("the search was set up")))
     problem = fp.datasets.make_classification("random", *shape)
     model = fp.ExactHalfspaceClassifier(1e-6).fit(problem.X, problem.y)
     assert (

@@ -139,7 +139,7 @@ def test_a_descent_ends_at_a_minimum(rng, team, monkeypatch, how, n_classes, wid
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
-def test_a_crew_of_any_size_gives_the_same_bits(monkeypatch, n_classes):
+def test_any_number_of_threads_gives_the_same_bits(monkeypatch, n_classes):
     """Most of the threads have no core of their own, so they claim blocks late and in any order."""
     monkeypatch.setattr(teams, "thread_count", lambda n_jobs, sharers: n_jobs)
     generated = fp.datasets.make_multiclass("one_sided", 40_000, 40, 3)

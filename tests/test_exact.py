@@ -4,8 +4,9 @@ import pytest
 from sklearn.datasets import load_iris
 
 import fastproper as fp
+from fastproper.data.equal import merge_signed_rows
 from fastproper.exact import boxes, frontier
-from fastproper.exact.arrangement import arrange, covers_every_halfspace, merge_duplicates
+from fastproper.exact.arrangement import arrange, covers_every_halfspace
 from fastproper.exact.charts import Chart, fit_chart, plain_scales
 from fastproper.paper import subspace_search
 from fastproper.runtime.team import Team
@@ -41,7 +42,7 @@ def test_agrees_with_brute_force(seed):
 def test_boxes_alone_find_the_optimum_and_never_overstate(seed):
     X, y, weight, _ = small_problem(seed)
     with Team() as team:
-        names, net, unavoidable = merge_duplicates(X, y * (1.0 if weight is None else weight), team)
+        names, net, unavoidable = merge_signed_rows(X, y * (1.0 if weight is None else weight), team)
         expected = naive.fewest_mistakes(X, y, weight) - unavoidable
         arrangement = arrange(X, names, net, fit_chart(X, *plain_scales(X), team), team)
         incumbent = frontier.Incumbent(np.inf, np.zeros(len(arrangement.Z)))
@@ -116,7 +117,7 @@ def test_the_bound_holds_in_any_chart(seed):
     rotation = rng.standard_normal((d + 1, d + 1)) * 10.0 ** rng.integers(-4, 4, d + 1)
     chart = Chart(rng.normal(0, 9, d), 10.0 ** rng.integers(-3, 3, d), rotation, np.linalg.inv(rotation))
     with Team(1) as team:
-        names, net, unavoidable = merge_duplicates(X, 1.0 * y, team)
+        names, net, unavoidable = merge_signed_rows(X, 1.0 * y, team)
         tree = boxes.box_frontier(arrange(X, names, net, chart, team), 0.0, 1, team, cutoff=len(y))
         tree.advance(1 << 22, frontier.Incumbent(np.inf, np.zeros(d + 1)))
     assert covers_every_halfspace(X, chart)

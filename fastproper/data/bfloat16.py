@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..kernels.bfloat16 import PAIRS, add_half_gradients, halve_tiles, score_half_tiles
+from ..kernels.bfloat16 import PAIRS, add_bfloat16_gradients, pack_bfloat16, score_bfloat16_tiles
 from .operator import TILE_ROWS, padded
 from .tiles import Tiles, aligned
 
@@ -13,11 +13,11 @@ ROUNDING_ERROR = 1.7e-3
 class BFloat16Tiles(Tiles):
     """They suit products with a few scores. A loss must have only one."""
 
-    _n_words, _score = PAIRS, staticmethod(score_half_tiles)
+    _n_words, _score = PAIRS, staticmethod(score_bfloat16_tiles)
 
     def _fill(self, tiles: slice, out: np.ndarray) -> np.ndarray:
         whole = super()._fill(tiles, aligned(len(out), self.n_coordinates, TILE_ROWS))
-        halve_tiles(whole.view(np.uint32), out.view(np.uint32))
+        pack_bfloat16(whole.view(np.uint32), out.view(np.uint32))
         return out
 
     def _stored_gradient(self, residuals: np.ndarray) -> np.ndarray:
@@ -25,7 +25,7 @@ class BFloat16Tiles(Tiles):
 
         def work(tiles: np.ndarray, which: slice) -> np.ndarray:
             out = np.zeros((n_scores, self.n_coordinates, 1), np.float32)
-            add_half_gradients(tiles, slopes[which], out)
+            add_bfloat16_gradients(tiles, slopes[which], out)
             return out[:, :, 0].T.astype(np.float64)
 
         return self.sum(work, self.row_cost(n_scores))

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from ..runtime.team import Team
+from .equal import count_repeats, first_with_key
 from .rows import Rows, Sample
 from .storage import Matrix, row_keys, rows_per_block, take_rows
 
@@ -31,7 +32,7 @@ def merge_copies(rows: Rows) -> Rows:
     probe = rows.sample(_PROBE * math.sqrt(rows.count))
     if isinstance(rows.X, np.ndarray):
         (glance,) = team.concatenate(_keys(rows.X[:, :_GLANCE_COLUMNS], probe.index, team))
-        if np.count_nonzero(np.diff(np.sort(glance)) == 0) < _LEAST_COPIES:
+        if count_repeats(glance) < _LEAST_COPIES:
             return rows
     (probe_keys,) = team.concatenate(_keys(rows.X, probe.index, team))
     distinct, first, counts = np.unique(probe_keys, return_index=True, return_counts=True)
@@ -44,10 +45,10 @@ def merge_copies(rows: Rows) -> Rows:
     mine = np.flatnonzero(rows.weight) if len(rows.weight) else np.arange(len(rows.codes))
     weight = rows.weight[mine] if len(rows.weight) else np.ones(len(mine))
     keys, codes, weight = team.concatenate(_keys(rows.X, mine, team), rows.codes[mine], weight)
-    every, first, which = np.unique(keys, return_index=True, return_inverse=True)
+    first = first_with_key(keys)
     # Copies share their label, so rows that disagree only coincide.
-    coincide = np.isin(every, distinct[likely]) | (np.bincount(which, codes != codes[first][which]) > 0)
-    origin = np.where(coincide[which], np.arange(len(keys)), first[which])
+    coincide = np.isin(keys, distinct[likely]) | (np.bincount(first, codes != codes[first]) > 0)[first]
+    origin = np.where(coincide, np.arange(len(keys)), first)
     start = team.offset(len(mine))
     merged = np.zeros(len(rows.codes))
     merged[mine] = np.bincount(origin, weight, len(keys))[start : start + len(mine)]
@@ -66,8 +67,6 @@ def _log_chances(probe: Sample) -> np.ndarray:
     (weight,) = probe.team.concatenate(probe.weight.astype(np.float64))
     share = (weight / weight.sum())[X.row]
     _, which = np.unique(row_keys(np.column_stack([X.col, X.data])), return_inverse=True)
-    of_value, of_zero = (
-        np.log(np.bincount(which, share))[which],
-        np.log(np.maximum(1 - np.bincount(X.col, share), 1e-9)),
-    )
+    of_value = np.log(np.bincount(which, share))[which]
+    of_zero = np.log(np.maximum(1 - np.bincount(X.col, share), 1e-9))
     return of_zero.sum() + np.bincount(X.row, of_value - of_zero[X.col], X.shape[0])

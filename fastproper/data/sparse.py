@@ -59,7 +59,7 @@ class SparseRows(Operator):
         return self.rotated(sums[:, : shape[1]] if len(shape) > 1 else sums[:, 0])
 
     def scores(self, plane: np.ndarray) -> np.ndarray:
-        coef = _in_lanes(self.stored(plane))
+        coef = _simd_padded(self.stored(plane))
         scores = np.concatenate(self._team.map(*self._blocks(lambda X, _: _scores(X, np.ones(X.shape[0], bool), coef))))
         return scores[:, : plane.shape[1]] if plane.ndim > 1 else scores[:, 0]
 
@@ -67,7 +67,7 @@ class SparseRows(Operator):
         return self._total(lambda X, rows: _transposed(X, np.ones(X.shape[0], bool), residuals[rows]), residuals.shape)
 
     def loss(self, loss: Loss, plane: np.ndarray, target: np.ndarray, weight: np.ndarray) -> tuple[float, np.ndarray]:
-        coef, values = _in_lanes(self.stored(plane)), {}
+        coef, values = _simd_padded(self.stored(plane)), {}
 
         def work(X: sparse.csr_array, rows: slice) -> np.ndarray:
             is_heeded = weight.ravel()[rows] != 0
@@ -79,7 +79,7 @@ class SparseRows(Operator):
         return self._team.total(math.fsum(values.values())), gradient
 
 
-def _in_lanes(values: np.ndarray) -> np.ndarray:
+def _simd_padded(values: np.ndarray) -> np.ndarray:
     """As a float32 matrix with the columns that the kernels need."""
     n_scores = math.prod(values.shape[1:])
     out = np.zeros((len(values), 1 if n_scores == 1 else -(-n_scores // SIDE) * SIDE), np.float32)
@@ -94,7 +94,7 @@ def _scores(X: sparse.csr_array, is_heeded: np.ndarray, coef: np.ndarray) -> np.
 
 
 def _transposed(X: sparse.csr_array, is_heeded: np.ndarray, residuals: np.ndarray) -> np.ndarray:
-    slopes = _in_lanes(residuals)
+    slopes = _simd_padded(residuals)
     out = np.zeros((X.shape[1], slopes.shape[1]), np.float32)
     add_rows(X.data, X.indices, X.indptr, is_heeded, slopes, out)
     return out

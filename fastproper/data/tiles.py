@@ -9,7 +9,7 @@ from scipy import sparse
 
 from ..kernels.losses import SPARE_ROWS
 from ..kernels.simd import LONG
-from ..kernels.tiles import add_gradients, lane_count, loss_gradient, score_tiles, transpose_rows
+from ..kernels.tiles import add_gradients, gradient_width, loss_gradient, score_tiles, transpose_rows
 from ..limits import KEPT_VALUES
 from ..runtime.team import Team
 from .operator import TILE_ROWS, Loss, Operator, Rotation
@@ -98,7 +98,7 @@ class Tiles(Operator):
 
     def row_cost(self, n_scores: int) -> int:
         """The work of a pass for each row, in values read for one score."""
-        return self.n_coordinates * (1 + lane_count(n_scores) // 8) + _LOSS_COST * n_scores
+        return self.n_coordinates * (1 + gradient_width(n_scores) // 8) + _LOSS_COST * n_scores
 
     def block_count(self, wanted: int) -> int:
         """How many blocks a pass is cut into."""
@@ -139,7 +139,7 @@ class Tiles(Operator):
 
     def _stored_gradient(self, residuals: np.ndarray) -> np.ndarray:
         n_scores = residuals.shape[1]
-        slopes = np.zeros((self._n_tiles, TILE_ROWS, lane_count(n_scores)), np.float32)
+        slopes = np.zeros((self._n_tiles, TILE_ROWS, gradient_width(n_scores)), np.float32)
         slopes.reshape(-1, slopes.shape[2])[: self.n_rows, :n_scores] = residuals
 
         def work(tiles: np.ndarray, which: slice) -> np.ndarray:
@@ -151,14 +151,14 @@ class Tiles(Operator):
 
     def loss(self, loss: Loss, plane: np.ndarray, target: np.ndarray, weight: np.ndarray) -> tuple[float, np.ndarray]:
         coef, values = self._coef(plane), {}
-        n_scores, n_lanes = len(coef), lane_count(len(coef))
+        n_scores, n_columns = len(coef), gradient_width(len(coef))
 
         def work(tiles: np.ndarray, which: slice) -> np.ndarray:
             scratch = (
                 np.empty((n_scores + SPARE_ROWS, TILE_ROWS), np.float32),
-                np.zeros((TILE_ROWS, n_lanes), np.float32),
+                np.zeros((TILE_ROWS, n_columns), np.float32),
             )
-            out = np.empty((self.n_coordinates, n_lanes), np.float32)
+            out = np.empty((self.n_coordinates, n_columns), np.float32)
             values[which.start] = loss_gradient(tiles, target[which], weight[which], coef, *loss, *scratch, out)
             return out[:, :n_scores].astype(np.float64)
 

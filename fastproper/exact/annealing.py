@@ -4,7 +4,7 @@ import numpy as np
 
 from ..kernels.annealing import walk
 from .arrangement import Arrangement
-from .frontier import Incumbent, best_of
+from .frontier import Incumbent, best_incumbent
 
 # Temperatures are in rows. Barriers between optima grow as sqrt(rows), so a cooling starts at random up to this
 # multiple of it.
@@ -45,7 +45,7 @@ class Chain:
             n_steps = min(self._steps_left, work // step_work + 2)
             best, temperature = np.empty(size), self._temperatures[-1] * near_weight.mean()
             walk(near_Z, near_weight, self._tie, self._plane, temperature, n_steps, int(rng.integers(2**31)), best)
-            incumbent = best_of(incumbent, Incumbent(self._arrangement.mistakes(best), best))
+            incumbent = best_incumbent(incumbent, Incumbent(self._arrangement.mistakes(best), best))
             self._steps_left -= n_steps
             work -= (n_steps + 5) * step_work + n_rows * (3 + size // 2)
         return incumbent

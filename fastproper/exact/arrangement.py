@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.optimize
 
-from ..data.equal import first_equal_rows
 from ..data.rounding import EPS, TIE_ROUNDINGS, conversion_error, rounding
 from ..data.spreads import standardised
 from ..kernels.annealing import LEAST_MARGIN
@@ -106,14 +105,6 @@ class Arrangement:
                 return None
             closer = np.setdiff1d(np.flatnonzero(wanted & (margins < 0.99)), support, assume_unique=True)
         return None if plane is None else plane / np.linalg.norm(plane)
-
-
-def merge_duplicates(X: np.ndarray, signed_weight: np.ndarray, team: Team) -> tuple[np.ndarray, np.ndarray, float]:
-    """The distinct rows' numbers and net signed weights, and the weight lost to duplicates with opposite labels."""
-    first = first_equal_rows(X.__getitem__, X.shape, team)
-    positive, negative = (np.bincount(first, np.maximum(side * signed_weight, 0)) for side in (1, -1))
-    net = positive - negative
-    return np.flatnonzero(net), net[net != 0], float(np.minimum(positive, negative).sum())
 
 
 def _blurred(X: np.ndarray, chart: Chart) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

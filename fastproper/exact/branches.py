@@ -6,7 +6,7 @@ from ..kernels.branches import FREE, FULL, LEAF, PAUSED, branch, split_node
 from ..kernels.conflicts import FORCED, WORK
 from ..runtime.team import Team
 from .conflicts import STEPS_PER_VISIT, ConflictRows, Finder
-from .frontier import Frontier, Incumbent, best_of
+from .frontier import Frontier, Incumbent, best_incumbent
 
 # A node's bound counts this many conflicts at most.
 _MAX_CONFLICTS = 512
@@ -62,7 +62,7 @@ class _Worker:
         self._top -= 1
         self.least_closed = min(self.least_closed, self._nodes[self._top, -1])
         plane = -finder.duals[:-1] / (np.linalg.norm(finder.duals[:-1]) or 1.0)
-        return best_of(incumbent, Incumbent(self._rows.arrangement.mistakes(plane), plane))
+        return best_incumbent(incumbent, Incumbent(self._rows.arrangement.mistakes(plane), plane))
 
 
 def conflict_frontier(rows: ConflictRows, team: Team, cutoff: float, incumbent: Incumbent) -> Frontier:

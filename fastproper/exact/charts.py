@@ -92,9 +92,9 @@ def choose_scales(X: np.ndarray, signs: np.ndarray, team: Team) -> list[Scales]:
     some = itertools.chain.from_iterable(itertools.combinations(fine, count) for count in range(len(fine)))
     scales = []
     for columns in [*itertools.islice(some, _MAX_CHARTS - 1), tuple(fine)]:
-        zoomed = spread.copy()
-        zoomed[list(columns)] = [fine[column] for column in columns]
-        scales.append((centre, zoomed))
+        chosen = spread.copy()
+        chosen[list(columns)] = [fine[column] for column in columns]
+        scales.append((centre, chosen))
     return scales
 
 

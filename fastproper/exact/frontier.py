@@ -18,7 +18,7 @@ class Incumbent:
     plane: np.ndarray
 
 
-def best_of(*incumbents: Incumbent) -> Incumbent:
+def best_incumbent(*incumbents: Incumbent) -> Incumbent:
     """The first with the fewest mistakes."""
     return min(incumbents, key=lambda incumbent: incumbent.mistakes)
 
@@ -86,7 +86,7 @@ class Frontier:
         self.lower_bound = min(self.least_closed, *opened)
         if any(is_dry):
             self._deal(self._open_nodes(), self.least_closed)
-        return best_of(incumbent, *found)
+        return best_incumbent(incumbent, *found)
 
 
 class Ladder:

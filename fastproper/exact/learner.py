@@ -15,8 +15,8 @@ from ..data.rows import Rows
 from ..runtime.checkpoint import resumable
 from ..runtime.team import DeadlineError, Team
 from .charts import Scales, choose_scales
-from .layout import Layout, factoring_seconds, lay_out
-from .search import Learner, Search, run_rounds, widest_halfspace
+from .presolve import Presolved, factoring_seconds, presolve
+from .search import ChartSearch, Heuristic, run_rounds, widest_halfspace
 
 # With more values than this, setting up the search may outlast the limit, so the learners answer first.
 # Their answer is worth this many seconds past the limit.
@@ -54,9 +54,9 @@ def _best_learned(
     return min(found, key=lambda fit: fit.mistakes)
 
 
-def _learner(
+def _heuristic(
     fits: Fits, X: np.ndarray, signed_weight: np.ndarray, seed: int, team: Team, known: ExactFit | None
-) -> Learner:
+) -> Heuristic:
     def learn(seconds: float) -> tuple[np.ndarray, float]:
         fit = known or _best_learned(fits, X, signed_weight, seed + team.rank, team, seconds)
         return fit.coef, fit.intercept
@@ -70,23 +70,23 @@ def _compile(fits: Fits) -> None:
     rng = np.random.default_rng(0)
     with Team(1) as team:
         X, signs = rng.standard_normal((80, 4)), rng.choice([-1.0, 1.0], 80)
-        layout = lay_out(X, signs, choose_scales(X, signs, team)[0], team)
-        search = Search(layout, _learner(fits, X, signs, 0, team, None), 0, team)
+        presolved = presolve(X, signs, choose_scales(X, signs, team)[0], team)
+        search = ChartSearch(presolved, _heuristic(fits, X, signs, 0, team, None), 0, team)
         search.strong_start(np.inf)
         _best_learned(fits, rng.standard_normal((80, 200)), signs, 0, team, np.inf)
         for kind in (work := dict.fromkeys(("anneal", "prove", "branch", "pack"), 1.0)):
             search.run(kind, work, 1e-3, 1.0)
 
 
-def _timely_layout(
+def _timely_presolve(
     X: np.ndarray, signed_weight: np.ndarray, scales: Scales, seconds: float, team: Team
-) -> Layout | None:
-    """Rank 0's layout, or None if it would take longer than this."""
-    layout = None
+) -> Presolved | None:
+    """Rank 0's `presolve`, or None if it would take longer than this."""
+    presolved = None
     if team.rank == 0 and factoring_seconds(*X.shape) < seconds:
         with contextlib.suppress(DeadlineError):
-            layout = lay_out(X, signed_weight, scales, team.alone(seconds))
-    return team.share(layout)
+            presolved = presolve(X, signed_weight, scales, team.alone(seconds))
+    return team.share(presolved)
 
 
 def search_exact(
@@ -105,10 +105,10 @@ def search_exact(
         while waiting:
             start = time.perf_counter()
             seconds = (deadline - start) / len(waiting)
-            layout = _timely_layout(X, signed_weight, waiting.pop(0), deadline - start if known else np.inf, team)
-            if layout is None:
+            presolved = _timely_presolve(X, signed_weight, waiting.pop(0), deadline - start if known else np.inf, team)
+            if presolved is None:
                 break
-            search = Search(layout, _learner(fits, X, signed_weight, seed, team, known), seed, team)
+            search = ChartSearch(presolved, _heuristic(fits, X, signed_weight, seed, team, known), seed, team)
             search.lower_bound = max(best.lower_bound - search.unavoidable, 0.0)
             # Widening the margin and counting the mistakes take a fraction of the time that arranging the rows did.
             reserve = min((time.perf_counter() - start) / 3, time_limit / 20)

@@ -39,7 +39,7 @@ def shared_bound(conflicts: np.ndarray, shares: np.ndarray, weight: np.ndarray) 
 
 
 class _Group:
-    """First it packs conflicts greedily. Then it solves the LP and seeks conflicts that pay, in turns."""
+    """First it packs conflicts greedily. Then it solves the LP and seeks conflicts that pay, alternately."""
 
     def __init__(self, rows: ConflictRows, plane: np.ndarray, seed: int) -> None:
         self._rows, self._finder, self._rng = rows, Finder(rows), np.random.default_rng(seed)
@@ -108,7 +108,7 @@ class _Group:
 
 
 class Packing:
-    """The groups of this rank, in one lane for each thread."""
+    """The groups of this rank, dealt to its threads."""
 
     def __init__(self, arrangement: Arrangement, is_sound: bool, incumbent: Incumbent, team: Team) -> None:
         self._arrangement, self._is_sound, self._team = arrangement, is_sound, team
@@ -118,17 +118,17 @@ class Packing:
         self._n_groups = team.share(max(int(most), math.ceil(n_rows / _MAX_ROWS)))
         mine = range(team.rank, self._n_groups, team.size)
         self._waiting = [list(mine[k :: team.threads]) for k in range(min(team.threads, len(mine)))]
-        self._lanes: list[list[_Group]] = [[] for _ in self._waiting]
+        self._groups: list[list[_Group]] = [[] for _ in self._waiting]
         self._is_whole = not (arrangement.weight % 1).any()
 
     @property
-    def n_lanes(self) -> int:
+    def n_threads(self) -> int:
         """How many threads it can use."""
-        return len(self._lanes)
+        return len(self._groups)
 
-    def run(self, lane: int, plane: np.ndarray, seconds: float, most: float) -> None:
+    def run(self, thread: int, plane: np.ndarray, seconds: float, most: float) -> None:
         """Work for about this long, and no longer than `most`. Every group is packed before any gets an LP."""
-        groups, waiting, start = self._lanes[lane], self._waiting[lane], time.perf_counter()
+        groups, waiting, start = self._groups[thread], self._waiting[thread], time.perf_counter()
         spent = 0.0
         while spent < seconds:
             if waiting and (not groups or groups[-1].is_packed):
@@ -141,5 +141,5 @@ class Packing:
 
     def lower_bound(self) -> float:
         """Of every rank's groups together."""
-        bound = self._team.total(math.fsum(group.lower_bound for groups in self._lanes for group in groups))
+        bound = self._team.total(math.fsum(group.lower_bound for groups in self._groups for group in groups))
         return float(math.ceil(bound) if self._is_whole else bound)

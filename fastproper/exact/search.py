@@ -13,9 +13,9 @@ from .arrangement import Arrangement
 from .boxes import Ties, box_frontier
 from .branches import conflict_frontier
 from .conflicts import MAX_CONFLICT_SIZE, ConflictRows
-from .frontier import Frontier, Incumbent, Ladder, best_of
-from .layout import Layout
+from .frontier import Frontier, Incumbent, Ladder, best_incumbent
 from .packing import Packing
+from .presolve import Presolved
 from .rounding import rounding_slack
 from .schedule import Progress, shares
 
@@ -24,7 +24,7 @@ _ROUND_SECONDS = 0.05
 _FIRST_WORK = 150_000
 # A round that ends early says nothing of the next one's speed, so its work cannot grow without limit.
 _MAX_WORK = 1 << 25
-# Easy proofs end before this; a longer search is worth the learner's start.
+# Easy proofs end before this; a longer search is worth the heuristic's start.
 _STRONG_START_SECONDS = 0.02
 # A bound that may not be needed first runs when it has earned this much time.
 _ENTRY_SECONDS = 0.001
@@ -38,7 +38,7 @@ _LONGEST_SOLVE = 1.0
 _MAX_SEPARATOR_WORK = 3e8
 
 # Given some seconds, a good halfspace's coefficients and intercept.
-Learner = Callable[[float], tuple[np.ndarray, float]]
+Heuristic = Callable[[float], tuple[np.ndarray, float]]
 
 
 def _can_widen(arrangement: Arrangement, seconds: float) -> bool:
@@ -46,13 +46,13 @@ def _can_widen(arrangement: Arrangement, seconds: float) -> bool:
     return size**2 * min(n_rows, 500 + 4 * size) <= _MAX_SEPARATOR_WORK * min(1.0, seconds / 5)
 
 
-class Search:
+class ChartSearch:
     """Each kind of round is a method. `prove` and `boxes` split boxes of planes, straight at the incumbent and by a
     ladder; `branch` is a ladder that splits on conflicts; `pack` adds up conflicts."""
 
-    def __init__(self, layout: Layout, learner: Learner, seed: int, team: Team) -> None:
-        self.team, self._learner = team, learner
-        self.arrangement, self.unavoidable, self._is_sound, self.incumbent = layout
+    def __init__(self, presolved: Presolved, heuristic: Heuristic, seed: int, team: Team) -> None:
+        self.team, self._heuristic = team, heuristic
+        self.arrangement, self.unavoidable, self._is_sound, self.incumbent = presolved
         self.size, self.slack, self.lower_bound = len(self.arrangement.Z), rounding_slack(self.arrangement.weight), 0.0
         self._chains = [Chain(self.arrangement, [seed, team.rank, k]) for k in range(team.threads)]
         self._ties: Ties = {}
@@ -107,15 +107,15 @@ class Search:
             self._proof.restore(part("prove"))
 
     def strong_start(self, seconds: float) -> None:
-        """Try a separating plane, then the learner's, for at most about this long."""
+        """Try a separating plane, then the heuristic's, for at most about this long."""
         found = self.incumbent
         if _can_widen(self.arrangement, 2 * seconds):
             plane = self.arrangement.widened(found.plane, every_row=True)
             found = Incumbent(self.arrangement.mistakes(plane), plane)
         if found.mistakes > 0:
-            plane = self.arrangement.chart.from_user(*self._learner(seconds))
-            found = best_of(found, Incumbent(self.arrangement.mistakes(plane), plane))
-        self.incumbent = best_of(*self.team.gather(found))
+            plane = self.arrangement.chart.from_user(*self._heuristic(seconds))
+            found = best_incumbent(found, Incumbent(self.arrangement.mistakes(plane), plane))
+        self.incumbent = best_incumbent(*self.team.gather(found))
 
     def run(self, kind: str, work: dict[str, float], seconds: float, left: float) -> None:
         """One round, of this kind's amount of work or else of about these seconds."""
@@ -141,16 +141,16 @@ class Search:
         """On each thread that the `first` tasks leave free."""
         walks = [functools.partial(chain.run, work, self.incumbent) for chain in self._chains[len(first) :]]
         found = self.team.alone().each(lambda task: task(), [*first, *walks])[len(first) :]
-        self.incumbent = best_of(*self.team.gather(best_of(self.incumbent, *found)))
+        self.incumbent = best_incumbent(*self.team.gather(best_incumbent(self.incumbent, *found)))
 
     def _pack(self, anneal_work: int, seconds: float, left: float) -> float:
         packing = self._packing = self._packing or Packing(self.arrangement, self._is_sound, self.incumbent, self.team)
         limits = self.incumbent.plane, seconds, min(left, _LONGEST_SOLVE)
-        self._anneal(anneal_work, [functools.partial(packing.run, k, *limits) for k in range(packing.n_lanes)])
+        self._anneal(anneal_work, [functools.partial(packing.run, k, *limits) for k in range(packing.n_threads)])
         return packing.lower_bound()
 
 
-def run_rounds(search: Search, deadline: float, run: Resumable) -> None:
+def run_rounds(search: ChartSearch, deadline: float, run: Resumable) -> None:
     """Share the time among the kinds of round, until the search is over or the deadline passes."""
     team, start = search.team, time.perf_counter()
     # Each kind of round earns time at its share, and the one most owed runs next: at first, in this order.
@@ -185,7 +185,7 @@ def run_rounds(search: Search, deadline: float, run: Resumable) -> None:
     run.offer(search.state, last=True)
 
 
-def widest_halfspace(search: Search, seconds: float) -> tuple[np.ndarray, float]:
+def widest_halfspace(search: ChartSearch, seconds: float) -> tuple[np.ndarray, float]:
     """The incumbent in the user's units, with as wide a margin as there is time to find."""
     arrangement, plane = search.arrangement, search.incumbent.plane
     # A box may be right by less than the margins that widening keeps.

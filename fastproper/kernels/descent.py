@@ -1,4 +1,4 @@
-"""Penalised losses of a plane, and a whole descent on one over tiles, shared by a crew of threads.
+"""Penalised losses of a plane, and a whole descent on one over tiles, shared by several threads.
 
 A point is a plane of shape (size, k), laid flat. `solvers.descent.Objective` defines the penalties.
 """
@@ -8,9 +8,9 @@ import math
 import numpy as np
 
 from ..runtime.jit import plain_kernel
-from .crew import claim, dismiss, finish, offer
 from .lbfgs import TRIAL, TRIAL_GRADIENT, advance, dot
 from .tiles import add_all, add_gradient, clear, loss_gradient, score_tile
+from .work_queue import claim, close, finish, offer
 
 
 @plain_kernel
@@ -41,8 +41,8 @@ def penalise(point: np.ndarray, width: float, penalty: np.ndarray, strength: flo
 
 @plain_kernel
 def descend_tiles(
-    seat: int,
-    board: np.ndarray,
+    thread: int,
+    queue: np.ndarray,
     passes_left: np.ndarray,
     tiles: np.ndarray,
     rotation: np.ndarray,
@@ -68,11 +68,11 @@ def descend_tiles(
 
     `rotation` is a tile of shape (size, padded coordinates). The threads share `coef`, and each block's `sums` and
     `values`. Whichever finishes a pass adds these up in order, and takes the step in `plane` and `rotated`.
-    Each seat has its own `scores` and `slopes`.
+    Each thread has its own `scores` and `slopes`.
     """
     n_scores, size, n_blocks = len(powers), len(rotation), len(sums)
     trial, gradient = vectors[TRIAL], vectors[TRIAL_GRADIENT]
-    opens = seat == 0
+    opens = thread == 0
     while True:
         if opens:
             factor = plane_factor(trial, width)
@@ -80,15 +80,15 @@ def descend_tiles(
                 for k in range(n_scores):
                     plane[k, j] = factor * trial[j * n_scores + k]
             score_tile(rotation, plane, coef, np.int64(0))
-            offer(board, n_blocks)
-        block = claim(board, n_blocks)
+            offer(queue, n_blocks)
+        block = claim(queue, n_blocks)
         if block < 0:
             return
         a, b = block * len(tiles) // n_blocks, (block + 1) * len(tiles) // n_blocks
         values[block] = loss_gradient(
-            tiles[a:b], target[a:b], weight[a:b], coef, kind, powers, scores[seat], slopes[seat], sums[block]
+            tiles[a:b], target[a:b], weight[a:b], coef, kind, powers, scores[thread], slopes[thread], sums[block]
         )
-        opens = finish(board, n_blocks)
+        opens = finish(queue, n_blocks)
         if opens:
             for block in range(1, n_blocks):
                 values[0] += values[block]
@@ -101,5 +101,5 @@ def descend_tiles(
             value = values[0] + penalise(trial, width, penalty, strength, gradient)
             passes_left[0] = passes_left[0] - 1 if advance(vectors, history, state, value) else -1
             if passes_left[0] <= 0:
-                dismiss(board)
+                close(queue)
                 return

@@ -17,25 +17,25 @@ _TILE_VALUES = 3072
 
 
 def _scale_slice(values: np.ndarray, target: int, source: int, factor: float) -> None:
-    lanes = VECTOR_BYTES // values.itemsize
-    values[target : target + lanes] = factor * values[source : source + lanes]
+    count = VECTOR_BYTES // values.itemsize
+    values[target : target + count] = factor * values[source : source + count]
 
 
 @intrinsic(_scale_slice)
-def _scale_lanes(typing: Any, values: Any, target: Any, source: Any, factor: Any) -> Any:
+def _scale_vector(typing: Any, values: Any, target: Any, source: Any, factor: Any) -> Any:
     """`_scale_slice` as one instruction. Runs of columns are too short for LLVM to vectorise by itself."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         array = context.make_array(values)(context, builder, arguments[0])
-        lanes = 8 * VECTOR_BYTES // values.dtype.bitwidth
-        vector = ir.VectorType(arguments[3].type, lanes)
+        count = 8 * VECTOR_BYTES // values.dtype.bitwidth
+        vector = ir.VectorType(arguments[3].type, count)
         if context.enable_boundscheck:
-            end = builder.add(arguments[1], arguments[1].type(lanes - 1))
+            end = builder.add(arguments[1], arguments[1].type(count - 1))
             cgutils.do_boundscheck(context, builder, end, array.nitems)
         to, origin = (builder.bitcast(builder.gep(array.data, [i]), vector.as_pointer()) for i in arguments[1:3])
         factors = vector(ir.Undefined)
-        for lane in range(lanes):
-            factors = builder.insert_element(factors, arguments[3], ir.IntType(32)(lane))
+        for k in range(count):
+            factors = builder.insert_element(factors, arguments[3], ir.IntType(32)(k))
         builder.store(builder.fmul(builder.load(origin, align=4), factors), to, align=4)
 
     return types.none(values, types.intp, types.intp, values.dtype), generate
@@ -75,7 +75,7 @@ def fill_hermite(
             target, source, variable, power = steps[s, 0], steps[s, 1], steps[s, 2], steps[s, 3]
             for row in range(n_rows):
                 factor = univariate[power, np.uint64(row * n_features + variable)]
-                _scale_lanes(tile, row * stride + target, row * stride + source, factor)
+                _scale_vector(tile, row * stride + target, row * stride + source, factor)
         for row in range(n_rows):
             for j in range(n_columns):
                 out[np.uint64(first + row), j] = tile[np.uint64(row * stride + j)]

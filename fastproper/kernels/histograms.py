@@ -24,14 +24,14 @@ def fill_histograms(
     for first in range(0, n_samples, _CHUNK):
         start, count = np.uint64(first), np.uint64(min(_CHUNK, n_samples - first))
         for k in range(0, len(directions), GROUP):
-            for lane in range(GROUP):
+            for member in range(GROUP):
                 for i in range(count):
                     position = middle
                     for j in range(len(axes)):
-                        position += directions[k + lane, j] * points[j, start + i]
-                    bins[lane, i] = min(max(np.int32(position), np.int32(0)), top)
+                        position += directions[k + member, j] * points[j, start + i]
+                    bins[member, i] = min(max(np.int32(position), np.int32(0)), top)
             for c in range(len(values)):
                 for i in range(count):
                     value = values[c, start + i]
-                    for lane in range(GROUP):
-                        out[k + lane, c, bins[lane, i]] += value
+                    for member in range(GROUP):
+                        out[k + member, c, bins[member, i]] += value

@@ -21,18 +21,18 @@ LONG, SIDE = 64, 8
 _FAST = ("contract", "reassoc")
 
 
-class Lanes(types.Type):
+class Vector(types.Type):
     """`count` float32 values."""
 
     def __init__(self, count: int) -> None:
         self.count = count
-        super().__init__(f"Lanes({count})")
+        super().__init__(f"Vector({count})")
 
 
-@register_model(Lanes)
+@register_model(Vector)
 class _Model(models.PrimitiveModel):
-    def __init__(self, manager: Any, lanes: Lanes) -> None:
-        super().__init__(manager, lanes, ir.VectorType(ir.FloatType(), lanes.count))
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        super().__init__(manager, vector, ir.VectorType(ir.FloatType(), vector.count))
 
 
 def _pointer(context: Any, builder: Any, kind: Any, arguments: Any, count: int) -> Any:
@@ -51,7 +51,7 @@ def _spread(builder: Any, value: Any, count: int) -> Any:
 @intrinsic(lambda count: np.zeros(count, np.float32))
 def zeros(typing: Any, count: Any) -> Any:
     """`count` is a constant, here and below."""
-    return Lanes(count.literal_value)(count), lambda *_: ir.VectorType(ir.FloatType(), count.literal_value)(None)
+    return Vector(count.literal_value)(count), lambda *_: ir.VectorType(ir.FloatType(), count.literal_value)(None)
 
 
 @intrinsic(lambda array, position, count: array.reshape(-1)[position : position + count].copy())
@@ -61,7 +61,7 @@ def load(typing: Any, array: Any, position: Any, count: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(_pointer(context, builder, array, arguments, count.literal_value), align=4)
 
-    return Lanes(count.literal_value)(array, types.intp, count), generate
+    return Vector(count.literal_value)(array, types.intp, count), generate
 
 
 @intrinsic(lambda array, position, values: array.reshape(-1).put(position + np.arange(len(values)), values))
@@ -97,7 +97,7 @@ def add_product(typing: Any, left: Any, right: Any, sums: Any) -> Any:
 
 
 @intrinsic(lambda values, shift: (values.view(np.uint32) << shift & 0xFFFF0000).view(np.float32))
-def upper_half(typing: Any, values: Any, shift: Any) -> Any:
+def unpack_bfloat16(typing: Any, values: Any, shift: Any) -> Any:
     """The values of which each word's upper 16 bits are the start, once it is shifted left by a constant."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -110,7 +110,7 @@ def upper_half(typing: Any, values: Any, shift: Any) -> Any:
 
 @intrinsic(np.sum)
 def total(typing: Any, values: Any) -> Any:
-    """The sum of the lanes."""
+    """The sum of the values."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         (sums,), count = arguments, values.count
@@ -122,15 +122,15 @@ def total(typing: Any, values: Any) -> Any:
     return types.float32(values), generate
 
 
-def _copy_turned(source: np.ndarray, start: int, stride: int, target: np.ndarray, place: int, step: int) -> None:
+def _transpose_in_numpy(source: np.ndarray, start: int, stride: int, target: np.ndarray, place: int, step: int) -> None:
     along = np.arange(SIDE)
     target.reshape(-1)[place + step * along + along[:, None]] = source.reshape(-1)[
         start + stride * along[:, None] + along
     ]
 
 
-@intrinsic(_copy_turned)
-def copy_turned(typing: Any, source: Any, start: Any, stride: Any, target: Any, place: Any, step: Any) -> Any:
+@intrinsic(_transpose_in_numpy)
+def transpose(typing: Any, source: Any, start: Any, stride: Any, target: Any, place: Any, step: Any) -> Any:
     """Transpose a square of SIDE by SIDE values. Each array comes with a flat position and the length of its rows."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:

@@ -3,15 +3,15 @@
 import numpy as np
 
 from ..runtime.jit import callee, pasted_kernel, plain_kernel
-from .bfloat16 import PAIRS, add_halves_gradient, score_halves
+from .bfloat16 import PAIRS, add_bfloat16_gradient, score_bfloat16_tile
 from .losses import score_slopes, softmax_slopes
-from .simd import LONG, NARROW, SIDE, WIDE, add_product, add_scaled, ask_for, copy_turned, load, store, total, zeros
+from .simd import LONG, NARROW, SIDE, WIDE, add_product, add_scaled, ask_for, load, store, total, transpose, zeros
 
 # Coordinates that are scored together: their 16 KB stay in the first-level cache.
 _DEPTH = 16
 
 
-def lane_count(n_scores: int) -> int:
+def gradient_width(n_scores: int) -> int:
     """The columns of a gradient, or of the slopes that give it, with several scores padded to whole registers."""
     return 1 if n_scores == 1 else -(-n_scores // NARROW) * NARROW
 
@@ -43,8 +43,8 @@ def transpose_rows(block: np.ndarray, tiles: np.ndarray) -> None:
                 j = min(column, n_coordinates - SIDE)
                 start, place = first * n_coordinates + j, (t * n_coordinates + j) * n_rows + i
                 # Two squares fill whole cache lines.
-                copy_turned(block, start, n_coordinates, tiles, place, n_rows)
-                copy_turned(block, start + SIDE * n_coordinates, n_coordinates, tiles, place + SIDE, n_rows)
+                transpose(block, start, n_coordinates, tiles, place, n_rows)
+                transpose(block, start + SIDE * n_coordinates, n_coordinates, tiles, place + SIDE, n_rows)
         else:
             for row in range(2 * SIDE):
                 for j in range(n_coordinates):
@@ -95,10 +95,10 @@ def score_tile(tile: np.ndarray, coef: np.ndarray, scores: np.ndarray, start: in
 
 @callee
 def add_gradient(tile: np.ndarray, slopes: np.ndarray, out: np.ndarray) -> None:
-    """out += tile @ slopes, where both have `lane_count` columns."""
+    """out += tile @ slopes, where both have `gradient_width` columns."""
     n_coordinates, n_rows = tile.shape
-    last, n_lanes = n_coordinates - 1, out.shape[1]
-    if n_lanes == 1:
+    last, stride = n_coordinates - 1, out.shape[1]
+    if stride == 1:
         for j in range(n_coordinates):
             sums = zeros(LONG)
             for i in range(0, n_rows, LONG):
@@ -108,27 +108,27 @@ def add_gradient(tile: np.ndarray, slopes: np.ndarray, out: np.ndarray) -> None:
     for j0 in range(0, n_coordinates, 8):
         j1, j2, j3, j4 = min(j0 + 1, last), min(j0 + 2, last), min(j0 + 3, last), min(j0 + 4, last)
         j5, j6, j7 = min(j0 + 5, last), min(j0 + 6, last), min(j0 + 7, last)
-        for k in range(0, n_lanes, NARROW):
-            g0, g1 = load(out, j0 * n_lanes + k, NARROW), load(out, j1 * n_lanes + k, NARROW)
-            g2, g3 = load(out, j2 * n_lanes + k, NARROW), load(out, j3 * n_lanes + k, NARROW)
-            g4, g5 = load(out, j4 * n_lanes + k, NARROW), load(out, j5 * n_lanes + k, NARROW)
-            g6, g7 = load(out, j6 * n_lanes + k, NARROW), load(out, j7 * n_lanes + k, NARROW)
+        for k in range(0, stride, NARROW):
+            g0, g1 = load(out, j0 * stride + k, NARROW), load(out, j1 * stride + k, NARROW)
+            g2, g3 = load(out, j2 * stride + k, NARROW), load(out, j3 * stride + k, NARROW)
+            g4, g5 = load(out, j4 * stride + k, NARROW), load(out, j5 * stride + k, NARROW)
+            g6, g7 = load(out, j6 * stride + k, NARROW), load(out, j7 * stride + k, NARROW)
             for i in range(n_rows):
                 # These products leave the memory idle, and the next tile lies past this one's end.
                 ask_for(tile, tile.size + j0 * n_rows + 8 * i, 8)
-                row = load(slopes, i * n_lanes + k, NARROW)
+                row = load(slopes, i * stride + k, NARROW)
                 g0, g1 = add_scaled(tile, j0 * n_rows + i, row, g0), add_scaled(tile, j1 * n_rows + i, row, g1)
                 g2, g3 = add_scaled(tile, j2 * n_rows + i, row, g2), add_scaled(tile, j3 * n_rows + i, row, g3)
                 g4, g5 = add_scaled(tile, j4 * n_rows + i, row, g4), add_scaled(tile, j5 * n_rows + i, row, g5)
                 g6, g7 = add_scaled(tile, j6 * n_rows + i, row, g6), add_scaled(tile, j7 * n_rows + i, row, g7)
-            store(out, j0 * n_lanes + k, g0)
-            store(out, j1 * n_lanes + k, g1)
-            store(out, j2 * n_lanes + k, g2)
-            store(out, j3 * n_lanes + k, g3)
-            store(out, j4 * n_lanes + k, g4)
-            store(out, j5 * n_lanes + k, g5)
-            store(out, j6 * n_lanes + k, g6)
-            store(out, j7 * n_lanes + k, g7)
+            store(out, j0 * stride + k, g0)
+            store(out, j1 * stride + k, g1)
+            store(out, j2 * stride + k, g2)
+            store(out, j3 * stride + k, g3)
+            store(out, j4 * stride + k, g4)
+            store(out, j5 * stride + k, g5)
+            store(out, j6 * stride + k, g6)
+            store(out, j7 * stride + k, g7)
 
 
 @plain_kernel
@@ -159,7 +159,7 @@ def loss_gradient(
 ) -> float:
     """The sum of `score_slopes`'s losses, or for several scores `softmax_slopes`'s; and out = its gradient.
 
-    `target` and `weight` have shape (tile, row). `scores` and `slopes` are scratch. One score may have `halves`.
+    `target` and `weight` have shape (tile, row). `scores` and `slopes` are scratch. One score may have bfloat16 tiles.
     """
     n_scores, n_rows, value = len(coef), target.shape[1], 0.0
     clear(out)
@@ -170,9 +170,9 @@ def loss_gradient(
         if not is_heeded:
             continue
         if tiles.shape[2] == PAIRS:
-            score_halves(tiles[t], coef[0], scores[0])
+            score_bfloat16_tile(tiles[t], coef[0], scores[0])
             value += score_slopes(scores[0], target[t], weight[t], kind, powers[0])
-            add_halves_gradient(tiles[t], scores[0], out)
+            add_bfloat16_gradient(tiles[t], scores[0], out)
             continue
         score_tile(tiles[t], coef, scores, np.int64(0))
         if n_scores == 1:

@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike
 
 from ..checks import as_matrix, as_usable_weights, as_vector, check_choice, check_finite, refuse_nonfinite
 from ..data.coordinates import Projection
+from ..data.equal import merge_equal_rows
 from ..data.moments import gram, qr_factor
 from ..limits import MAX_MATRIX_SIDE, check_limit, check_memory
 from ..runtime.team import Team, block_rows
 from ..solvers.factorisations import cholesky, orthonormaliser
 from ..solvers.l1.regression import solve_l1
-from ..solvers.l1.repeats import merge_repeats
 from .hermite import HermiteBasis, check_basis, hermite_basis
 
 LOSSES = ("l1", "l2")
@@ -122,7 +122,7 @@ def regress(
 def _least_deviations(
     basis: HermiteBasis, X: np.ndarray, y: np.ndarray, weight: np.ndarray | None, team: Team, exact: bool
 ) -> np.ndarray:
-    X, y, weight = merge_repeats(X, y, weight, team)
+    X, y, weight = merge_equal_rows(X, y, weight, team)
     check_memory("The L1 regression", 20 * len(X) * basis.size, 'Lower the degree or use loss="l2".')
     features = np.empty((len(X), basis.size))
 

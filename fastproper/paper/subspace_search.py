@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ..exact.arrangement import Arrangement, arrange, merge_duplicates
+from ..data.equal import merge_signed_rows
+from ..exact.arrangement import Arrangement, arrange
 from ..exact.boxes import box_frontier
 from ..exact.charts import choose_scales, fit_chart
 from ..exact.frontier import Incumbent
@@ -62,13 +63,13 @@ def search_subspace(
     coarse = epsilon
     while pairs(coarse) > _CHEAP_PAIRS / 4 and coarse < 4:
         coarse *= 1.25
-    rivals = best_halfspaces(points, signed_weight, coarse, count, team)
+    starts = best_halfspaces(points, signed_weight, coarse, count, team)
 
     local = team.alone()
-    names, net, _ = merge_duplicates(points, signed_weight, local)
+    names, net, _ = merge_signed_rows(points, signed_weight, local)
     chart = fit_chart(points, *choose_scales(points, signed_weight > 0, local)[0], local)
     arrangement = team.share(arrange(points, names, net, chart, local))
-    plane = arrangement.chart.from_user(rivals[0].coef, rivals[0].intercept)
+    plane = arrangement.chart.from_user(starts[0].coef, starts[0].intercept)
     start = team.share(Incumbent(arrangement.mistakes(plane), plane))
     slack = _SLACK * epsilon * np.abs(signed_weight).sum()
     incumbent = _prune(arrangement, start, slack, pairs(epsilon) / _PAIRS_PER_VISIT, team)
@@ -76,5 +77,5 @@ def search_subspace(
         return best_halfspaces(points, signed_weight, epsilon, count, team)
     coef = arrangement.chart.to_user(incumbent.plane)[0]
     if not coef.any():
-        return rivals
-    return [exact_halfspace(points, signed_weight, coef / np.linalg.norm(coef)), *rivals[1:]]
+        return starts
+    return [exact_halfspace(points, signed_weight, coef / np.linalg.norm(coef)), *starts[1:]]

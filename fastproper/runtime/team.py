@@ -198,20 +198,20 @@ class Team:
                 helper.result()
         return result
 
-    def crew(
-        self, kernel: Callable[..., None], arguments: tuple[Any, ...], most: int, dismiss: Callable[[Any], None]
+    def run_on_threads(
+        self, kernel: Callable[..., None], arguments: tuple[Any, ...], most: int, close: Callable[[Any], None]
     ) -> None:
         """Run `kernel(0, *arguments)`, and beside it the same with 1, 2, ..., on `most` threads at most.
 
-        They meet on the board `arguments[0]`, and are not waited for: they leave once it is given to `dismiss`.
+        They share the queue `arguments[0]`, and are not waited for: they leave once it is given to `close`.
         """
         self._check_deadline()
         try:
-            for seat in range(1, min(self.threads, most)):
-                self._pool.submit(kernel, seat, *arguments)
+            for thread in range(1, min(self.threads, most)):
+                self._pool.submit(kernel, thread, *arguments)
             kernel(0, *arguments)
         finally:
-            dismiss(arguments[0])
+            close(arguments[0])
 
     def interruptible(self, side: int, work: Callable[..., T], *arguments: Any) -> T:
         """`work(*arguments)`, a factorisation of a matrix of this side that cannot be cut into blocks.

@@ -6,10 +6,10 @@ import numpy as np
 
 from ..data.operator import TILE_ROWS, Loss, Operator
 from ..data.tiles import Tiles
-from ..kernels.crew import dismiss, new_board
 from ..kernels.descent import descend_tiles, penalise, plane_factor
 from ..kernels.losses import SPARE_ROWS
-from ..kernels.tiles import lane_count
+from ..kernels.tiles import gradient_width
+from ..kernels.work_queue import close, new_queue
 from ..runtime.team import Team
 from .lbfgs import Workspace, minimise
 
@@ -54,23 +54,23 @@ def descend(operator: Operator, objective: Objective, workspace: Workspace, team
 
 def _compiled(tiles: Tiles, rotation: np.ndarray, objective: Objective, workspace: Workspace, team: Team) -> np.ndarray:
     loss, target, weight, penalty, strength, width = objective
-    n_scores, n_lanes, (size, n_padded) = len(loss.powers), lane_count(len(loss.powers)), rotation.shape
+    n_scores, n_columns, (size, n_padded) = len(loss.powers), gradient_width(len(loss.powers)), rotation.shape
     cost = 1 + tiles.n_rows * tiles.row_cost(n_scores)
     n_blocks = tiles.block_count(cost // _BLOCK_COST)
     most = max(1, n_blocks // _BLOCKS_PER_THREAD)
-    n_seats = min(most, team.threads)
+    n_threads = min(most, team.threads)
     problem = tiles.kept, rotation, target, weight, *loss, width, penalty, strength
     scratch = (
         np.empty((n_scores, n_padded), np.float32),
-        np.empty((n_blocks, n_padded, n_lanes), np.float32),
+        np.empty((n_blocks, n_padded, n_columns), np.float32),
         np.empty(n_blocks),
         np.empty((n_scores, size), np.float32),
-        np.empty((size, n_lanes), np.float32),
-        np.empty((n_seats, n_scores + SPARE_ROWS, TILE_ROWS), np.float32),
-        np.zeros((n_seats, TILE_ROWS, n_lanes), np.float32),
+        np.empty((size, n_columns), np.float32),
+        np.empty((n_threads, n_scores + SPARE_ROWS, TILE_ROWS), np.float32),
+        np.zeros((n_threads, TILE_ROWS, n_columns), np.float32),
     )
     while True:
-        board, passes_left = new_board(), np.array([1 + n_seats * _LEG_COST // cost])
-        team.crew(descend_tiles, (board, passes_left, *problem, *workspace, *scratch), most, dismiss)
+        queue, passes_left = new_queue(), np.array([1 + n_threads * _LEG_COST // cost])
+        team.run_on_threads(descend_tiles, (queue, passes_left, *problem, *workspace, *scratch), most, close)
         if passes_left[0] < 0:
             return workspace.point

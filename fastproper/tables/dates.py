@@ -47,8 +47,8 @@ def read_dates(column: Column, given: str | None) -> tuple[np.ndarray, str]:
             f"holds {cells.values[cells.codes[row]]!r}, which is not a date as {form} writes it. "
             f"Correct it, or pass --date-format FORMAT; or fit with --categorical or --ignore {column.flag}",
         )
-    for other, rival in readings.items():
-        if not np.isnan(rival[is_filled]).any() and (rival != days)[is_filled].any():
+    for other, other_days in readings.items():
+        if not np.isnan(other_days[is_filled]).any() and (other_days != days)[is_filled].any():
             column.refuse(
                 is_filled[cells.codes].argmax(),
                 f"holds {first!r}, and no date in the column shows which number is the day. "

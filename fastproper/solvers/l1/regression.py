@@ -9,13 +9,13 @@ import scipy.linalg
 from numpy.typing import ArrayLike
 
 from ...checks import as_matrix, as_usable_weights, as_vector, check_finite
+from ...data.equal import merge_equal_rows
 from ...data.moments import column_norms, gram, qr_factor
 from ...limits import MAX_MATRIX_SIDE, check_limit
 from ...runtime.team import Team, block_rows
 from ..factorisations import cholesky, orthonormaliser, residuals, row_lengths
 from .huber import WILD, huber_fit
 from .newton import Interior, newton_fit
-from .repeats import merge_repeats
 from .simplex import simplex_fit
 
 _EPS = np.finfo(np.float64).eps
@@ -67,7 +67,7 @@ def l1_regression(
         if weight is not None:
             unit = float(weight.max())
             weight = weight / unit
-        rows, target, weight = merge_repeats(A, target, weight, team)
+        rows, target, weight = merge_equal_rows(A, target, weight, team)
         if weight is None:
             return _solve(np.asarray(A, np.float64), target, team, True)
         check_finite(A, team, "A")

@@ -1,7 +1,7 @@
 """Threads that share passes over blocks without leaving compiled code.
 
-A pass can take less time than handing the GIL to each thread, so they meet on a board of counters instead. Any thread
-may claim any block, and none waits for a thread that holds no block, so a late or descheduled one delays little.
+A pass can take less time than handing the GIL to each thread, so they share a queue of atomic counters instead. Any
+thread may claim any block, and none waits for one that holds no block, so a late or descheduled thread delays little.
 """
 
 import os
@@ -18,12 +18,12 @@ from ..runtime.jit import callee, intrinsic, plain_kernel
 
 # Blocks that were ever claimed, offered and finished, and whether the work is over. Each has its own cache line.
 _CLAIMED, _OFFERED, _FINISHED, _OVER = 0, 8, 16, 24
-# Looks at the board before another thread is offered this core.
+# Looks at the queue before another thread is offered this core.
 _PATIENCE = 200
 _lock = threading.Lock()
 
 
-def new_board() -> np.ndarray:
+def new_queue() -> np.ndarray:
     """With nothing on offer."""
     return np.zeros(_OVER + 1, np.int64)
 
@@ -32,28 +32,28 @@ def _counter(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.gep(context.make_array(signature.args[0])(context, builder, arguments[0]).data, [arguments[1]])
 
 
-@intrinsic(lambda board, counter: board[counter])
-def _read(typing: Any, board: Any, counter: Any) -> Any:
+@intrinsic(lambda queue, counter: queue[counter])
+def _read(typing: Any, queue: Any, counter: Any) -> Any:
     def generate(context: Any, builder: Any, *call: Any) -> Any:
         return builder.load_atomic(_counter(context, builder, *call), "acquire", 8)
 
-    return types.int64(board, types.intp), generate
+    return types.int64(queue, types.intp), generate
 
 
-def _locked_swap(board: np.ndarray, counter: int, old: int, new: int) -> bool:
+def _locked_swap(queue: np.ndarray, counter: int, old: int, new: int) -> bool:
     with _lock:
-        if is_unchanged := board[counter] == old:
-            board[counter] = new
+        if is_unchanged := queue[counter] == old:
+            queue[counter] = new
     return is_unchanged
 
 
 @intrinsic(_locked_swap)
-def _swap(typing: Any, board: Any, counter: Any, old: Any, new: Any) -> Any:
+def _swap(typing: Any, queue: Any, counter: Any, old: Any, new: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         pointer = _counter(context, builder, signature, arguments)
         return builder.extract_value(builder.cmpxchg(pointer, *arguments[2:], "seq_cst", "seq_cst"), 1)
 
-    return types.boolean(board, types.intp, types.int64, types.int64), generate
+    return types.boolean(queue, types.intp, types.int64, types.int64), generate
 
 
 @intrinsic(lambda: time.sleep(1e-3))
@@ -66,26 +66,26 @@ def _give_way(typing: Any) -> Any:
 
 
 @callee
-def _raise(board: np.ndarray, counter: int, step: int) -> int:
+def _raise(queue: np.ndarray, counter: int, step: int) -> int:
     while True:
-        old = _read(board, counter)
-        if _swap(board, counter, old, old + step):
+        old = _read(queue, counter)
+        if _swap(queue, counter, old, old + step):
             return old + step
 
 
 @callee
-def offer(board: np.ndarray, n_blocks: int) -> None:
+def offer(queue: np.ndarray, n_blocks: int) -> None:
     """Open a pass. What this thread has written, the others now see."""
-    _raise(board, np.int64(_OFFERED), n_blocks)
+    _raise(queue, np.int64(_OFFERED), n_blocks)
 
 
 @callee
-def claim(board: np.ndarray, n_blocks: int) -> int:
+def claim(queue: np.ndarray, n_blocks: int) -> int:
     """Wait for a block to work on. Returns -1 once the work is over."""
     looks = 0
-    while not _read(board, _OVER):
-        ticket = _read(board, _CLAIMED)
-        if ticket < _read(board, _OFFERED) and _swap(board, _CLAIMED, ticket, ticket + 1):
+    while not _read(queue, _OVER):
+        ticket = _read(queue, _CLAIMED)
+        if ticket < _read(queue, _OFFERED) and _swap(queue, _CLAIMED, ticket, ticket + 1):
             return ticket % n_blocks
         looks += 1
         if looks % _PATIENCE == 0:
@@ -94,12 +94,12 @@ def claim(board: np.ndarray, n_blocks: int) -> int:
 
 
 @callee
-def finish(board: np.ndarray, n_blocks: int) -> bool:
+def finish(queue: np.ndarray, n_blocks: int) -> bool:
     """Hand in a block. Returns whether it was the last of its pass; this thread then sees every block's result."""
-    return _raise(board, np.int64(_FINISHED), np.int64(1)) % n_blocks == 0
+    return _raise(queue, np.int64(_FINISHED), np.int64(1)) % n_blocks == 0
 
 
 @plain_kernel
-def dismiss(board: np.ndarray) -> None:
+def close(queue: np.ndarray) -> None:
     """End the work."""
-    _swap(board, _OVER, 0, 1)
+    _swap(queue, _OVER, 0, 1)
