@@ -131,6 +131,7 @@ def test_version_2_files_give_what_they_gave(tmp_path, name):
 
 
 @pytest.mark.parametrize("name", EXPECTED_2["tables"])
+@pytest.mark.filterwarnings("ignore:.*(with the training median|an unseen category|other spellings):UserWarning")
 def test_version_2_files_from_the_command_read_tables_as_they_did(tmp_path, name):
     expected, out = EXPECTED_2["tables"][name], tmp_path / "out.csv"
     data = VERSION_2 / expected["data"]

@@ -240,16 +240,22 @@ def test_categories_and_gaps(run):
     new = pd.DataFrame({"age": [1, None, 3, 4], "extra": 0, "plan": ["pro", "new", None, "Plus"]})
     median = np.median(X[3:, 0])
     expected = [[0, 0, 1, 0, 0, 1, 0], [0, 0, 0, 0, 1, median, 1], [0, 0, 0, 1, 0, 3, 0], [0, 1, 0, 0, 0, 4, 0]]
-    np.testing.assert_allclose(model.transform(new), expected)
+    with pytest.warns(UserWarning) as caught:
+        np.testing.assert_allclose(model.transform(new), expected)
     new.to_csv("new.csv", index=False)
-    assert "plan: 1 row(s) hold an unseen category, such as 'new'" in run(f"{PREDICT} --scores")["notes"]
+    notes = run(f"{PREDICT} --scores")["notes"]
+    assert "plan: 1 row(s) hold an unseen category, such as 'new'" in notes
+    assert [str(each.message) for each in caught] == notes
     scores = np.array(expected) @ fitted["coef"] + fitted["intercept"]
     np.testing.assert_allclose(pd.read_csv("out.csv").score, scores)
     fp.save(pickle.loads(pickle.dumps(model)), "again.json")
-    np.testing.assert_allclose(fp.load("again.json").decision_function(new), scores)
+    with pytest.warns(UserWarning) as again:
+        np.testing.assert_allclose(fp.load("again.json").decision_function(new), scores)
+    assert [str(each.message) for each in again] == notes
     assert run(f"{FIT} --drop-incomplete")["rows"] == 76
 
-    effects = np.abs(fitted["coef"]) * model.transform(frame).std(axis=0)
+    with pytest.warns(UserWarning, match="'BASIC' to 'basic'|age: filled 3"):
+        effects = np.abs(fitted["coef"]) * model.transform(frame).std(axis=0)
     assert [each["feature"] for each in fitted["effects"]] == [names[j] for j in np.argsort(-effects)]
 
 
@@ -275,12 +281,38 @@ def test_a_table_of_numbers_gives_the_bare_estimator_and_still_fills_gaps(run, p
         ("flag", ["True", "False"] * 40, "", ["flag=True"]),
     ],
 )
+@pytest.mark.filterwarnings("ignore:zip. other spellings are matched")  # pandas drops the leading zero
 def test_what_a_column_is_taken_for(run, name, cells, options, features):
     write(with_column(name, cells))
     fitted = run(f"{FIT} {options}")
     assert fitted["features"][:-3] == features
     model, frame = fp.load("model.json"), pd.read_csv("data.csv")
     assert model.score(frame.drop(columns="outcome"), LABELS) == pytest.approx(1 - fitted["error"])
+
+
+@pytest.mark.parametrize(
+    ("no", "yes", "dtype"),
+    [("False", "True", None), ("false", "true", "boolean"), ("0", "1", bool), ("01", "02", str), ("1.0", "2.0", str)],
+)
+@pytest.mark.filterwarnings("ignore:matched to classes that the model spells another way")
+def test_score_takes_labels_in_whatever_type_pandas_reads_them(run, no, yes, dtype):
+    pd.DataFrame({"plan": PLANS, "age": X[:, 0], "outcome": np.where(LABELS == "yes", yes, no)}).to_csv(
+        "data.csv", index=False
+    )
+    fitted, frame = run(FIT), pd.read_csv("data.csv", dtype=dtype and {"outcome": dtype})
+    assert fp.load("model.json").score(frame, frame.outcome) == pytest.approx(1 - fitted["error"])
+
+
+def test_score_counts_an_unknown_label_as_a_mistake_and_refuses_a_missing_one(run):
+    write(with_column("plan", PLANS))
+    run(FIT)
+    model, frame = fp.load("model.json"), pd.read_csv("data.csv")
+    predicted = model.predict(frame)
+    with pytest.warns(UserWarning, match="spells another way: 'NO', 'YES'"):
+        assert model.score(frame, [label.upper() for label in predicted]) == 1
+    assert model.score(frame, ["maybe", *predicted[1:]]) == 79 / 80
+    with pytest.raises(ValueError, match="missing label"):
+        model.score(frame, [None, *predicted[1:]])
 
 
 def test_many_categories_stay_sparse_or_are_pooled(run):

@@ -10,8 +10,9 @@ from ..estimators.halfspace import HalfspaceClassifier
 from ..runtime.atomic import replacing
 from ..runtime.team import Team
 from ..tables.data import Data
+from ..tables.spellings import plain_labels, spelt_labels
 from .common import print_summary
-from .labels import as_classes, plain_labels, spelt_labels
+from .labels import as_classes
 from .output import as_text, csv_lines
 from .plot import check_plot, plot_flips
 from .reading import read_for_fit

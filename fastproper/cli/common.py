@@ -15,7 +15,7 @@ from ..data.margins import predicted_codes
 from ..data.storage import Matrix
 from ..runtime.atomic import check_writable, named_descriptor
 from ..runtime.progress import report
-from .labels import plain_labels
+from ..tables.spellings import plain_labels
 from .output import one_line
 
 # Scores computed at a time, so that memory grows with neither the file nor the classes.

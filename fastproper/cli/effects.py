@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from ..data.storage import Matrix
+from ..tables.spellings import plain_labels
 from .common import has_many_classes
-from .labels import plain_labels
 
 # Enough rows to put the columns' spreads in order, and more entries than anyone reads.
 _SPREAD_ROWS, _MAX_LISTED = 50_000, 1000

@@ -13,10 +13,11 @@ from ..data.storage import Matrix
 from ..runtime.team import Team
 from ..tables.data import Data
 from ..tables.models import save
+from ..tables.spellings import plain_labels
 from .arguments import LEARNERS, UsageError
 from .common import has_many_classes, loss_entries, loss_sum, print_summary, score_chunks
 from .effects import largest_effects
-from .labels import as_classes, class_costs, plain_labels
+from .labels import as_classes, class_costs
 from .plot import check_plot, check_plot_width, plot_fit
 from .reading import read_for_fit
 

@@ -11,8 +11,8 @@ from ..estimators.audit import LabelAudit
 from ..estimators.transformers import InfluenceSubspace
 from ..runtime.atomic import replacing
 from ..tables.data import Data
+from ..tables.spellings import plain_labels
 from .common import has_many_classes
-from .labels import plain_labels
 from .output import one_line
 
 _FORMATS = ("png", "pdf", "svg")

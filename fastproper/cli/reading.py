@@ -16,11 +16,11 @@ from ..tables.layout import Dialect, is_unnamed
 from ..tables.libsvm import is_libsvm, read_libsvm
 from ..tables.matching import read_prediction_table
 from ..tables.schema import Number, Schema
+from ..tables.spellings import plain_labels
 from ..tables.tables import read_table
 from ..tables.training import Roles, read_training_table, refuse_large_integers
 from .arguments import UsageError
 from .common import check_paths
-from .labels import plain_labels
 
 _TABLE, _LIBSVM = "a table", "LIBSVM text"
 _TABLE_OPTIONS = ("target", "drop_unlabelled", "drop_incomplete", "ignore", "keep", "categorical")

@@ -5,6 +5,7 @@ import copy
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -36,13 +37,17 @@ class Estimator(BaseEstimator):
     _saved: tuple[str, ...] = ("n_features_in_", "feature_names_in_", "target_name_", "index_base_", "spellings_")
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Learner(Estimator, ABC):
-    """A subclass checks its own parameters, turns the user's arrays into `Rows`, and learns from them."""
+    """A subclass checks its own parameters, turns the user's arrays into `Rows`, and learns from them.
+
+    Parameters are dataclass fields, which gives the constructor that scikit-learn asks for: it only stores them.
+    """
 
     _saved = (*Estimator._saved, "timings_")
-    random_state: Any
-    n_jobs: int | None
-    verbose: Any
+    random_state: Any = 0
+    n_jobs: int | None = None
+    verbose: Any = 0
 
     def fit(
         self,
@@ -96,11 +101,12 @@ def constant_polynomial(value: float, n_features: int) -> HermitePolynomial:
     return HermitePolynomial(np.array([value]), 1, 0, Projection(np.zeros(n_features), np.zeros((n_features, 1))))
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Classifier(ClassifierMixin, Learner):
     """Takes any two labels, or more if its tags say so. A subclass also scores rows."""
 
     _saved = (*Learner._saved, "classes_")
-    class_weight: Any
+    class_weight: Any = None
 
     def _rows(self, X: Matrix, y: np.ndarray, sample_weight: ArrayLike | None, team: Team) -> Rows:
         self.classes_, codes = encode_labels(y, team, self.__sklearn_tags__().classifier_tags.multi_class)

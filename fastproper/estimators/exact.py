@@ -1,6 +1,7 @@
 """Fewest training mistakes, with a proof."""
 
 import numbers
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from .base import LinearClassifier
 _MAX_SLACK = 0.01
 
 
+@dataclass(eq=False, repr=False)
 class ExactHalfspaceClassifier(LinearClassifier):
     """Minimises sum_i weight_i [y_i != sign(w.x_i + b)] on the training rows, and proves it if time allows.
 
@@ -55,20 +57,7 @@ class ExactHalfspaceClassifier(LinearClassifier):
 
     _saved = (*LinearClassifier._saved, "n_errors_", "lower_bound_", "is_optimal_")
 
-    def __init__(
-        self,
-        time_limit: float = 10.0,
-        *,
-        class_weight: Any = None,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-        verbose: Any = 0,
-    ) -> None:
-        self.time_limit = time_limit
-        self.class_weight = class_weight
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    time_limit: float = 10.0
 
     def _check_parameters(self) -> None:
         if self.time_limit != np.inf:

@@ -11,68 +11,74 @@ from ..limits import MAX_CLASSES, check_limit
 from ..runtime.team import Team
 from .inputs import rank_weights
 
-# More classes than this, with under two rows each, are taken for identifiers.
-_FEW_CLASSES = 20
-_LABEL_BLOCK = 1 << 18
+# More labels than this may be a quantity or an ID.
+FEW_CLASSES = 20
+LABEL_BLOCK = 1 << 18
+
+
+def listed(labels: list[Any], most: int = 6) -> str:
+    """The first few, for a message."""
+    return ", ".join(map(repr, labels[:most])) + ", ..." * (len(labels) > most)
+
+
+def check_labels(y: np.ndarray, source: str = "y", first_row: int = 0) -> None:
+    """Raise ValueError if a label is missing, or of a type that cannot name a class."""
+    if y.dtype.kind in "cV":
+        raise ValueError(
+            f"{source} holds {y.dtype}; labels must be real numbers, booleans, text, bytes, dates or time spans"
+        )
+    refuse_nonfinite(y, source, first_row)
+    if y.dtype.kind in "MmT" and np.isnan(y).any():
+        raise ValueError(f"{source} has a missing label in row {first_row + np.isnan(y).argmax()}")
+    objects = set(y) if y.dtype == object else ()
+    if not all(isinstance(label, str | numbers.Real | np.bool_) and label == label for label in objects):
+        raise ValueError(f"{source} has a missing label, or one that is neither text nor a number")
+
+
+def check_classes(labels: list[Any], n_rows: int, source: str, remedy: str) -> None:
+    """Raise ValueError if these distinct labels are too few to be classes, or are a quantity or an ID."""
+    if len(labels) == 1:
+        raise ValueError(f"{source} has only one class, {labels[0]!r}; at least two classes are needed")
+    count = f"over {MAX_CLASSES:,}" if len(labels) > MAX_CLASSES else len(labels)
+    found = f"{source} has {count} distinct values in {n_rows:,} rows ({listed(labels)})"
+    if len(labels) > 2 and any(isinstance(label, float) and label % 1 for label in labels):
+        raise ValueError(f"Unknown label type: continuous. {found}, not all whole numbers; {remedy}")
+    if len(labels) > max(FEW_CLASSES, n_rows / 2):
+        raise ValueError(f"{found}, so it looks like an ID or a continuous quantity, not classes; {remedy}")
+    advice = f"If {source} is an ID or a continuous quantity, it is no label; {remedy}"
+    check_limit("There are at least {} classes", len(labels), MAX_CLASSES, advice)
 
 
 def encode_labels(y: np.ndarray, team: Team, many: bool) -> tuple[np.ndarray, np.ndarray]:
     """The labels over all ranks, sorted, and this rank's y as positions among them. Unless `many`, there are two."""
-    if y.dtype.kind in "cV":
-        raise ValueError(f"y holds {y.dtype}; labels must be real numbers, booleans, text, bytes, dates or time spans")
 
     def labels(rows: slice) -> np.ndarray:
-        block = y[rows]
-        refuse_nonfinite(block, "y", rows.start)
-        if block.dtype.kind in "MmT" and np.isnan(block).any():
-            raise ValueError(f"y has a missing label in row {rows.start + np.isnan(block).argmax()}")
-        if block.dtype == object:
-            found = list(dict.fromkeys(block))
-            if not all(isinstance(label, str | numbers.Real | np.bool_) and label == label for label in found):
-                raise ValueError("y has a missing label, or one that is neither text nor a number")
-            return np.array(found, object)
-        if len(block) == 0:
+        block = np.fromiter(dict.fromkeys(y[rows]), object) if y.dtype == object else y[rows]
+        check_labels(block, "y", rows.start)
+        if block.dtype == object or len(block) == 0:
             return block
         # Two labels need no sort.
         differs = block != block[0]
         pair = block[[0, differs.argmax()]]
         return np.unique(block) if (differs & (block != pair[1])).any() else pair
 
-    seen = team.gather(np.concatenate(team.map(labels, len(y), _LABEL_BLOCK)))
+    seen = team.gather(np.concatenate(team.map(labels, len(y), LABEL_BLOCK)))
     try:
         classes = np.unique(np.concatenate([part for part in seen if len(part)]))
     except TypeError:
         raise ValueError("y mixes text with numbers; use labels of one type") from None
-    _check_classes(classes, team.total(len(y)), many)
+    remedy = "to predict a number, use NeuronRegressor; pass classes that are fractions as text"
+    check_classes(classes.tolist(), team.total(len(y)), "y", remedy)
+    if len(classes) > 2 and not many:
+        raise ValueError(
+            f"Only binary classification is supported. y has {len(classes)} classes ({listed(classes.tolist())}). "
+            "HalfspaceClassifier takes more than two."
+        )
 
     def codes(rows: slice) -> np.ndarray:
         return y[rows] == classes[1] if len(classes) == 2 else np.searchsorted(classes, y[rows])
 
-    return classes, np.concatenate(team.map(codes, len(y), _LABEL_BLOCK), dtype=np.int16, casting="unsafe")
-
-
-def _check_classes(classes: np.ndarray, n_samples: int, many: bool) -> None:
-    count, some = len(classes), classes[:6].tolist()
-    if count == 1:
-        raise ValueError(f"y has only one class, {some[0]!r}; a classifier needs two classes")
-    if count == 2:
-        return
-    if classes.dtype.kind in "fO" and any(isinstance(label, float) and label % 1 for label in classes.tolist()):
-        raise ValueError(
-            f"Unknown label type: continuous. y has {count:,} values, such as {some}, that are not all whole numbers. "
-            "To predict a number, use NeuronRegressor; if these are classes, pass them as text"
-        )
-    if count > max(_FEW_CLASSES, n_samples / 2):
-        raise ValueError(
-            f"y has {count:,} distinct values in {n_samples:,} rows, so it looks like an ID or a continuous quantity, "
-            "not classes"
-        )
-    check_limit("y has {} classes", count, MAX_CLASSES, "If it is a continuous quantity or an ID, it is no label.")
-    if not many:
-        raise ValueError(
-            f"Only binary classification is supported. y has {count} classes, such as {some}. "
-            "HalfspaceClassifier takes more than two."
-        )
+    return classes, np.concatenate(team.map(codes, len(y), LABEL_BLOCK), dtype=np.int16, casting="unsafe")
 
 
 def class_weighted(

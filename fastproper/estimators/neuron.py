@@ -1,6 +1,6 @@
 """Regression with one neuron."""
 
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,6 +19,7 @@ from .base import Learner
 from .inputs import prediction_matrix, regression_rows
 
 
+@dataclass(eq=False, repr=False)
 class NeuronRegressor(RegressorMixin, Learner):
     """Minimises E (y - scale * activation(w.x + b))^2: Algorithm 3, then a descent in all dimensions.
 
@@ -51,26 +52,11 @@ class NeuronRegressor(RegressorMixin, Learner):
 
     _saved = (*Learner._saved, "coef_", "intercept_", "scale_", "polynomial_", "subspace_")
 
-    def __init__(
-        self,
-        activation: str = "relu",
-        degree: int | str = "auto",
-        n_components: int | str = "auto",
-        epsilon: float = 0.1,
-        refine: bool = True,
-        *,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-        verbose: Any = 0,
-    ) -> None:
-        self.activation = activation
-        self.degree = degree
-        self.n_components = n_components
-        self.epsilon = epsilon
-        self.refine = refine
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    activation: str = "relu"
+    degree: int | str = "auto"
+    n_components: int | str = "auto"
+    epsilon: float = 0.1
+    refine: bool = True
 
     def _settings(self) -> Settings:
         return Settings(self.degree, "l2", self.n_components, self.epsilon)

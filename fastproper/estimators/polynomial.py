@@ -1,6 +1,6 @@
 """The improper learner that the paper starts from."""
 
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -21,6 +21,7 @@ _NO_INFLUENCE = 1e-12
 _RARE = 0.3
 
 
+@dataclass(eq=False, repr=False)
 class PolynomialClassifier(Classifier):
     """sign(P(x) - t), where P minimises E |y - P(x)| and t makes the fewest mistakes.
 
@@ -50,20 +51,7 @@ class PolynomialClassifier(Classifier):
 
     _saved = (*Classifier._saved, "polynomial_", "threshold_")
 
-    def __init__(
-        self,
-        degree: int | str = "auto",
-        *,
-        class_weight: Any = None,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-        verbose: Any = 0,
-    ) -> None:
-        self.degree = degree
-        self.class_weight = class_weight
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    degree: int | str = "auto"
 
     def _check_parameters(self) -> None:
         check_integer(self.degree, "degree", 1, "auto")

@@ -1,6 +1,6 @@
 """The paper's approximation scheme."""
 
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from ..validation.error_estimate import estimate_error, split_test
 from .base import LinearClassifier
 
 
+@dataclass(eq=False, repr=False)
 class PTASClassifier(LinearClassifier):
     """Aims at error (1 + gamma) OPT + epsilon: Algorithm 2.
 
@@ -47,24 +48,9 @@ class PTASClassifier(LinearClassifier):
 
     _saved = (*LinearClassifier._saved, "initial_coef_", "initial_intercept_", "sigma_", "error_estimate_")
 
-    def __init__(
-        self,
-        gamma: float = 0.1,
-        epsilon: float = 0.005,
-        delta: float = 0.05,
-        *,
-        class_weight: Any = None,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-        verbose: Any = 0,
-    ) -> None:
-        self.gamma = gamma
-        self.epsilon = epsilon
-        self.delta = delta
-        self.class_weight = class_weight
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    gamma: float = 0.1
+    epsilon: float = 0.005
+    delta: float = 0.05
 
     def _check_parameters(self) -> None:
         check_between(self.gamma, "gamma", 0, float("inf"))

@@ -1,5 +1,6 @@
 """Stages as scikit-learn transformers."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -17,10 +18,10 @@ from ..paper.reduction import reduce_dimension
 from ..runtime.team import Team, block_rows
 from .base import Estimator, drafting
 from .inputs import prediction_matrix, regression_rows, target_column, training_matrix
+from .labels import encode_labels
 
 # Integer targets with more values than this are quantities, not labels.
 _MAX_INTEGER_LABELS = 10
-_MAX_LABELS = 1000
 
 
 class HermiteFeatures(TransformerMixin, Estimator):
@@ -60,18 +61,16 @@ class HermiteFeatures(TransformerMixin, Estimator):
         return tags
 
 
-def _targets(y: np.ndarray) -> list[np.ndarray]:
+def _targets(y: np.ndarray, team: Team) -> list[np.ndarray]:
     """A real target itself, or for labels one indicator of each class (of one class, if there are two)."""
-    if y.dtype.kind == "f" or (y.dtype == object and not any(isinstance(label, str) for label in y)):
+    is_real = y.dtype.kind == "f" or (y.dtype == object and not any(isinstance(label, str) for label in y))
+    if is_real or (y.dtype.kind in "iu" and len(np.unique(y)) > _MAX_INTEGER_LABELS):
         return [y]
-    classes, codes = np.unique(y.astype(str) if y.dtype == object else y, return_inverse=True)
-    if y.dtype.kind in "iu" and len(classes) > _MAX_INTEGER_LABELS:
-        return [y]
-    if not 2 <= len(classes) <= _MAX_LABELS:
-        raise ValueError(f"y has {len(classes)} class(es); labels must have from 2 to {_MAX_LABELS}")
+    classes, codes = encode_labels(y, team, many=True)
     return [np.where(codes == k, 1, -1).astype(np.int8) for k in range(len(classes) == 2, len(classes))]
 
 
+@dataclass(eq=False, repr=False)
 class InfluenceSubspace(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     """Supervised dimension reduction: the top eigenvectors of E[grad P grad P^T], for P fitted to y.
 
@@ -104,22 +103,13 @@ class InfluenceSubspace(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
 
     _saved = (*Estimator._saved, "components_", "mean_", "subspace_", "polynomial_", "timings_")
 
-    def __init__(
-        self,
-        n_components: int = 2,
-        degree: int | str = "auto",
-        loss: str = "l2",
-        *,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-        verbose: Any = 0,
-    ) -> None:
-        self.n_components = n_components
-        self.degree = degree
-        self.loss = loss
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    n_components: int = 2
+    degree: int | str = "auto"
+    loss: str = "l2"
+    _: KW_ONLY
+    random_state: Any = 0
+    n_jobs: int | None = None
+    verbose: Any = 0
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to X of shape (n, d) and labels or real targets. A fit that fails leaves the estimator as it was."""
@@ -134,7 +124,7 @@ class InfluenceSubspace(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
         with Team(self.n_jobs, verbose=self.verbose) as team:
             matrix = training_matrix(self, X, team)
             dim, whitening, parts, left_out = min(self.n_components, matrix.shape[1]), None, [], 0.0
-            for target in _targets(target_column(self, y, len(matrix))):
+            for target in _targets(target_column(self, y, len(matrix)), team):
                 rows = regression_rows(matrix, target, sample_weight, self.random_state, team)
                 whitening = whitening or fit_whitening(rows)
                 labels = bool(rows.target is not None and (np.abs(rows.target) == 1).all())

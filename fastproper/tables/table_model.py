@@ -1,14 +1,19 @@
 """A fitted estimator behind the encoding of its table."""
 
+import contextlib
 import warnings
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import is_classifier
+from sklearn.utils import column_or_1d
 
 from ..data.storage import Matrix
+from ..estimators.labels import check_labels
 from .layout import Dialect
 from .matching import match_columns, read_features
+from .spellings import UnknownLabelError, as_model_classes
 from .tables import frame_table
 
 
@@ -73,5 +78,15 @@ class TableModel:
         return self.estimator.predict_log_proba(self.transform(frame))
 
     def score(self, frame: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """A classifier's accuracy, or a regression's R^2."""
+        """A classifier's accuracy, or a regression's R^2.
+
+        Labels are matched to classes as the command matches them: pandas reads a file's text True as a boolean.
+        """
+        if is_classifier(self.estimator):
+            labels, notes = column_or_1d(y), list[str]()
+            check_labels(labels)
+            with contextlib.suppress(UnknownLabelError):  # the estimator counts it as a mistake
+                y = as_model_classes(self.estimator, labels, notes)
+            for note in notes:
+                warnings.warn(note, stacklevel=2)
         return self.estimator.score(self.transform(frame), y, sample_weight)
