@@ -24,7 +24,7 @@ NOISY_TABLES = ("cifar10n", "music", "agnews_minilm", "agnews")
 FLIPS = ("clean", "uniform", "pair", "instance")
 
 # The peers take hours. If this names a folder, their results are kept there.
-_cached = joblib.Memory(os.environ.get("FASTPROPER_PEER_CACHE"), verbose=0).cache
+cached = joblib.Memory(os.environ.get("FASTPROPER_PEER_CACHE"), verbose=0).cache
 
 
 class Case(NamedTuple):
@@ -110,7 +110,7 @@ class Peers(NamedTuple):
     cleanlab_predictions: np.ndarray
 
 
-@_cached
+@cached
 def peer_results(folder, name, flip, seed, standardise):
     """LogisticRegressionCV, then cleanlab around its penalty. On Fashion-MNIST they get 3 folds and 100 steps."""
     from cleanlab.classification import CleanLearning

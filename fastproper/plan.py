@@ -43,6 +43,8 @@ _TABLE_COLUMNS = 100
 _FIRST_RIDGE = 3.0
 # Widths below this many times columns over rows only fit noise.
 _LEAST_WIDTH = 3.0
+# "auto" keeps up to this many columns. With this many rows for each weight, useless ones cost too little to search.
+_MAX_SELECTED, _SELECTING_ROWS = 100, 100
 # A screen looks at this many rows, and this many more for each term that it estimates.
 _SCREEN_ROWS, _SCREEN_ROWS_PER_TERM = 20_000, 25
 
@@ -59,6 +61,7 @@ class Plan:
     schedule: the losses: falling "widths", rising "powers", or "early powers" that rise before the ridge falls.
     n_widths: how many of `WIDTHS` the rows support.
     n_starts: how many starts enter at the first, the third and the fifth width.
+    n_selected: the most columns that a search for few may keep, or 0 for no search.
     """
 
     coordinates: str
@@ -72,6 +75,7 @@ class Plan:
     schedule: str
     n_widths: int
     n_starts: tuple[int, ...]
+    n_selected: int
 
     def __str__(self) -> str:
         return (
@@ -87,6 +91,7 @@ def plan_fit(
     *,
     whiten: bool = False,
     every_fold: bool = False,
+    max_features: int | str | None = None,
 ) -> Plan:
     """The plan for this many weighted rows and columns. `density` is the share of non-zeros if X is sparse.
 
@@ -111,6 +116,12 @@ def plan_fit(
 
     has_widths = is_white and n_classes == 2
     tunes_ridge = rows_per_weight < _AMPLE_ROWS and (n_classes > 2 or n_features > _TABLE_COLUMNS)
+    if isinstance(max_features, str):
+        n_selected = min(n_features // 2, _MAX_SELECTED) * (
+            n_features > FEW_COLUMNS and rows_per_weight < _SELECTING_ROWS
+        )
+    else:
+        n_selected = max_features if max_features is not None and max_features < n_features else 0
     return Plan(
         coordinates="whitened" if is_white else "scaled",
         storage=storage if density is None else "sparse",
@@ -123,6 +134,7 @@ def plan_fit(
         schedule="widths" if has_widths else "early powers" if rows_per_weight < _FEW_ROWS else "powers",
         n_widths=sum(width * rows_per_weight >= _LEAST_WIDTH for width in WIDTHS) * has_widths,
         n_starts=((3, 7, 4) if n_sample * size < _MULTISTART_VALUES else (2, 2)) * has_widths,
+        n_selected=n_selected,
     )
 
 

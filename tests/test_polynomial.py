@@ -5,8 +5,8 @@ import pytest
 import fastproper as fp
 from fastproper.data.rows import Rows
 from fastproper.data.whitening import fit_whitening
-from fastproper.paper.polynomial import regress
 from fastproper.paper.moments import HERMITE_REACH, gradient_moments
+from fastproper.paper.polynomial import regress
 from fastproper.runtime.team import Team
 from fastproper.solvers.l1 import regression
 

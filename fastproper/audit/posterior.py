@@ -25,7 +25,7 @@ class Posterior(NamedTuple):
 
 def learn_true_classes(given: Rows) -> Posterior:
     """For the rows of one process. Copies are held out together."""
-    table = prepare(given, every_fold=True)
+    table = prepare(given, every_fold=True, max_features="auto")
     rows, fit = table.rows, cross_fit(table)
     choice, folds = fit.choice, fit.choice.folds
     if len(folds.index) < folds.rows.count or folds.training[0] is folds.rows:

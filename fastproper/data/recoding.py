@@ -14,7 +14,7 @@ from scipy import sparse
 from .coordinates import Projection
 from .margins import by_class
 from .rows import Rows
-from .storage import Matrix, dense, rows_per_block
+from .storage import Matrix, dense, rows_per_block, stacked
 
 
 class Fill(NamedTuple):
@@ -95,7 +95,9 @@ class Recoding:
     def applied(self, rows: Rows) -> Rows:
         """The rows, recoded and reweighted."""
         if self.is_used is not None:
-            rows = dataclasses.replace(rows, X=rows.X[:, np.flatnonzero(self.is_used)])
+            X, used = rows.X, np.flatnonzero(self.is_used)
+            blocks = rows.team.map(lambda some: X[some][:, used], X.shape[0], rows_per_block(X, summed=True))
+            rows = dataclasses.replace(rows, X=stacked(blocks))
         if not (self.fills or self.twins):
             return rows
         X, team, step = rows.X, rows.team, rows_per_block(rows.X)
@@ -109,7 +111,7 @@ class Recoding:
             rows = scaled if np.array_equal(scaled.class_counts > 1, rows.class_counts > 1) else rows
         if sparse.issparse(X):
             blocks = team.map(lambda some: self.block(X[some]), X.shape[0], step)
-            return dataclasses.replace(rows, X=sparse.vstack(blocks, "csr"))
+            return dataclasses.replace(rows, X=stacked(blocks))
         return dataclasses.replace(rows, X=_RecodedRows(X, self, X.shape[1] + len(self._split)))
 
     def restored(self, coef: np.ndarray, intercept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -13,7 +13,7 @@ from ..kernels.rows import assign_groups, draw_rows
 from ..plan import values_per_row
 from ..runtime.team import Team
 from .pilot import Pilot
-from .storage import Matrix, dense, row_keys, rows_per_block, take_rows
+from .storage import Matrix, dense, row_keys, rows_per_block, stacked, take_rows
 
 # Rows are dealt to this many groups; parts are unions of groups.
 _N_GROUPS = 250
@@ -71,8 +71,7 @@ class Sample:
 
     def joined(self) -> Matrix:
         """The sample's rows of X on every rank."""
-        blocks = self.team.gather(self.block(slice(None)))
-        return blocks[0] if len(blocks) == 1 else (sparse.vstack if sparse.issparse(blocks[0]) else np.vstack)(blocks)
+        return stacked(self.team.gather(self.block(slice(None))))
 
     def gathered(self) -> "Rows":
         """The sample's rows from every rank, for each to work on alone."""

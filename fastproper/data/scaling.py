@@ -13,7 +13,7 @@ from ..kernels.rows import scale_rows
 from ..runtime.team import Team
 from .bfloat16 import BFloat16Tiles
 from .coordinates import Coordinates
-from .operator import Operator, Rotation
+from .operator import TILE_ROWS, Operator, Rotation
 from .rows import Rows, Sample
 from .sparse import SparseRows, sparse_loader
 from .spreads import TAMED, Spreads, standardised
@@ -101,7 +101,9 @@ class Scaling(Coordinates):
         coef = _scaled(stored[:-1], self.spreads.factor)
         return coef, stored[-1] - self.spreads.centre @ coef
 
-    def _rotation(self, team: Team) -> Rotation:
+    def _rotation(self, team: Team) -> Rotation | np.ndarray:
+        if self.size <= TILE_ROWS:  # a small matrix lets whole descents run compiled
+            return self._rotated(np.eye(len(self.mean) + 1), team)
         return Rotation(self.size, *(functools.partial(each, team=team) for each in (self._stored, self._rotated)))
 
     def in_units(self, units: np.ndarray, rows: Rows) -> "Scaling":
@@ -158,10 +160,15 @@ def _scaled(values: np.ndarray, factors: np.ndarray, out: np.ndarray | None = No
 
 def fit_scaling(rows: Rows, spreads: Spreads) -> Scaling:
     """Coordinates whose ridge sees columns of unit variance."""
-    shift, deviations = _moments(rows.sample(), spreads)
-    units, ones = np.divide(1, deviations, out=np.zeros(len(shift)), where=deviations > 0), np.ones(len(shift))
-    plain = Scaling(spreads, deviations, shift, units, np.empty((len(shift), 0)), ones, spreads.row(shift))
-    return rows.team.share(_with_axes(plain, rows))
+    return rows.team.share(_with_axes(plain_scaling(spreads, *_moments(rows.sample(), spreads)), rows))
+
+
+def plain_scaling(spreads: Spreads, shift: np.ndarray, deviations: np.ndarray) -> Scaling:
+    """Standardised columns, with no axes. `shift` and `deviations` are their means and deviations, in spreads."""
+    units = np.divide(1, deviations, out=np.zeros(len(shift)), where=deviations > 0)
+    return Scaling(
+        spreads, deviations, shift, units, np.empty((len(shift), 0)), np.ones(len(shift)), spreads.row(shift)
+    )
 
 
 def _moments(sample: Sample, spreads: Spreads) -> tuple[np.ndarray, np.ndarray]:

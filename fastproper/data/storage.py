@@ -19,6 +19,17 @@ def dense(block: Matrix) -> np.ndarray:
     return block.toarray() if sparse.issparse(block) else block
 
 
+def stacked(blocks: list[Matrix]) -> Matrix:
+    """Blocks of rows as one matrix."""
+    return (
+        blocks[0]
+        if len(blocks) == 1
+        else sparse.vstack(blocks, "csr")
+        if sparse.issparse(blocks[0])
+        else np.vstack(blocks)
+    )
+
+
 def compacted(X: Matrix, team: Team) -> Matrix:
     """X as CSR if it is wide and mostly zero, so that its dense and sparse forms are fitted alike."""
     if sparse.issparse(X) or not is_read_sparse(X.shape[1], 0.0):
@@ -28,7 +39,7 @@ def compacted(X: Matrix, team: Team) -> Matrix:
     if any(team.gather(is_mapped(X))) or not is_read_sparse(X.shape[1], n_stored / n_values):
         return X
     blocks = team.map(lambda rows: sparse.csr_array(X[rows].astype(np.float64)), len(X), 8 * rows_per_block(X))
-    return sparse.vstack(blocks, "csr")
+    return stacked(blocks)
 
 
 def used_columns(X: Matrix, team: Team) -> np.ndarray | None:

@@ -5,19 +5,20 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data.coordinates import Coordinates
-from ..data.margins import sample_margins
+from ..data.margins import predicted_codes, sample_margins
 from ..data.recoding import Recoding
 from ..data.rows import Rows
 from ..data.whitening import fit_whitening
 from ..paper.algorithm1 import FOR_STARTS, Algorithm1Fit, Settings, learn_halfspace
 from ..paper.influence import Subspace
 from ..paper.polynomial import HermitePolynomial
-from ..plan import Plan
+from ..plan import Plan, plan_fit
 from ..validation.error_estimate import ErrorEstimate, estimate_error
 from ..validation.folds import CLEAR, TIE, Candidate, CrossValidation, Folds, best_of
 from .calibration import Calibration, calibrate
 from .constant import shifts_to_beat_constant
 from .coordinates import CoordinateChoices, fit_coordinates
+from .few_columns import FewColumns, better_columns, choose_columns
 from .local_whitening import whiten_locally
 from .multistart import multistart
 from .pairs import learn_pairs
@@ -45,12 +46,13 @@ class DefaultFit(NamedTuple):
 
 
 class CrossFit(NamedTuple):
-    """A choice among fits to recoded rows; and Algorithm 1's fits on the way, with their coordinates."""
+    """A choice among fits to recoded rows; and Algorithm 1's fits on the way, in coordinates of the `selected` columns."""
 
     choice: Choice
     recoding: Recoding
     fits: list[Algorithm1Fit]
     coordinates: Coordinates
+    selected: Recoding = Recoding()
 
     def to_user(self, plane: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The coefficients and intercept of one of the choice's planes."""
@@ -68,10 +70,12 @@ class CrossFit(NamedTuple):
         return rows.team.concatenate(*map(np.concatenate, zip(*parts)))
 
 
-def learn_default(given: Rows, settings: Settings, refine: bool = True) -> DefaultFit:
+def learn_default(
+    given: Rows, settings: Settings, refine: bool = True, max_features: int | str | None = None
+) -> DefaultFit:
     """Choose a fit on folds, refit it to every row, and put its scores on the scale of log-odds."""
-    table, team = prepare(given, recode=refine, whiten=settings.degree != "auto"), given.team
-    fit = cross_fit(table, settings, refine)
+    table = prepare(given, recode=refine, whiten=settings.degree != "auto", max_features=max_features)
+    fit, team = cross_fit(table, settings, refine, isinstance(max_features, int)), given.team
     refitted = fit.choice.refit()
     with team.stage("calibration"):
         scores, codes, weight = fit.held_out(table.rows)
@@ -91,17 +95,22 @@ def learn_default(given: Rows, settings: Settings, refine: bool = True) -> Defau
         estimate,
         table.plan,
         fit.choice.width,
-        *fit.fits[0].reduction.in_user_units(fit.coordinates, recoding=table.recoding),
+        *fit.fits[0].reduction.in_user_units(fit.coordinates, recodings=(table.recoding, fit.selected)),
         sum(each.cover_size for each in fit.fits),
     )
 
 
-def cross_fit(table: Prepared, settings: Settings = FOR_STARTS, refine: bool = True) -> CrossFit:
-    """Algorithm 1; then, if `refine`, descents from its best halfspaces and from the logistic fit."""
+def cross_fit(
+    table: Prepared, settings: Settings = FOR_STARTS, refine: bool = True, must_select: bool = False
+) -> CrossFit:
+    """Algorithm 1; then, if `refine`, descents from its best halfspaces and from the logistic fit.
+
+    If the plan has a search for few columns, their fit is returned where it validates better, or if `must_select`.
+    """
     every, training, plan = table.every, table.training, table.plan
     every.team.announce(f"plan ({plan})")
     choices = fit_coordinates(every, plan) if settings.degree == "auto" else CoordinateChoices(fit_whitening(every))
-    if every.n_classes == 2 and not refine:
+    if every.n_classes == 2 and not refine and not plan.n_selected:
         coordinates = choices.standardised
         fits = [learn_halfspace(training, coordinates, settings)]
         choice = Choice.of_start(coordinates, Folds(training, coordinates, plan), fits[0].planes[0])
@@ -109,12 +118,42 @@ def cross_fit(table: Prepared, settings: Settings = FOR_STARTS, refine: bool = T
 
     validation, logistic = fit_logistic(every, training, choices, plan)
     coordinates, folds = validation.descents.coordinates, validation.folds
+    if must_select and plan.n_selected:
+        return _on_few_columns(table, choose_columns(validation), folds, settings, refine)
     starts, fits = find_starts(validation, logistic, settings)
     if refine:
         choice = _refine(validation, logistic, starts)
     else:
         choice = Choice.of_start(coordinates, folds, starts[0] if starts else logistic.planes.mean(axis=0))
+    if plan.n_selected and (few := better_columns(validation, predicted_codes(choice.scores) != folds.codes)):
+        return _on_few_columns(table, few, folds, settings, refine)
     return CrossFit(choice, table.recoding, fits, coordinates)
+
+
+def _on_few_columns(table: Prepared, few: FewColumns, folds: Folds, settings: Settings, refine: bool) -> CrossFit:
+    """The whole learner again, on the chosen columns. Its own folds helped to choose them, so `few`'s scores stand."""
+    selected = Recoding(np.isin(np.arange(table.every.X.shape[1]), few.columns))
+    every = selected.applied(table.every)
+    plan = plan_fit(every.shape, every.n_classes, every.density, whiten=settings.degree != "auto")
+    narrow = cross_fit(
+        Prepared(every, None, every, every.part(table.training.groups), selected, plan), settings, refine
+    )
+
+    def widened(plane: np.ndarray) -> np.ndarray:
+        coef, intercept = narrow.to_user(plane)
+        return np.concatenate([coef, [intercept]])
+
+    choice = Choice(
+        folds,
+        few.planes,
+        None,
+        few.scores,
+        widened(narrow.choice.validated),
+        lambda: widened(narrow.choice.refit()),
+        lambda plane: (plane[:-1].copy(), plane[-1]),
+        narrow.choice.width,
+    )
+    return CrossFit(choice, table.recoding, narrow.fits, narrow.coordinates, selected)
 
 
 def find_starts(

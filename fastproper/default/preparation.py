@@ -25,7 +25,14 @@ class Prepared(NamedTuple):
     plan: Plan
 
 
-def prepare(given: Rows, *, recode: bool = True, whiten: bool = False, every_fold: bool = False) -> Prepared:
+def prepare(
+    given: Rows,
+    *,
+    recode: bool = True,
+    whiten: bool = False,
+    every_fold: bool = False,
+    max_features: int | str | None = None,
+) -> Prepared:
     """With `every_fold` there is no test part, and each row will be held out once."""
     team = given.team
     with team.stage("preparation"):
@@ -40,8 +47,12 @@ def prepare(given: Rows, *, recode: bool = True, whiten: bool = False, every_fol
         every = recoding.applied(rows)
         if recode:
             repairs = _repairs(every, every.part(training.groups))
+            if isinstance(max_features, int) and max_features < every.X.shape[1]:  # a twin's weight takes two columns
+                repairs = dataclasses.replace(repairs, twins=())
             every, recoding = repairs.applied(every), dataclasses.replace(repairs, is_used=recoding.is_used)
-    plan = plan_fit(every.shape, every.n_classes, every.density, whiten=whiten, every_fold=every_fold)
+    plan = plan_fit(
+        every.shape, every.n_classes, every.density, whiten=whiten, every_fold=every_fold, max_features=max_features
+    )
     return Prepared(rows, test, every, every.part(training.groups), recoding, plan)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
-from ..checks import check_choice
+from ..checks import check_choice, check_integer
 from ..data.margins import each_scored_block
 from ..data.rows import Rows
 from ..default.calibration import Calibration
@@ -53,6 +53,9 @@ class HalfspaceClassifier(LinearClassifier):
     refine : bool
         False stops after Algorithm 1. With K classes it gives the logistic fit, with Algorithm 1's boundary for
         each pair where that validates clearly better.
+    max_features : int, "auto" or None
+        The most columns of X that may have a weight, shared by all classes; the others get exactly zero. "auto" keeps
+        few where that validates clearly better. None keeps all, as does "auto" without `refine`.
     class_weight : None, "balanced" or dict
         Multiplies `sample_weight`.
     random_state, n_jobs, verbose
@@ -105,6 +108,7 @@ class HalfspaceClassifier(LinearClassifier):
         delta: float = 0.05,
         refine: bool = True,
         *,
+        max_features: int | str | None = "auto",
         class_weight: Any = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
@@ -116,6 +120,7 @@ class HalfspaceClassifier(LinearClassifier):
         self.epsilon = epsilon
         self.delta = delta
         self.refine = refine
+        self.max_features = max_features
         self.class_weight = class_weight
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -129,6 +134,8 @@ class HalfspaceClassifier(LinearClassifier):
 
     def _check_parameters(self) -> None:
         self._settings()
+        if self.max_features is not None:
+            check_integer(self.max_features, "max_features", 1, "auto")
 
     def _read(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, team: Team) -> Rows:
         rows = super()._read(X, y, sample_weight, team)
@@ -139,7 +146,9 @@ class HalfspaceClassifier(LinearClassifier):
         return rows
 
     def _learn(self, rows: Rows) -> None:
-        fit = learn_default(rows, self._settings(), self.refine)
+        most = self.max_features
+        most = (most if self.refine else None) if isinstance(most, str | None) else int(most)
+        fit = learn_default(rows, self._settings(), self.refine, most)
         self.polynomial_, self.subspace_, self.cover_size_ = fit.polynomial, fit.subspace, fit.cover_size
         self.degree_, self.n_components_ = fit.polynomial.degree, len(fit.subspace.influences)
         self.calibration_ = fit.calibration

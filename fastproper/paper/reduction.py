@@ -1,12 +1,13 @@
 """Steps 1 to 3 on a user's rows: regression, then the subspace of high influence."""
 
 import dataclasses
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from ..data.coordinates import Coordinates
+from ..data.coordinates import Coordinates, Projection
 from ..data.recoding import Recoding
 from ..data.rows import Rows
 from .hermite import basis_size
@@ -21,7 +22,6 @@ _LEAST_FRAME_DIM = 3
 _ROWS_PER_FEATURE = 10
 # An explicit degree uses every row until its features fill 256 MB.
 _MAX_FEATURE_VALUES = 1 << 25
-_AS_GIVEN = Recoding()
 
 
 class Effort(NamedTuple):
@@ -54,16 +54,22 @@ class Reduction:
         return self.basis if len(self.subspace.influences) else np.zeros((len(self.frame), 1))
 
     def in_user_units(
-        self, coordinates: Coordinates, unit: float = 1.0, recoding: Recoding = _AS_GIVEN
+        self, coordinates: Coordinates, unit: float = 1.0, recodings: Sequence[Recoding] = ()
     ) -> tuple[HermitePolynomial, Subspace]:
         """The polynomial as a function of the user's rows, and the subspace as directions among them.
 
-        `unit` is what the target was divided by, and `recoding` what the coordinates were fitted after.
+        `unit` is what the target was divided by, and `recodings` what the rows went through before the coordinates.
         """
-        polynomial, subspace = user_polynomial(self.polynomial, coordinates, self.frame, unit, recoding), self.subspace
-        basis = recoding.restored_projection(coordinates.projection(self.basis)).projection
+        polynomial, subspace = user_polynomial(self.polynomial, coordinates, self.frame, unit, recodings), self.subspace
+        basis = _restored(coordinates.projection(self.basis), recodings).projection
         with np.errstate(over="ignore"):
             return polynomial, Subspace(basis, subspace.influences * unit * unit, subspace.left_out * unit * unit)
+
+
+def _restored(projection: Projection, recodings: Sequence[Recoding]) -> Projection:
+    for recoding in reversed(recodings):
+        projection = recoding.restored_projection(projection)
+    return projection
 
 
 def user_polynomial(
@@ -71,10 +77,10 @@ def user_polynomial(
     coordinates: Coordinates,
     frame: np.ndarray,
     unit: float = 1.0,
-    recoding: Recoding = _AS_GIVEN,
+    recodings: Sequence[Recoding] = (),
 ) -> HermitePolynomial:
     """A polynomial of z @ frame, as a function of the user's rows."""
-    projection = recoding.restored_projection(coordinates.projection(frame, HERMITE_REACH))
+    projection = _restored(coordinates.projection(frame, HERMITE_REACH), recodings)
     return dataclasses.replace(polynomial, coef=unit * polynomial.coef, coordinates=projection)
 
 

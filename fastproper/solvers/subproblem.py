@@ -58,8 +58,8 @@ class Subproblem:
     def __init__(
         self, sample: Sample, coordinates: Coordinates, thinning: float = 1.0, operator: Operator | None = None
     ) -> None:
-        self._sample, self._team, self._thinning = sample, sample.team, thinning
-        self._coordinates, self._operator = coordinates, operator or coordinates.operator(sample)
+        self.sample, self._team, self.thinning = sample, sample.team, thinning
+        self.coordinates, self.operator = coordinates, operator or coordinates.operator(sample)
         self._target = padded(sample.y if sample.source.n_classes == 2 else sample.codes)
         self._group = sample.source.group[sample.index]
         self._penalty = np.append(1 / (coordinates.variances + _VARIANCE_FLOOR), 0.0)
@@ -67,7 +67,7 @@ class Subproblem:
 
     def in_coordinates(self, coordinates: Coordinates) -> "Subproblem":
         """The same stored rows, in coordinates that differ from theirs only by `in_units`."""
-        return Subproblem(self._sample, coordinates, self._thinning, coordinates.reusing(self._operator, self._sample))
+        return Subproblem(self.sample, coordinates, self.thinning, coordinates.reusing(self.operator, self.sample))
 
     def descend(self, part: Rows, start: np.ndarray, loss: Surrogate, max_steps: int = MAX_STEPS) -> np.ndarray:
         """The plane, near `start`, of least loss on `part`."""
@@ -77,39 +77,47 @@ class Subproblem:
 
     def scored(self, part: Rows, plane: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For two classes: the score of each row of `part` on any rank, and that row's sign times its weight."""
-        signed = (self._weight_of(part) * self._target).ravel()[: len(self._sample)]
+        signed = self.weight_of(part) * self.sample.y
         inside = np.flatnonzero(signed != 0)
-        scores, signed = self._team.concatenate(self._operator.margins(plane)[inside], signed[inside].astype(float))
+        scores, signed = self._team.concatenate(self.operator.margins(plane)[inside], signed[inside].astype(float))
         return scores, signed
 
     def near(self, plane: np.ndarray, reach: float) -> "Subproblem":
         """The rows whose score is within `reach` of zero."""
-        source, index, weight = self._sample.source, self._sample.index, self._sample.weight
-        is_near = np.abs(self._operator.scores(plane)) < reach
-        return Subproblem(Sample(source, index[is_near], weight[is_near]), self._coordinates, self._thinning)
+        source, index, weight = self.sample.source, self.sample.index, self.sample.weight
+        is_near = np.abs(self.operator.scores(plane)) < reach
+        return Subproblem(Sample(source, index[is_near], weight[is_near]), self.coordinates, self.thinning)
 
-    def _weight_of(self, part: Rows) -> np.ndarray:
+    def slopes(self, scores: np.ndarray, weight: np.ndarray, loss: Surrogate) -> tuple[float, np.ndarray]:
+        """The tempered loss of this rank's rows at these scores, without its ridge; and its slope in each score."""
+        return Loss(LOGISTIC, self._powers(loss)).slopes(scores, self._target.ravel()[: len(scores)], weight)
+
+    def weight_of(self, part: Rows) -> np.ndarray:
         """The weights, with rows outside `part` at zero."""
+        return self._padded_weight(part).ravel()[: len(self.sample)]
+
+    def _powers(self, loss: Surrogate) -> np.ndarray:
+        counts = self.sample.source.class_counts
+        return np.array([loss.power]) if len(counts) == 2 else loss.power * (counts >= _RARE_ROWS)
+
+    def _padded_weight(self, part: Rows) -> np.ndarray:
         key = part.groups.tobytes()
         if key not in self._weights:
-            self._weights[key] = padded(self._sample.weight * part.contains(self._group))
+            self._weights[key] = padded(self.sample.weight * part.contains(self._group))
         return self._weights[key]
 
     def _tolerance(self, part: Rows, plane: np.ndarray) -> float:
-        return _TOLERANCE * min(plane.size, part.count) * self._thinning
+        return _TOLERANCE * min(plane.size, part.count) * self.thinning
 
     def _tempered(self, part: Rows, start: np.ndarray, loss: Surrogate, max_steps: int) -> np.ndarray:
-        if start.ndim == 1:
-            powers, mass = np.array([loss.power]), part.total_weight
-        else:
-            powers, mass = loss.power * (self._sample.source.class_counts >= _RARE_ROWS), part.class_weights + 1
+        powers, mass = self._powers(loss), part.total_weight if start.ndim == 1 else part.class_weights + 1
         penalty = self._penalty.repeat(len(powers))
-        objective = Objective(Loss(LOGISTIC, powers), self._target, self._weight_of(part), penalty, loss.ridge)
+        objective = Objective(Loss(LOGISTIC, powers), self._target, self._padded_weight(part), penalty, loss.ridge)
         # Only rows near a boundary bend the loss, and they are fewer the longer the plane.
         length = math.sqrt(np.vdot(start[:-1], start[:-1]) / len(powers))
         guess = 1 / (0.15 * mass / max(1.0, length) + loss.ridge * penalty.reshape(start.shape))
         workspace = Workspace.of(start.ravel(), guess.ravel(), self._tolerance(part, start), max_steps=max_steps)
-        return descend(self._operator, objective, workspace, self._team).reshape(start.shape)
+        return descend(self.operator, objective, workspace, self._team).reshape(start.shape)
 
     def _localised(self, part: Rows, start: np.ndarray, width: float, max_steps: int) -> np.ndarray:
         """The penalty is minus the log density of the normal's direction, were the coefficients in the ridge's
@@ -118,9 +126,9 @@ class Subproblem:
         if not spread or abs(start[-1]) > _CONSTANT_BEYOND:
             return start
         strength = (len(start) - 1) * min(_PRIOR_WIDTH / width, 1.0)
-        objective = Objective(Loss(GAUSSIAN), self._target, self._weight_of(part), self._penalty, strength, width)
+        objective = Objective(Loss(GAUSSIAN), self._target, self._padded_weight(part), self._penalty, strength, width)
         # A third of the Hessian on Gaussian rows with clean labels: a guess too high ends a descent at once.
         bending = 0.08 * math.exp(-min(start[-1] ** 2, 6.0) / 2) * part.total_weight / width
         guess = 1 / (bending + strength / spread * self._penalty)
         workspace = Workspace.of(start, guess, self._tolerance(part, start), 2 * width, max_steps)
-        return unit_plane(descend(self._operator, objective, workspace, self._team))
+        return unit_plane(descend(self.operator, objective, workspace, self._team))

@@ -1,0 +1,140 @@
+"""Whether few columns do better than all, and how many. Each fold chooses its own, so held-out rows judge fairly."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from ..data.margins import predicted_codes, sample_margins
+from ..solvers.subproblem import Surrogate
+from ..validation.folds import TIE, CrossValidation, Folds, lead_over_constant, z_score
+from .column_search import ColumnSearch, Support
+
+# The logistic loss, and one that gives up wrong labels.
+_LOSSES = Surrogate(0.0, 1.0), Surrogate(0.7, 0.3)
+# "auto" stops after this many sizes that did not lower the held-out loss by this share.
+_PATIENCE, _LEAST_GAIN = 3, 0.01
+# Shared factors that `is_concentrated` looks past.
+_N_FACTORS = 3
+
+
+class FewColumns(NamedTuple):
+    """The `columns` that all training rows choose. Each fold's own choice gives a plane, with a row for each column
+    of X and one for the intercept; and the `scores` of its held-out rows."""
+
+    columns: np.ndarray
+    planes: list[np.ndarray]
+    scores: np.ndarray
+
+
+class _Trial(NamedTuple):
+    """One size and loss: a support for each fold, then one for all training rows; and how the folds' validate."""
+
+    supports: list[Support]
+    loss: float
+    error: float
+
+
+def better_columns(validation: CrossValidation, mistakes: np.ndarray) -> FewColumns | None:
+    """Few columns, if they clearly make fewer held-out mistakes than these of the fit to all.
+
+    They are sought where the labels seem to rest on few, or where that fit is poor or has fewer rows than values a row.
+    """
+    folds, team = validation.folds, validation.folds.team
+    with team.stage("selection"):
+        search = ColumnSearch(validation.descents)
+        is_likely = is_concentrated(search, validation)
+        is_poor = 2 * folds.weight @ mistakes > folds.weight.sum() - np.bincount(folds.codes, folds.weight).max()
+        if not (is_likely or is_poor or folds.rows.count**2 < folds.rows.n_values):
+            return None
+        few = _best_size(search, folds, validation.descents.plan.n_selected, stops_early=True)
+    lead = z_score(folds.weight, mistakes, predicted_codes(few.scores) != folds.codes)
+    # Correlated columns such as genes do better together than held-out rows can show, so the lead must be clear.
+    # Less will do where few were likely, or where the fit to all hardly beats a constant and little can be lost.
+    needed = min(TIE, lead_over_constant(folds.weight, folds.codes, mistakes)) - is_likely
+    return few if lead > needed else None
+
+
+def choose_columns(validation: CrossValidation) -> FewColumns:
+    """No more columns than the plan allows."""
+    with validation.folds.team.stage("selection"):
+        search = ColumnSearch(validation.descents)
+        return _best_size(search, validation.folds, validation.descents.plan.n_selected, stops_early=False)
+
+
+def is_concentrated(search: ColumnSearch, validation: CrossValidation) -> bool:
+    """Whether most columns go with the labels no more than chance does, and a few that stand out outweigh them.
+
+    A factor that all columns share would hide that, so it is also asked without the strongest principal axes.
+    """
+    (descents, folds), sample, team = validation, search.sample, search.team
+    weight, n_classes = descents.sample.weight_of(folds.rows)[:, None], folds.rows.n_classes
+    targets = np.float32(sample.codes[:, None] == np.arange(n_classes == 2, n_classes))
+    targets -= team.total(weight.T @ targets) / team.total(weight.sum())
+    strongest = np.argsort(-descents.coordinates.variances)[:_N_FACTORS]
+    axes = descents.sample.operator.scores(1.0 * (np.arange(descents.coordinates.size)[:, None] == strongest))
+    rest = targets - axes @ team.total((weight * axes).T @ targets) / team.total(weight.sum())
+    residuals, freedom = weight * np.hstack([targets, rest]), n_classes - 1
+    squares = search.correlations(residuals) ** 2 / (team.total(np.sum(residuals**2, axis=0)) + 1e-30)
+    for chi in freedom * squares.reshape(len(squares), 2, -1).mean(axis=2).T:
+        chi = chi[chi > 0]
+        scale = max(np.median(chi) / special.chdtri(freedom, 0.5), 1.0) if len(chi) else np.inf
+        stands_out = chi > scale * special.chdtri(freedom, 0.1 / max(len(chi), 1))
+        lead = np.sum((chi - freedom) * np.where(stands_out, 1, -1)) + 3 * math.sqrt(2 * freedom * len(chi))
+        if team.share(scale < 2 and stands_out.any() and lead > 0):
+            return True
+    return False
+
+
+def _best_size(search: ColumnSearch, folds: Folds, most: int, stops_early: bool) -> FewColumns:
+    """The size, up to `most`, and the loss that validate best."""
+    best: dict[Surrogate, _Trial] = {}
+    n_stale = 0
+    for trials in _trials(search, folds, most):
+        last = {loss: trial.loss for loss, trial in best.items()}
+        for loss, trial in zip(_LOSSES, trials):
+            best[loss] = min(best.get(loss, trial), trial, key=lambda each: each.loss)
+        has_gained = any(best[loss].loss < (1 - _LEAST_GAIN) * last.get(loss, np.inf) for loss in _LOSSES)
+        n_stale = 0 if has_gained else n_stale + 1
+        if stops_early and n_stale == _PATIENCE:
+            break
+    *each_fold, whole = min(best.values(), key=lambda trial: trial.error).supports
+    planes = [_widened(support, folds.rows.X.shape[1]) for support in each_fold]
+    scores = [sample_margins(held, plane[:-1], plane[-1]) for held, plane in zip(folds.held, planes)]
+    return FewColumns(np.sort(whole.columns), planes, folds.team.concatenate(np.concatenate(scores))[0])
+
+
+def _trials(search: ColumnSearch, folds: Folds, most: int) -> Iterator[list[_Trial]]:
+    """For sizes that grow by about a third, a trial of each loss."""
+    parts, size = [*folds.training, folds.rows], 0
+    supports = [search.empty(part, loss) for loss in _LOSSES for part in parts]
+    while size < most:
+        size = min(size + max(size // 3, 1), most)
+        supports = search.grown(supports, size)
+        yield [_validated(supports[k : k + len(parts)], folds) for k in range(0, len(supports), len(parts))]
+
+
+def _validated(supports: list[Support], folds: Folds) -> _Trial:
+    totals = np.zeros(2)
+    for held, (_, loss, _, subproblem, plane) in zip(folds.held, supports):
+        weight, scores = subproblem.weight_of(held.source), subproblem.operator.scores(plane)
+        totals += (
+            subproblem.slopes(scores, weight, loss)[0],
+            weight @ (predicted_codes(scores) != subproblem.sample.codes),
+        )
+    return _Trial(supports, *folds.team.total(totals))
+
+
+def _widened(support: Support, n_features: int) -> np.ndarray:
+    """The plane on all of X's columns. Its scores have variance 1, as those of every fit do."""
+    subproblem, out = support.subproblem, np.zeros((n_features + 1, *support.plane.shape[1:]))
+    scores, weight = (
+        subproblem.operator.scores(support.plane).reshape(len(subproblem.sample), -1),
+        subproblem.weight_of(support.part),
+    )
+    mass, first, second = (support.part.team.total(weight @ scores**k) for k in range(3))
+    variance = float(np.sum(second / mass - (first / mass) ** 2))
+    out[support.columns], out[-1] = subproblem.coordinates.to_user(support.plane / math.sqrt(max(variance, 1e-12)))
+    return out
