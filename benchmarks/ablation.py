@@ -43,6 +43,7 @@ from fastproper.default import (
     selection,
 )
 from fastproper.estimators.base import constant_polynomial
+from fastproper.paper import screen
 from fastproper.paper.influence import Subspace
 from fastproper.solvers.descents import Descents
 from fastproper.solvers.subproblem import Subproblem
@@ -75,8 +76,8 @@ def tested(X, y, X_test, y_test, loss=error):
     return Case(X, y, functools.partial(loss, X=X_test, y=y_test))
 
 
-def folds(X, y, loss=error, flipped=False):
-    for train, test in StratifiedKFold(5, shuffle=True, random_state=0).split(X, y):
+def folds(X, y, loss=error, flipped=False, n_folds=5):
+    for train, test in StratifiedKFold(n_folds, shuffle=True, random_state=0).split(X, y):
         labels = tables.flip_confident(StandardScaler().fit_transform(X[train]), y[train]) if flipped else y[train]
         yield tested(X[train], labels, X[test], y[test], loss)
 
@@ -96,17 +97,17 @@ def patchwork(n_samples, n_features, n_seeds):
         yield tested(X[:n_samples], y[:n_samples], X[n_samples:], y[n_samples:])
 
 
-def planted(n_samples, loss=error):
-    for name in CLASS_MODELS:
-        for seed, n_classes in enumerate((3, 3, 5)):
+def planted(n_samples, names=CLASS_MODELS, class_counts=(3, 3, 5), loss=error):
+    for name in names:
+        for seed, n_classes in enumerate(class_counts):
             problem = make_multiclass(name, n_samples + 30_000, 10, n_classes, random_state=seed)
             X, y = problem.X, problem.y
             yield tested(X[:n_samples], y[:n_samples], X[n_samples:], y[n_samples:], loss)
 
 
-def spoilt(*names):
+def spoilt(*names, dense=(3000, 10)):
     """These mishaps on a dense and a sparse table, with 5% of the training labels changed."""
-    for shape, form in ((mishaps.Shape(3000, 10), np.asarray), (mishaps.Shape(3000, 60, 0.05), sparse.csr_array)):
+    for shape, form in ((mishaps.Shape(*dense), np.asarray), (mishaps.Shape(3000, 60, 0.05), sparse.csr_array)):
         for n_classes in mishaps.CLASS_COUNTS:
             for seed, name in enumerate(2 * names):
                 rng, n = np.random.default_rng([seed, 2]), shape.n_rows
@@ -142,7 +143,7 @@ def labelled_tables(folder, names, flips=("clean",)):
 
 def wide_tables(folder):
     stored = map(np.load, sorted(Path(folder, "wide").glob("*.npz")))
-    return [case for each in stored for case in folds(each["X"].astype(float), each["y"])]
+    return [case for each in stored for case in folds(each["X"].astype(float), each["y"], n_folds=3)]
 
 
 # The loss is the test error, or for Gaussian rows the error above OPT, unless the name says otherwise.
@@ -150,15 +151,17 @@ SYNTHETIC = {
     "5,000 x 10": lambda: gaussian((5000, 10), 4),
     "100,000 x 20": lambda: gaussian((100_000, 20), 1),
     "200,000 x 100": lambda: gaussian((200_000, 100), 1, ["cubic", "massart"]),
+    "50,000 x 500": lambda: gaussian((50_000, 500), 1, ["leverage", "massart"]),
     "patchwork": lambda: [*patchwork(5000, 10, 40), *patchwork(50_000, 20, 8)],
     "planted classes": lambda: planted(10_000),
+    "slab, 3 classes": lambda: planted(30_000, ["slab"], [3] * 16),
     "hashed": lambda: map(hashed, (2, 3)),
     "columns": lambda: (tested(*columns.problem(kind, 5000, 0.05, k)) for kind in columns.KINDS for k in range(2)),
     "wild": lambda: spoilt("wild cell"),
     "fills": lambda: spoilt("scattered fills", "40% filled", "filled, one class"),
-    "twins": lambda: spoilt("twins"),
-    "skew": lambda: spoilt("skew", "skewed score"),
-    "log loss, planted": lambda: planted(3000, surprise),
+    "twins": lambda: spoilt("twins", dense=(600, 301)),
+    "skew": lambda: spoilt("skew", "skewed score", dense=(600, 301)),
+    "log loss, planted": lambda: planted(3000, loss=surprise),
 }
 REAL = {
     "tables": binary_tables,
@@ -218,11 +221,14 @@ def _patch(measures, module, name, value):
 
 
 VARIANTS = {
-    "no starts": _patch((*_WIDTHS, "200,000 x 100", *_POWERS, "text", "wide"), learner, "find_starts", _no_starts),
+    "no starts": _patch(
+        (*_WIDTHS, "200,000 x 100", *_POWERS, "slab, 3 classes", "text", "wide"), learner, "find_starts", _no_starts
+    ),
+    "no thorough screen": _patch((*_STARTS, "200,000 x 100"), screen, "_POOR_FIT", -np.inf),
     "one start from each cover": _patch(_STARTS, learner, "N_STARTS", 1),
     "no late entries": _edit(_WIDTHS, plan.plan_fit, "(3, 7, 4) if", "(7,) if"),
     "late entries take every step": _patch(_STARTS, multistart, "_LATE_STEPS", multistart.MAX_STEPS),
-    "every start on large samples": _patch(("200,000 x 100",), plan, "_MULTISTART_VALUES", np.inf),
+    "every start on large samples": _patch(("200,000 x 100", "50,000 x 500"), plan, "_MULTISTART_VALUES", np.inf),
     "no merging": _edit(_STARTS, multistart.follow_entries, "if _have_met(first, other[-1])", "if False"),
     "paths far behind go on": _edit(_STARTS, multistart.follow_entries, "loss in schedule.shared[2:]", "False"),
     "no preference for the logistic start": _edit(_WIDTHS, multistart.best_path, "else paths[0]", "else leading"),
@@ -271,7 +277,7 @@ VARIANTS = {
     "never flips": _edit(_CHANCES, calibration.calibrate, "is_shown or thorough", "False"),
     "flips without evidence": _edit(_CHANCES, calibration.calibrate, "is_shown or thorough", "True"),
     "unused columns stay": _edit(("hashed",), storage.used_columns, "2 * is_used.sum() < len(is_used)", "False"),
-    "no bfloat16": _patch(("200,000 x 100",), plan, "_CACHED_VALUES", np.inf),
+    "no bfloat16": _patch(("50,000 x 500",), plan, "_CACHED_VALUES", np.inf),
     "no band for narrow widths": _edit(_LARGE, Descents.descend, "spare <= 0", "True"),
     "starts compared on every row": _patch(_LARGE, plan, "_SAMPLE_ROWS", np.inf),
 }
