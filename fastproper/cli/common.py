@@ -87,9 +87,8 @@ def _worst_classes(classes: list[dict[str, Any]]) -> list[str]:
 
 def _effect_lines(effects: list[dict[str, Any]]) -> list[str]:
     line = "{coef:+10.3g}  {feature}" + ", for {class!r}" * (effects[0]["class"] is not None)
-    return [line.format(**each) for each in effects[:_SHOWN_EFFECTS]] + ["--json lists more"] * (
-        len(effects) > _SHOWN_EFFECTS
-    )
+    lines = [line.format(**each) for each in effects[:_SHOWN_EFFECTS]]
+    return [*lines, "--json lists more"] if len(effects) > _SHOWN_EFFECTS else lines
 
 
 def _readable(name: str, value: Any) -> list[str]:

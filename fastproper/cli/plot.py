@@ -51,13 +51,9 @@ def check_plot_width(n_features: int) -> None:
         raise ValueError(f"--plot takes up to {_MAX_COLUMNS:,} columns, and the data has {n_features:,}; leave it out")
 
 
-def _largest_classes(model: Any, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The classes to draw, as positions in `classes_`; and each row's position among those, or -1."""
-    codes = np.searchsorted(model.classes_, y)
-    shown = np.sort(np.argsort(-np.bincount(codes), kind="stable")[:_DRAWN_CLASSES])
-    positions = np.full(len(model.classes_), -1, np.int8)
-    positions[shown] = np.arange(len(shown))
-    return shown, positions[codes]
+def _largest_classes(classes: np.ndarray, y: np.ndarray, most: int) -> np.ndarray:
+    """The classes to draw, as rising positions among all."""
+    return np.sort(np.argsort(-np.bincount(np.searchsorted(classes, y)), kind="stable")[:most])
 
 
 def _draw_classes(plane: Any, model: Any, shown: np.ndarray, points: np.ndarray, target: np.ndarray) -> None:
@@ -86,8 +82,8 @@ def plot_fit(model: Any, data: Data, path: str) -> None:
 
     assert data.y is not None
     if is_classifier(model):
-        shown, target = _largest_classes(model, data.y)
-        rows = np.flatnonzero(target >= 0)
+        shown, codes = _largest_classes(model.classes_, data.y, _DRAWN_CLASSES), np.searchsorted(model.classes_, data.y)
+        target, rows = np.searchsorted(shown, codes), np.flatnonzero(np.isin(codes, shown))
     else:
         target, rows = data.y.astype(np.float64), np.arange(len(data.y))
     rng = np.random.default_rng(0)
@@ -129,7 +125,7 @@ def plot_flips(audit: LabelAudit, y: np.ndarray, path: str) -> None:
     """The flip rates among the largest classes. The diagonal has no colour, as it would drown the others."""
     from matplotlib.figure import Figure
 
-    shown = np.sort(np.argsort(-np.bincount(np.searchsorted(audit.classes, y)), kind="stable")[:_MATRIX_CLASSES])
+    shown = _largest_classes(audit.classes, y, _MATRIX_CLASSES)
     percent = 100 * audit.flip_rates[np.ix_(shown, shown)]
     flips = np.ma.array(percent, mask=np.eye(len(shown), dtype=bool))
     side = 4.5 + 0.25 * len(shown)

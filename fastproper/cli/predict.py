@@ -60,12 +60,7 @@ def run(options: argparse.Namespace) -> None:
     spelt = spelt_labels(model.classes_, getattr(model, "spellings_", {})) if is_classifier(model) else []
     header, labels = _header(model, spelt, options), list(map(as_text, spelt))
     blank, n_lines = [""] * len(header), data.X.shape[0] if data.complete is None else len(data.complete)
-    is_whole = n_lines == data.X.shape[0]
-    gaps = (
-        None
-        if data.complete is None or is_whole
-        else np.diff(np.flatnonzero(data.complete), prepend=-1, append=n_lines) - 1
-    )
+    gaps = np.diff(data.row_numbers, prepend=0, append=n_lines + 1) - 1 if n_lines > data.X.shape[0] else None
     label_lines = np.array([csv_lines([[label]]) for label in labels], object)
     with replacing(options.output) as stream:
         stream.write(csv_lines([map(as_text, header)]))

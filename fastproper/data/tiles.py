@@ -154,12 +154,10 @@ class Tiles(Operator):
         n_scores, n_columns = len(coef), gradient_width(len(coef))
 
         def work(tiles: np.ndarray, which: slice) -> np.ndarray:
-            scratch = (
-                np.empty((n_scores + SPARE_ROWS, TILE_ROWS), np.float32),
-                np.zeros((TILE_ROWS, n_columns), np.float32),
-            )
+            scores = np.empty((n_scores + SPARE_ROWS, TILE_ROWS), np.float32)
+            slopes = np.zeros((TILE_ROWS, n_columns), np.float32)
             out = np.empty((self.n_coordinates, n_columns), np.float32)
-            values[which.start] = loss_gradient(tiles, target[which], weight[which], coef, *loss, *scratch, out)
+            values[which.start] = loss_gradient(tiles, target[which], weight[which], coef, *loss, scores, slopes, out)
             return out[:, :n_scores].astype(np.float64)
 
         run, n_tiles, block = self._blocks(work, self.row_cost(n_scores))

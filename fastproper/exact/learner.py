@@ -5,7 +5,6 @@ import dataclasses
 import functools
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from ..runtime.checkpoint import resumable
 from ..runtime.team import DeadlineError, Team
 from .charts import Scales, choose_scales
 from .presolve import Presolved, factoring_seconds, presolve
-from .search import ChartSearch, Heuristic, run_rounds, widest_halfspace
+from .search import ChartSearch, ExactFit, run_rounds, widest_halfspace
 
 # With more values than this, setting up the search may outlast the limit, so the learners answer first.
 # Their answer is worth this many seconds past the limit.
@@ -24,16 +23,6 @@ _LARGE, _GRACE = 1_000_000, 0.5
 
 # Gives halfspaces with few mistakes on these rows, as coefficients and an intercept.
 Fits = Callable[[Rows], Iterator[tuple[np.ndarray, np.ndarray]]]
-
-
-@dataclass(frozen=True)
-class ExactFit:
-    """A halfspace in the user's units, the weight of its mistakes, and a lower bound on any halfspace's."""
-
-    coef: np.ndarray
-    intercept: float
-    mistakes: float
-    lower_bound: float = 0.0
 
 
 def _judged(X: np.ndarray, signed_weight: np.ndarray, coef: np.ndarray, intercept: Any, team: Team) -> ExactFit:
@@ -54,16 +43,6 @@ def _best_learned(
     return min(found, key=lambda fit: fit.mistakes)
 
 
-def _heuristic(
-    fits: Fits, X: np.ndarray, signed_weight: np.ndarray, seed: int, team: Team, known: ExactFit | None
-) -> Heuristic:
-    def learn(seconds: float) -> tuple[np.ndarray, float]:
-        fit = known or _best_learned(fits, X, signed_weight, seed + team.rank, team, seconds)
-        return fit.coef, fit.intercept
-
-    return learn
-
-
 @functools.cache
 def _compile(fits: Fits) -> None:
     """Run every kernel once, so that a time limit is not spent compiling."""
@@ -71,7 +50,7 @@ def _compile(fits: Fits) -> None:
     with Team(1) as team:
         X, signs = rng.standard_normal((80, 4)), rng.choice([-1.0, 1.0], 80)
         presolved = presolve(X, signs, choose_scales(X, signs, team)[0], team)
-        search = ChartSearch(presolved, _heuristic(fits, X, signs, 0, team, None), 0, team)
+        search = ChartSearch(presolved, functools.partial(_best_learned, fits, X, signs, 0, team), 0, team)
         search.strong_start(np.inf)
         _best_learned(fits, rng.standard_normal((80, 200)), signs, 0, team, np.inf)
         for kind in (work := dict.fromkeys(("anneal", "prove", "branch", "pack"), 1.0)):
@@ -98,6 +77,7 @@ def search_exact(
         if is_large := X.size > _LARGE:  # X's type and order may call for other kernels
             _best_learned(fits, X[:60].copy("K"), np.resize([-1.0, 1.0], len(X[:60])), 0, team, np.inf)
     deadline, interrupted = time.perf_counter() + time_limit, False
+    learn = functools.partial(_best_learned, fits, X, signed_weight, seed + team.rank, team)
     with team.stage("search"):
         known = team.share(_best_learned(fits, X, signed_weight, seed, team, time_limit + _GRACE)) if is_large else None
         best = known or ExactFit(np.zeros(X.shape[1]), 0.0, np.inf)
@@ -108,7 +88,7 @@ def search_exact(
             presolved = _timely_presolve(X, signed_weight, waiting.pop(0), deadline - start if known else np.inf, team)
             if presolved is None:
                 break
-            search = ChartSearch(presolved, _heuristic(fits, X, signed_weight, seed, team, known), seed, team)
+            search = ChartSearch(presolved, lambda seconds: known or learn(seconds), seed, team)
             search.lower_bound = max(best.lower_bound - search.unavoidable, 0.0)
             # Widening the margin and counting the mistakes take a fraction of the time that arranging the rows did.
             reserve = min((time.perf_counter() - start) / 3, time_limit / 20)

@@ -3,6 +3,7 @@
 import functools
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -37,8 +38,15 @@ _LONGEST_SOLVE = 1.0
 # A widest-margin problem cannot be interrupted, so it is skipped beyond this many multiply-adds.
 _MAX_SEPARATOR_WORK = 3e8
 
-# Given some seconds, a good halfspace's coefficients and intercept.
-Heuristic = Callable[[float], tuple[np.ndarray, float]]
+
+@dataclass(frozen=True)
+class ExactFit:
+    """A halfspace in the user's units, the weight of its mistakes, and a lower bound on any halfspace's."""
+
+    coef: np.ndarray
+    intercept: float
+    mistakes: float
+    lower_bound: float = 0.0
 
 
 def _can_widen(arrangement: Arrangement, seconds: float) -> bool:
@@ -48,9 +56,9 @@ def _can_widen(arrangement: Arrangement, seconds: float) -> bool:
 
 class ChartSearch:
     """Each kind of round is a method. `prove` and `boxes` split boxes of planes, straight at the incumbent and by a
-    ladder; `branch` is a ladder that splits on conflicts; `pack` adds up conflicts."""
+    ladder; `branch` is a ladder that splits on conflicts; `pack` adds up conflicts. `heuristic` takes its seconds."""
 
-    def __init__(self, presolved: Presolved, heuristic: Heuristic, seed: int, team: Team) -> None:
+    def __init__(self, presolved: Presolved, heuristic: Callable[[float], ExactFit], seed: int, team: Team) -> None:
         self.team, self._heuristic = team, heuristic
         self.arrangement, self.unavoidable, self._is_sound, self.incumbent = presolved
         self.size, self.slack, self.lower_bound = len(self.arrangement.Z), rounding_slack(self.arrangement.weight), 0.0
@@ -113,7 +121,8 @@ class ChartSearch:
             plane = self.arrangement.widened(found.plane, every_row=True)
             found = Incumbent(self.arrangement.mistakes(plane), plane)
         if found.mistakes > 0:
-            plane = self.arrangement.chart.from_user(*self._heuristic(seconds))
+            fit = self._heuristic(seconds)
+            plane = self.arrangement.chart.from_user(fit.coef, fit.intercept)
             found = best_incumbent(found, Incumbent(self.arrangement.mistakes(plane), plane))
         self.incumbent = best_incumbent(*self.team.gather(found))
 

@@ -4,11 +4,10 @@ import math
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 
 from ..runtime.jit import intrinsic, kernel
+from .simd import broadcast, pointer_to
 
 # What one instruction scales. A scratch row needs this much slack at its end.
 VECTOR_BYTES = 32
@@ -26,16 +25,9 @@ def _scale_vector(typing: Any, values: Any, target: Any, source: Any, factor: An
     """`_scale_slice` as one instruction. Runs of columns are too short for LLVM to vectorise by itself."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        array = context.make_array(values)(context, builder, arguments[0])
         count = 8 * VECTOR_BYTES // values.dtype.bitwidth
-        vector = ir.VectorType(arguments[3].type, count)
-        if context.enable_boundscheck:
-            end = builder.add(arguments[1], arguments[1].type(count - 1))
-            cgutils.do_boundscheck(context, builder, end, array.nitems)
-        to, origin = (builder.bitcast(builder.gep(array.data, [i]), vector.as_pointer()) for i in arguments[1:3])
-        factors = vector(ir.Undefined)
-        for k in range(count):
-            factors = builder.insert_element(factors, arguments[3], ir.IntType(32)(k))
+        to, origin = (pointer_to(context, builder, values, (arguments[0], at), count) for at in arguments[1:3])
+        factors = broadcast(builder, arguments[3], count)
         builder.store(builder.fmul(builder.load(origin, align=4), factors), to, align=4)
 
     return types.none(values, types.intp, types.intp, values.dtype), generate

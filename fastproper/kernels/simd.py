@@ -35,15 +35,17 @@ class _Model(models.PrimitiveModel):
         super().__init__(manager, vector, ir.VectorType(ir.FloatType(), vector.count))
 
 
-def _pointer(context: Any, builder: Any, kind: Any, arguments: Any, count: int) -> Any:
+def pointer_to(context: Any, builder: Any, kind: Any, arguments: Any, count: int) -> Any:
     """To `count` values of the contiguous array `arguments[0]`, from the flat position `arguments[1]` on."""
     array, position = context.make_array(kind)(context, builder, arguments[0]), arguments[1]
     if context.enable_boundscheck:
         cgutils.do_boundscheck(context, builder, builder.add(position, position.type(count - 1)), array.nitems)
-    return builder.bitcast(builder.gep(array.data, [position]), ir.VectorType(ir.FloatType(), count).as_pointer())
+    vector = ir.VectorType(context.get_data_type(kind.dtype), count)
+    return builder.bitcast(builder.gep(array.data, [position]), vector.as_pointer())
 
 
-def _spread(builder: Any, value: Any, count: int) -> Any:
+def broadcast(builder: Any, value: Any, count: int) -> Any:
+    """A vector of `count` copies of the value."""
     single = builder.insert_element(ir.VectorType(value.type, count)(ir.Undefined), value, ir.IntType(32)(0))
     return builder.shuffle_vector(single, single, ir.VectorType(ir.IntType(32), count)([0] * count))
 
@@ -59,7 +61,7 @@ def load(typing: Any, array: Any, position: Any, count: Any) -> Any:
     """`count` values of a contiguous array, from a flat position on."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_pointer(context, builder, array, arguments, count.literal_value), align=4)
+        return builder.load(pointer_to(context, builder, array, arguments, count.literal_value), align=4)
 
     return Vector(count.literal_value)(array, types.intp, count), generate
 
@@ -69,7 +71,7 @@ def store(typing: Any, array: Any, position: Any, values: Any) -> Any:
     """The reverse of `load`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _pointer(context, builder, array, arguments, values.count), align=4)
+        builder.store(arguments[2], pointer_to(context, builder, array, arguments, values.count), align=4)
 
     return types.none(array, types.intp, values), generate
 
@@ -79,8 +81,8 @@ def add_scaled(typing: Any, array: Any, position: Any, values: Any, sums: Any) -
     """sums + values * the array's entry at a flat position."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pointer = builder.bitcast(_pointer(context, builder, array, arguments, 1), ir.FloatType().as_pointer())
-        product = builder.fmul(_spread(builder, builder.load(pointer), sums.count), arguments[2], flags=_FAST)
+        pointer = builder.bitcast(pointer_to(context, builder, array, arguments, 1), ir.FloatType().as_pointer())
+        product = builder.fmul(broadcast(builder, builder.load(pointer), sums.count), arguments[2], flags=_FAST)
         return builder.fadd(arguments[3], product, flags=_FAST)
 
     return sums(array, types.intp, values, sums), generate
@@ -136,7 +138,7 @@ def transpose(typing: Any, source: Any, start: Any, stride: Any, target: Any, pl
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         def pointers(kind: Any, array: Any, first: Any, gap: Any) -> list[Any]:
             positions = (builder.add(first, builder.mul(gap, gap.type(k))) for k in range(SIDE))
-            return [_pointer(context, builder, kind, (array, position), SIDE) for position in positions]
+            return [pointer_to(context, builder, kind, (array, position), SIDE) for position in positions]
 
         rows, half = [builder.load(each, align=4) for each in pointers(source, *arguments[:3])], SIDE // 2
         zips = [

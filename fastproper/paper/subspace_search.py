@@ -31,11 +31,9 @@ def _prune(arrangement: Arrangement, start: Incumbent, slack: float, budget: flo
     with resumable(team, arrangement.Z, slack) as run:
         state: dict[str, Any] = {"mistakes": start.mistakes, "plane": start.plane, **run.saved}
         while True:
-            # Each leg starts afresh from the last one's state, so that a resumed search takes the same course.
-            frontier, incumbent = (
-                box_frontier(arrangement, slack, _WORKERS, team),
-                Incumbent(float(state["mistakes"]), state["plane"]),
-            )
+            # Each leg starts afresh from the last one's state, so that a resumed search takes the same steps.
+            frontier = box_frontier(arrangement, slack, _WORKERS, team)
+            incumbent = Incumbent(float(state["mistakes"]), state["plane"])
             if "nodes" in state:
                 frontier.restore(state)
             for _ in range(_ROUNDS_PER_LEG):

@@ -158,9 +158,9 @@ class Team:
             return list(map(work, listed))
         return self.map(lambda some: work(listed[some.start]), len(listed), 1)
 
-    def both(self, first: Callable[[], T], second: Callable[[], U], at_once: bool = True) -> tuple[T, U]:
-        """`each` for two unlike tasks, if `at_once`. Only the first may report progress."""
-        if not at_once or self.comm is not None or self.threads == 1:
+    def both(self, first: Callable[[], T], second: Callable[[], U]) -> tuple[T, U]:
+        """`each` for two unlike tasks. Only the first may report progress."""
+        if self.comm is not None or self.threads == 1:
             return first(), second()
         helper = self._pool.submit(second)
         return first(), second() if helper.cancel() else helper.result()

@@ -30,12 +30,10 @@ def simplex_fit(
     if singular or (np.abs(square.diagonal()) < 1e-11 * scale * np.abs(A).max(axis=0)).any():
         return None
 
-    def interpolate(values: np.ndarray) -> np.ndarray:
-        return scipy.linalg.lapack.dgetrs(square, np.arange(n_columns, dtype=np.int32), values * scale)[0]
+    basis = square, np.arange(n_columns, dtype=np.int32)  # its rows are already in pivoted order
 
     def balance(force: np.ndarray) -> np.ndarray:
-        identity = np.arange(n_columns, dtype=np.int32)
-        return -scale * scipy.linalg.lapack.dgetrs(square, identity, force, trans=1)[0]
+        return -scale * scipy.linalg.lapack.dgetrs(*basis, force, trans=1)[0]
 
     # A[other] = tableau @ A[basic], so u[basic] = balance(pull) - u[other] @ tableau.
     tableau = scipy.linalg.blas.dtrsm(1.0, square, lu[n_columns:], side=1, lower=1, diag=1)
@@ -55,7 +53,7 @@ def simplex_fit(
     multipliers = np.empty(n_rows)
     multipliers[other] = np.clip(solution[0], -1, 1)
     multipliers[basic] = np.clip(balance(pull + multipliers[other] @ A[other]), -1, 1)
-    return interpolate(y[basic] + unit * solution[1]), multipliers
+    return scipy.linalg.lapack.dgetrs(*basis, (y[basic] + unit * solution[1]) * scale)[0], multipliers
 
 
 def _solve(tableau: np.ndarray, cost: np.ndarray, centre: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
