@@ -24,7 +24,9 @@ SHAPES, FLIPS = ((200, 2000, 5), (1000, 2000, 10), (500, 100, 5)), ("none", "ran
 def _l1(X, y, most):
     """With `most`, the weakest penalty that leaves no more columns than that."""
     if most is None:
-        return LogisticRegressionCV(l1_ratios=[1], solver="liblinear", scoring="neg_log_loss").fit(X, y)
+        return LogisticRegressionCV(
+            Cs=np.logspace(-2.5, 2, 10), l1_ratios=[1], solver="liblinear", scoring="neg_log_loss"
+        ).fit(X, y)
     low, high = -4.0, 3.0
     for _ in range(12):
         model = LogisticRegression(C=10 ** ((low + high) / 2), l1_ratio=1, solver="liblinear").fit(X, y)

@@ -18,8 +18,10 @@ _SPARSE_DENSITY = 1 / 16
 FEW_COLUMNS = 30
 # Passes over more values than this wait for memory, and gain from 16 bits.
 _CACHED_VALUES = 1 << 22
+# The root mean square of a value's relative error in 16 bits.
+ROUNDING_ERROR = 1.7e-3
 # Up to this many rows are sorted, so that their order does not matter. Beyond, it matters little.
-MAX_SORTED_ROWS = 20_000
+MAX_SORTED_ROWS = 10_000
 # Below this many rows, none can be spared for an error estimate.
 _LEAST_ROWS_FOR_ESTIMATE = 1000
 # Held-out rows: enough to tell candidates apart, and the most that are worth scoring.
@@ -98,7 +100,7 @@ def plan_fit(
     `whiten` insists on whitened coordinates. With `every_fold`, each row is held out once.
 
     >>> print(plan_fit((1_000_000, 20), 2))
-    whitened bfloat16 rows, 1 fold(s), starts on 14,520 rows, widths on 210,000
+    whitened float32 rows, 1 fold(s), starts on 14,520 rows, widths on 210,000
     """
     n_given, n_features = shape
     size = n_features + 1
@@ -109,7 +111,7 @@ def plan_fit(
     n_rows = min(n_given, max(_FEWEST_ROWS * n_weights, min(0.95 * KEPT_VALUES / size, _ENOUGH_ROWS * n_weights)))
     n_sample: float = _SAMPLE_ROWS + _SAMPLE_ROWS_PER_WEIGHT * n_weights
     n_sample = n_sample if 2 * n_sample < n_rows else n_rows
-    storage = "bfloat16" if n_classes == 2 and n_rows * size > _CACHED_VALUES else "float32"
+    has_bfloat16 = n_classes == 2 and n_rows * size > _CACHED_VALUES and hides_rounding(size, n_rows)
 
     fold_cost = n_given * values_per_row(n_features, density) + _WEIGHT_COST * n_weights
     n_folds = min(N_FOLDS, math.ceil(N_FOLDS * _ENOUGH_HELD_ROWS / n_given), int(_FOLD_BUDGET / fold_cost)) or 1
@@ -124,7 +126,7 @@ def plan_fit(
         n_selected = max_features if max_features is not None and max_features < n_features else 0
     return Plan(
         coordinates="whitened" if is_white else "scaled",
-        storage=storage if density is None else "sparse",
+        storage="sparse" if density is not None else "bfloat16" if has_bfloat16 else "float32",
         n_folds=N_FOLDS if every_fold else n_folds,
         fold_share=1 / N_FOLDS if every_fold else min(1 / N_FOLDS, _MAX_HELD_ROWS / n_given),
         n_rows=int(n_rows),
@@ -163,6 +165,14 @@ def plan_screen(n_given: int, rank: int) -> ScreenPlan:
     n_rows = min(n_given, _SCREEN_ROWS + _SCREEN_ROWS_PER_TERM * n_terms[degree])
     n_thorough_rows = min(n_given, _SCREEN_ROWS + _SCREEN_ROWS_PER_TERM * rank**2)
     return ScreenPlan(has_tensor, degree, n_rows, top_degree, n_thorough_rows)
+
+
+def hides_rounding(size: int, n_rows: float, finest: float = 1.0) -> bool:
+    """Whether sampling noise outweighs rounding to 16 bits, where the least variance of a direction is `finest`.
+
+    Even clean labels leave a plane's scores uncertain by about size / n_rows.
+    """
+    return ROUNDING_ERROR / math.sqrt(finest) < size / n_rows
 
 
 def is_read_sparse(n_features: int, density: float) -> bool:

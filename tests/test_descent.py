@@ -9,7 +9,7 @@ from scipy import sparse, special
 import fastproper as fp
 from fastproper import plan
 from fastproper.data.axes import own_axes
-from fastproper.data.bfloat16 import ROUNDING_ERROR, BFloat16Tiles
+from fastproper.data.bfloat16 import BFloat16Tiles
 from fastproper.data.moments import sparse_gram
 from fastproper.data.operator import Loss, padded
 from fastproper.data.rows import Rows
@@ -55,7 +55,7 @@ def test_bfloat16_tiles_are_the_rows_rounded_to_eight_binary_digits(rng, team, o
     Z[5] *= 1e-30
     fraction, exponent = np.frexp(Z.astype(np.float64))
     rounded = np.ldexp(np.trunc(fraction * 256 + np.sign(Z) / 2), exponent - 8)
-    assert np.std((rounded[Z != 0] / Z[Z != 0]) - 1) == pytest.approx(ROUNDING_ERROR, rel=0.1)
+    assert np.std((rounded[Z != 0] / Z[Z != 0]) - 1) == pytest.approx(plan.ROUNDING_ERROR, rel=0.1)
     as_bfloat16 = BFloat16Tiles(lambda rows: np.array(Z[rows], order=order), Z.shape, team, room=n_kept)
     plane, residuals = rng.standard_normal((21, *k)), rng.standard_normal((777, *k))
     np.testing.assert_allclose(as_bfloat16.scores(plane), rounded @ plane, atol=1e-5)

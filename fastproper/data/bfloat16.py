@@ -6,9 +6,6 @@ from ..kernels.bfloat16 import PAIRS, add_bfloat16_gradients, pack_bfloat16, sco
 from .operator import TILE_ROWS, padded
 from .tiles import Tiles, aligned
 
-# The root mean square of a value's relative error.
-ROUNDING_ERROR = 1.7e-3
-
 
 class BFloat16Tiles(Tiles):
     """They suit products with a few scores. A loss must have only one."""

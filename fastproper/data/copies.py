@@ -43,6 +43,7 @@ def merge_copies(rows: Rows) -> Rows:
         return rows
 
     mine = np.flatnonzero(rows.weight) if len(rows.weight) else np.arange(len(rows.codes))
+    mine = mine if rows.order is None else rows.order[np.isin(rows.order, mine)]
     weight = rows.weight[mine] if len(rows.weight) else np.ones(len(mine))
     keys, codes, weight = team.concatenate(_keys(rows.X, mine, team), rows.codes[mine], weight)
     first = first_with_key(keys)

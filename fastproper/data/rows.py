@@ -148,8 +148,11 @@ class Rows:
         """
         weight = self.weight if len(self.weight) else np.ones(len(self.codes))
         leading = dense(self.X[:, :_SORTED_COLUMNS]).T
-        order = np.argsort(leading[0])
-        if (leading[0, order[1:]] == leading[0, order[:-1]]).any():
+        for n_columns in (1, _SORTED_COLUMNS):
+            order = np.lexsort(leading[:n_columns][::-1])
+            if (leading[:n_columns, order[1:]] != leading[:n_columns, order[:-1]]).any(axis=0).all():
+                break
+        else:
             keys = self.team.map(lambda rows: row_keys(self.X[rows]), len(order), rows_per_block(self.X))
             order = np.lexsort((weight, self.codes, np.concatenate(keys), *leading[::-1]))
         is_weighted = weight[order] > 0

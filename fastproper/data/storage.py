@@ -34,17 +34,18 @@ def compacted(X: Matrix, team: Team) -> Matrix:
     """X as CSR if it is wide and mostly zero, so that its dense and sparse forms are fitted alike."""
     if sparse.issparse(X) or not is_read_sparse(X.shape[1], 0.0):
         return X
-    some = X[:: 1 + len(X) // 100]
-    n_stored, n_values = team.total(np.array([np.count_nonzero(some), some.size]))
-    if any(team.gather(is_mapped(X))) or not is_read_sparse(X.shape[1], n_stored / n_values):
-        return X
+    # A glance rules out most tables before all their values are counted.
+    for some, leeway in ((X[:: 1 + len(X) // 100], 0.5), (X, 1.0)):
+        n_stored, n_values, n_maps = team.total(np.array([np.count_nonzero(some), some.size, is_mapped(X)]))
+        if n_maps or not is_read_sparse(X.shape[1], leeway * n_stored / n_values):
+            return X
     blocks = team.map(lambda rows: sparse.csr_array(X[rows].astype(np.float64)), len(X), 8 * rows_per_block(X))
     return stacked(blocks)
 
 
-def used_columns(X: Matrix, team: Team) -> np.ndarray | None:
+def used_columns(X: Matrix, density: float | None, team: Team) -> np.ndarray | None:
     """Which columns of a wide sparse X hold a value on some rank, if most hold none, as after hashing."""
-    if not sparse.issparse(X) or not is_read_sparse(X.shape[1], 0.0):
+    if density is None or not is_read_sparse(X.shape[1], density):
         return None
     is_used = np.zeros(X.shape[1], bool)
     is_used[0] = True  # keeping one column spares a special case

@@ -16,6 +16,8 @@ from .column_search import ColumnSearch, Support
 _LOSSES = Surrogate(0.0, 1.0), Surrogate(0.7, 0.3)
 # "auto" stops after this many sizes that did not lower the held-out loss by this share.
 _PATIENCE, _LEAST_GAIN = 3, 0.01
+# A fit is poor if it makes this share of a constant's mistakes.
+_POOR_FIT = 0.75
 # Shared factors that `is_concentrated` looks past.
 _N_FACTORS = 3
 
@@ -40,14 +42,14 @@ class _Trial(NamedTuple):
 def better_columns(validation: CrossValidation, mistakes: np.ndarray) -> FewColumns | None:
     """Few columns, if they clearly make fewer held-out mistakes than these of the fit to all.
 
-    They are sought where the labels seem to rest on few, or where that fit is poor or has fewer rows than values a row.
+    They are sought where the labels seem to rest on few, or where that fit is poor.
     """
     folds, team = validation.folds, validation.folds.team
     with team.stage("selection"):
         search = ColumnSearch(validation.descents)
         is_likely = is_concentrated(search, validation)
-        is_poor = 2 * folds.weight @ mistakes > folds.weight.sum() - np.bincount(folds.codes, folds.weight).max()
-        if not (is_likely or is_poor or folds.rows.count**2 < folds.rows.n_values):
+        constant_error = folds.weight.sum() - np.bincount(folds.codes, folds.weight).max()
+        if not is_likely and folds.weight @ mistakes < _POOR_FIT * constant_error:
             return None
         few = _best_size(search, folds, validation.descents.plan.n_selected, stops_early=True)
     lead = z_score(folds.weight, mistakes, predicted_codes(few.scores) != folds.codes)

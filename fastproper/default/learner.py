@@ -46,7 +46,7 @@ class DefaultFit(NamedTuple):
 
 
 class CrossFit(NamedTuple):
-    """A choice among fits to recoded rows; and Algorithm 1's fits on the way, in coordinates of the `selected` columns."""
+    """A choice among fits to recoded rows; and Algorithm 1's fits, in `coordinates` of the `selected` columns."""
 
     choice: Choice
     recoding: Recoding
@@ -124,7 +124,7 @@ def cross_fit(
     if refine:
         choice = _refine(validation, logistic, starts)
     else:
-        choice = Choice.of_start(coordinates, folds, starts[0] if starts else logistic.planes.mean(axis=0))
+        choice = Choice.of_start(coordinates, folds, starts[0] if starts else logistic.consensus)
     if plan.n_selected and (few := better_columns(validation, predicted_codes(choice.scores) != folds.codes)):
         return _on_few_columns(table, few, folds, settings, refine)
     return CrossFit(choice, table.recoding, fits, coordinates)

@@ -43,7 +43,7 @@ def prepare(
             test = None
         else:
             rows, test, training = split_test(rows)
-        recoding = Recoding(used_columns(rows.X, team))
+        recoding = Recoding(used_columns(rows.X, rows.density, team))
         every = recoding.applied(rows)
         if recode:
             repairs = _repairs(every, every.part(training.groups))

@@ -41,7 +41,7 @@ def best_blend(validation: CrossValidation, planes: list[np.ndarray], plane: np.
     if not (gains := folds.team.share(_area_gains(folds, planes, logistic))):
         return Blend()
     scores, signed = descents.whole.scored(folds.rows, plane)
-    logistic_scores, _ = descents.whole.scored(folds.rows, unit_plane(logistic.planes.mean(axis=0)))
+    logistic_scores, _ = descents.whole.scored(folds.rows, unit_plane(logistic.consensus))
     weight, before = np.abs(signed) / np.abs(signed).sum(), (scores >= 0) != (signed > 0)
 
     def is_worth(gain: float, new_scores: np.ndarray) -> bool:

@@ -44,9 +44,14 @@ def best_ridge(validation: CrossValidation) -> Candidate:
 
 def walk_ridge(validation: CrossValidation, best: Candidate, factor: float) -> Candidate:
     """Multiply the ridge by `factor` for as long as that lowers the held-out loss."""
-    folds = validation.folds
+    descents, folds = validation
     least, growth = held_out_loss(folds, best), 1.0
     while (loss := best.loss._replace(ridge=factor * best.loss.ridge)).ridge > _LEAST_RIDGE:
+        share = folds.weight.sum() / folds.training[0].total_weight
+        if factor < 1 and folds.team.share(
+            share * descents.whole.penalty(best.planes[0], best.loss) < _LEAST_GAIN * least / 2
+        ):
+            break  # a ridge that costs so little cannot be holding the plane back
         # Each ridge lengthens the plane about as the last did, which a descent alone does slowly.
         candidate = validation.descend(growth * best.planes, loss)
         value, last = held_out_loss(folds, candidate), least

@@ -72,8 +72,8 @@ def select(validation: CrossValidation, candidates: list[Candidate]) -> Choice:
         if not descents.plan.tunes_ridge:
             logistic = walk_ridge(validation, logistic, RIDGE_STEP)
         average, averaged = Average([logistic], np.ones(1)), folds.judge(list(map(unit_plane, logistic.planes)))
-    starts = [each.planes.mean(axis=0) for each in average.candidates]
-    planes, validated, ranker = list(averaged.planes), average.of(starts), logistic.planes.mean(axis=0)
+    starts = [each.consensus for each in average.candidates]
+    planes, validated, ranker = list(averaged.planes), average.of(starts), logistic.consensus
     blend = best_blend(validation, planes, validated, logistic) if every.n_classes == 2 else Blend()
     if blend.share:
         planes, validated = list(map(blend.of, planes, logistic.planes)), blend.of(validated, ranker)

@@ -110,7 +110,8 @@ def polish(passes: Passes, directions: np.ndarray) -> tuple[np.ndarray, np.ndarr
     for _ in range(_POLISH_STEPS):
         directions = team.share(_unit(directions))
         along = passes.along(directions).T
-        scale = team.share(np.median(np.abs(along[:, :: 1 + along.shape[1] // 2000]), axis=1) / 0.6745 + 1e-30)
+        (some,) = team.concatenate(along.T[:: 1 + along.shape[1] // 2000])
+        scale = np.median(np.abs(some), axis=0) / 0.6745 + 1e-30  # a Gaussian's deviation, whatever the tails
         along = np.clip(along / scale[:, None], -_REACH, _REACH)
         hermite = np.empty((len(along), _LINK_DEGREE + 1, along.shape[1]), np.float32)
         hermite[:, 0], hermite[:, 1] = 1.0, along

@@ -6,10 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..data.bfloat16 import ROUNDING_ERROR
 from ..data.coordinates import Coordinates
 from ..data.rows import Rows
-from ..plan import Plan
+from ..plan import Plan, hides_rounding
 from .subproblem import Subproblem, Surrogate, unit_plane, zero_plane
 
 # A band this wide holds a quarter of Gaussian rows. It serves while it holds this many widths around the plane.
@@ -32,9 +31,8 @@ class Descents:
 
     def _subproblem(self, count: int, parts: Sequence[Rows]) -> Subproblem:
         sample, coordinates = self.rows.sample(count).ordered(parts), self.coordinates
-        # Even clean labels leave a plane's scores uncertain by about size / count, which must hide the rounding.
-        is_hidden = ROUNDING_ERROR / math.sqrt(coordinates.finest) < coordinates.size / count
-        operator = coordinates.operator(sample, self.plan.storage == "bfloat16" and is_hidden)
+        as_bfloat16 = self.plan.storage == "bfloat16" and hides_rounding(coordinates.size, count, coordinates.finest)
+        operator = coordinates.operator(sample, as_bfloat16)
         return Subproblem(sample, coordinates, self.rows.count / count, operator)
 
     def in_coordinates(self, coordinates: Coordinates) -> "Descents":

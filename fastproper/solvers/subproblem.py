@@ -92,6 +92,10 @@ class Subproblem:
         """The tempered loss of this rank's rows at these scores, without its ridge; and its slope in each score."""
         return Loss(LOGISTIC, self._powers(loss)).slopes(scores, self._target.ravel()[: len(scores)], weight)
 
+    def penalty(self, plane: np.ndarray, loss: Surrogate) -> float:
+        """What the ridge adds to a tempered loss."""
+        return loss.ridge * float(np.sum(self._penalty @ plane**2)) / 2
+
     def weight_of(self, part: Rows) -> np.ndarray:
         """The weights, with rows outside `part` at zero."""
         return self._padded_weight(part).ravel()[: len(self.sample)]

@@ -28,6 +28,15 @@ class Candidate:
     error: float
     loss: Surrogate
 
+    @property
+    def consensus(self) -> np.ndarray:
+        """The mean of the folds' planes, without any that went to another optimum, 60 degrees or more away."""
+        if len(self.planes) == 1:
+            return self.planes[0]
+        units = np.array([plane.ravel() / (np.linalg.norm(plane) or 1.0) for plane in self.planes])
+        cosines = units @ units.T + np.eye(len(units))
+        return self.planes[cosines[cosines.sum(axis=1).argmax()] > 0.5].mean(axis=0)
+
 
 def best_of(candidates: Iterable[Candidate]) -> Candidate:
     """The first with the least held-out error."""
