@@ -5,12 +5,15 @@ import pytest
 from steps import Hidden, accuracy, as_given
 
 import fastproper as fp
+from fastproper.default.learner import find_starts
 from fastproper.default.multistart import best_path, finish_path, follow_entries, multistart
+from fastproper.default.pairs import confused_pairs
 from fastproper.default.ridge import best_ridge
 from fastproper.default.schedules import Entry, make_schedule
+from fastproper.paper.algorithm1 import FOR_STARTS
 from fastproper.plan import WIDTHS
 from fastproper.runtime.team import Team
-from fastproper.solvers.subproblem import Surrogate
+from fastproper.solvers.subproblem import Surrogate, unit_plane
 from fastproper.validation.folds import best_of
 
 
@@ -118,3 +121,63 @@ def test_with_few_rows_for_each_weight_the_power_rises_before_the_ridge_falls(te
 def test_with_more_rows_the_ridge_falls_before_thin_classes_are_given_up(rng):
     X = rng.random((5000, 1))
     assert accuracy(rng, X, (12 * X[:, 0]).astype(int), 2000, flips=0.1) > 95
+
+
+def test_starts_do_not_see_the_first_folds_held_out_rows(team, rng):
+    X = rng.standard_normal((2000, 3))
+    y, starts = X[:, 0] + rng.standard_normal(2000) > 0, []
+    for _ in range(2):
+        validation = as_given(team, X, y)
+        starts.append(find_starts(validation, best_ridge(validation), FOR_STARTS)[0])
+        X[validation.folds.held[0].index] *= -1
+    np.testing.assert_array_equal(*starts)
+
+
+def test_the_most_confused_pair_comes_first(team, rng):
+    X = rng.standard_normal((2000, 5))
+    y = X.argmax(axis=1)
+    validation = as_given(team, X, np.where((y == 1) & (rng.random(2000) < 0.4), 3, y))
+    assert confused_pairs(validation.folds, best_ridge(validation))[0] == (1, 3)
+
+
+def test_among_many_classes_a_start_escapes_the_logistic_fits_optimum(team):
+    problem = fp.datasets.make_multiclass("slab", 10_000, 10, 3, random_state=18)
+    validation, planted = as_given(team, problem.X, problem.y), np.vstack([problem.coef.T, problem.intercept])
+    logistic = best_ridge(validation)
+    alone, started = (best_of(multistart(validation, logistic, starts)).error for starts in ([], [planted]))
+    assert started < 0.9 * alone
+
+
+def test_equally_good_optima_do_not_merge(team):
+    table = Hidden(team, "slab")
+    paths = followed(table, table.judged([1, 1, 0, -0.8]), table.judged([-1, 1, 0, -0.8]))
+    assert [round(path[-1].planes[0, 0]) for path in paths] == [1, -1]
+
+
+def test_a_path_from_the_sample_is_fitted_again_on_all_rows(team):
+    table = Hidden(team, "random", 100_000)
+    (sampled,) = followed(table, table.logistic)
+    finished = finish_path(table.validation, make_schedule(table.validation, table.logistic, []), sampled)
+    settled = table.validation.descend(finished[0].planes, finished[0].loss).planes
+    assert np.linalg.norm(finished[0].planes - settled) < np.linalg.norm(sampled[0].planes - settled) / 3
+
+
+def test_widths_end_where_they_would_fit_noise(team):
+    table = Hidden(team, "leverage", 1000)
+    assert make_schedule(table.validation, table.logistic, []).later[-1].width == WIDTHS[7] > 3 * 4 / 1000 > WIDTHS[8]
+
+
+def test_a_narrow_descent_heeds_the_rows_near_its_own_plane(team):
+    table = Hidden(team, "slab", 40_000)
+    descents = table.validation.descents
+    for side in (1, -1):
+        plane = descents.descend(descents.rows, unit_plane(np.array([side, 0.04, 0, -0.8])), Surrogate(width=0.04))
+        assert abs(plane[1]) < 0.015
+
+
+def test_a_sharp_loss_does_not_give_up_a_rare_class(team, rng):
+    y = np.repeat([0, 1, 2], [500, 500, 15])
+    X = 4 * np.eye(3)[y] + rng.standard_normal((1015, 3))
+    descents = as_given(team, X, y).descents
+    plane = descents.descend(descents.rows, np.zeros((4, 3)), Surrogate(power=1.0, ridge=10.0))
+    assert np.mean((X[y == 2] @ plane[:-1] + plane[-1]).argmax(axis=1) == 2) > 0.5

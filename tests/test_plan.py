@@ -91,8 +91,26 @@ def test_size_rules(field, n_rows, n_features, n_classes, wanted):
     assert getattr(plan_fit((n_rows, n_features), n_classes), field) == wanted
 
 
+@pytest.mark.parametrize(
+    ("shape", "max_features", "wanted"),
+    [
+        ((500, 50), None, 0),
+        ((500, 50), 49, 49),
+        ((500, 50), 50, 0),
+        ((500, 30), "auto", 0),
+        ((500, 31), "auto", 15),
+        ((500, 199), "auto", 99),
+        ((500, 202), "auto", 100),
+        ((4999, 49), "auto", 24),
+        ((5000, 49), "auto", 0),
+    ],
+)
+def test_the_most_columns_that_a_search_keeps(shape, max_features, wanted):
+    assert plan_fit(shape, 2, max_features=max_features).n_selected == wanted
+
+
 def test_every_field_has_a_rule():
-    assert set(vars(plan_fit((100, 5), 2))) == set(RULES)
+    assert set(vars(plan_fit((100, 5), 2))) == {*RULES, "n_selected"}
 
 
 def test_wide_rows_are_whitened_on_request():

@@ -1,12 +1,16 @@
 """Each repair of awkward columns, on a table that needs it and no other."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 from scipy import sparse
-from steps import accuracy, flipped, rows_of
+from steps import accuracy, as_given, flipped, rows_of
 
 import fastproper as fp
 from benchmarks import columns
+from fastproper.default import learner
+from fastproper.default.local_whitening import LocalFit
 from fastproper.default.preparation import prepare
 from fastproper.runtime.team import Team
 
@@ -102,3 +106,24 @@ def test_empty_sparse_columns_change_nothing(rng):
     narrow, wide = (fp.HalfspaceClassifier().fit(each, y) for each in (X, hashed))
     np.testing.assert_allclose(wide.coef_[:, places], narrow.coef_, rtol=1e-6)
     assert np.count_nonzero(wide.coef_) == 30
+
+
+def test_finer_coordinates_that_validate_worse_are_passed_over(team, rng, monkeypatch):
+    X = rng.standard_normal((2000, 3))
+    y = X.argmax(axis=1)
+    blind = dataclasses.replace(as_given(team, X, y).descents.coordinates, rotation=np.diag([0.0, 1, 1, 1]))
+    monkeypatch.setattr(learner, "whiten_locally", lambda *_: LocalFit(blind, np.eye(4, 3), X))
+    assert fp.HalfspaceClassifier().fit(X, y).score(X, y) > 0.98
+
+
+def test_an_offset_of_the_real_values_beside_a_fill_changes_little(rng):
+    X, y, is_filled = filled_table(rng, [0, 0, 0, 4])
+    moved = X + np.outer(~is_filled, [200, 0, 0, 0, 0])
+    plain, offset = (fp.HalfspaceClassifier().fit(each, y).predict(each) for each in (X, moved))
+    assert np.mean(plain == offset) > 0.98
+
+
+def test_confidence_counts_the_filled_rows_in_full(rng):
+    X, y, _ = filled_table(rng, [-9, -3, 3, 9])
+    model = fp.HalfspaceClassifier().fit(X, y)
+    assert model.predict_proba(X).max(axis=1).mean() == pytest.approx(model.score(X, y), abs=0.03)

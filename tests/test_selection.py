@@ -9,11 +9,12 @@ import fastproper as fp
 from fastproper.default.calibration import calibrate
 from fastproper.default.constant import shifts_to_beat_constant
 from fastproper.default.preparation import prepare
-from fastproper.default.ranking import best_blend
+from fastproper.default.ranking import Blend, best_blend
 from fastproper.default.ridge import best_ridge
 from fastproper.default.selection import Average, select
 from fastproper.runtime.team import Team
 from fastproper.solvers.subproblem import Surrogate, unit_plane
+from fastproper.validation.folds import Folds
 
 NARROW = Surrogate(width=0.1)
 
@@ -133,3 +134,24 @@ def test_flips_are_fitted_only_on_evidence(flips):
         y = (rng.random(3000) < special.expit(scores)) ^ (rng.random(3000) < flips)
         rates = calibrate(scores, y.astype(int), np.ones(3000)).flip_rates
         assert rates[[0, 1], [1, 0]] == pytest.approx([flips, flips], abs=0.001 + flips / 2)
+
+
+def test_a_blend_has_the_mixed_scores_less_its_threshold(rng):
+    points = np.column_stack([rng.standard_normal((500, 2)), np.ones(500)])
+    plane, logistic = np.array([1, 0, 0.2]), np.array([0, 5, -1])
+    wanted = 0.75 * points @ plane + 0.25 * points @ logistic / 5 > 0.4
+    np.testing.assert_array_equal(points @ Blend(0.25, 0.4).of(plane, logistic) > 0, wanted)
+
+
+def test_a_logistic_fit_that_wrong_labels_have_bent_is_not_blended_in():
+    for seed in range(4):
+        problem = fp.datasets.make_classification("slab", 5000, 10, random_state=seed)
+        model = fp.HalfspaceClassifier().fit(problem.X, problem.y)
+        assert problem.excess(model.coef_, model.intercept_) < 0.01
+
+
+def test_candidates_are_judged_by_the_weight_of_their_mistakes(team, rng):
+    X, y, weight = rng.standard_normal((500, 1)), rng.integers(2, size=500), np.tile([0.5, 1.5], 250)
+    descents = as_given(team, X, y).descents
+    folds = Folds(descents.rows.reweighted(weight), descents.coordinates, descents.plan)
+    assert folds.judge(folds.everywhere(np.array([1.0, 0]))).error == pytest.approx(weight @ ((X[:, 0] > 0) != y))
