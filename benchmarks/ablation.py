@@ -257,6 +257,7 @@ VARIANTS = {
     "the ridge never rises": _edit(("noisy", "text", "wide"), ridge.best_ridge, "lowered is first", "False"),
     "the ridge tuned on narrow tables": _patch(("tables", "flipped"), plan, "_TABLE_COLUMNS", 0),
     "no common unit": _patch(_TUNED, coordinates, "_common_units", lambda _: None),
+    "no search for few columns": _patch(("tables", "noisy", "wide"), learner, "better_columns", lambda *_: None),
     "no blending": _patch(("tables", "area, rare class"), ranking, "_area_gains", lambda *_: {}),
     "blending with a bent logistic fit": _patch(("5,000 x 10", "flipped"), ranking, "_BENT", 1e9),
     "no local whitening": _patch(("columns", "skew", "tables"), learner, "whiten_locally", lambda *_: None),

@@ -21,10 +21,11 @@ RULES = {
         (10, 31, 3, "scaled"),
     ],
     "storage": [
-        (65_536, 63, 2, "float32"),
-        (65_537, 63, 2, "bfloat16"),
-        (65_537, 63, 3, "float32"),
-        (10**7, 9, 2, "float32"),  # only the rows that are used count
+        (32_768, 127, 2, "float32"),
+        (32_769, 127, 2, "bfloat16"),
+        (32_769, 127, 3, "float32"),
+        (75_294, 127, 2, "bfloat16"),
+        (75_295, 127, 2, "float32"),  # sampling noise no longer hides the rounding
     ],
     "n_folds": [
         (12_499, 9, 2, 5),

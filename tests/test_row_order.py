@@ -41,9 +41,7 @@ def shuffled(order, *arrays):
 @pytest.mark.parametrize("is_weighted", [False, True])
 @pytest.mark.parametrize("n_classes", [2, 4])
 @pytest.mark.parametrize("kind", TABLES)
-def test_predictions(request, rng, kind, n_classes, is_weighted):
-    if kind == "copies" and is_weighted:
-        request.applymarker(pytest.mark.xfail(strict=True, reason="copies are merged into the one that came first"))
+def test_predictions(rng, kind, n_classes, is_weighted):
     X, y, weight = noisy_table(rng, kind, n_classes, is_weighted)
     given = fp.HalfspaceClassifier().fit(X, y, weight)
     other = fp.HalfspaceClassifier().fit(*shuffled(rng.permutation(len(y)), X, y, weight))

@@ -117,7 +117,6 @@ def test_a_fit_makes_no_more_training_mistakes_than_a_constant(n_classes):
         assert np.sum(fp.HalfspaceClassifier().fit(X, y).predict(X) == y) >= np.bincount(y).max()
 
 
-@pytest.mark.xfail(strict=True, reason="the mean of the folds' planes cancels opposite optima")
 def test_folds_at_different_optima_do_not_spoil_the_estimate():
     misses = []
     for seed in range(6):
