@@ -68,6 +68,39 @@ def print_cases(options):
             print_row(name, *(f"{each:.2f}" for each in figures), shown(np.median(seconds)))
 
 
+# For each degree: a label model whose first Hermite term has it, and the most columns that are tried.
+FRONTIER = {1: ("random", 512), 2: ("slab", 512), 3: ("cubic", 512), 4: ("band", 256)}
+
+
+def rows_needed(name, n_features, n_samples):
+    """From this many up, the first at which most of five seeds go three quarters of the way from a constant to OPT."""
+    problem = make_classification(name, 1, n_features)
+    gap = 100 * min(problem.excess(np.zeros(n_features), side) for side in (1, -1))
+    while np.median([_gaussian(name)(n_samples, n_features, seed)[0] for seed in range(5)]) > gap / 4:
+        n_samples = round(n_samples * 2**0.5)
+    return n_samples
+
+
+def print_frontier(options):
+    import matplotlib.pyplot as plt
+
+    figure, axes = plt.subplots(figsize=(6.4, 4.4), layout="constrained")
+    print_header("degree", *(f"{2**k} columns" for k in range(4, 10)))
+    for degree, (name, most) in FRONTIER.items():
+        columns, needed = 2 ** np.arange(4, most.bit_length()), [50]
+        for n_features in columns.tolist():
+            needed.append(rows_needed(name, n_features, needed[-1]))
+        print_row(degree, *(f"{count:,}" for count in needed[1:]))
+        (line,) = axes.loglog(columns, needed[1:], "o-", label=f"degree {degree} ({name})")
+        # No halfspace can be learnt from fewer rows than columns, so the law's power is at least 1.
+        axes.loglog(columns, needed[-1] * (columns / most) ** max(degree / 2, 1), ":", color=line.get_color())
+    axes.plot([], [], "k:", label="slope of $d^{k/2}$, and of $d$ for degree 1")
+    axes.set(xlabel="columns", ylabel="rows needed")
+    axes.set_xticks(2 ** np.arange(4, 10), map(str, 2 ** np.arange(4, 10)))
+    axes.legend()
+    figure.savefig(options.picture, dpi=110)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", choices=("cases", "frontier"))

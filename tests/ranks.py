@@ -59,9 +59,12 @@ many = fp.datasets.make_multiclass("cubic", 20_000, 8, 4)
 padding = sparse.random_array((20_000, 2000), density=0.001, random_state=0)
 for owner in (index[:20_000] % comm.size, np.full(20_000, comm.size - 1), np.minimum(many.y, comm.size - 1)):
     for features, least in ((many.X, 0.98), (sparse.hstack([many.X, padding], "csr"), 0.95)):
-        assert (
-            fit(fp.HalfspaceClassifier(), owner == comm.rank, features, many.y).score(features, many.y_planted) > least
-        )
+        model = fit(fp.HalfspaceClassifier(max_features=None), owner == comm.rank, features, many.y)
+        assert model.score(features, many.y_planted) > least
+for owner in (index[:20_000] % comm.size, np.full(20_000, comm.size - 1)):
+    features = sparse.hstack([many.X, padding], "csr")
+    model = fit(fp.HalfspaceClassifier(max_features=2), owner == comm.rank, features, many.X[:, 1] > many.X[:, 4])
+    assert np.flatnonzero(model.coef_).tolist() == [1, 4]
 copied = fit(fp.HalfspaceClassifier(), index[:4000] // 2000 == comm.rank, X[index[:4000] % 200], y[index[:4000] % 200])
 assert copied.error_estimate_.n_rows < 30
 

@@ -3,7 +3,7 @@ import pytest
 
 from fastproper import datasets
 
-OPT = dict(zip(datasets.LABEL_MODELS, [20.0, 20.0, 9.5, 3.3, 9.8, 24.1, 19.1, 16.8, 23.9, 21.7], strict=True))
+OPT = dict(zip(datasets.LABEL_MODELS, [20.0, 20.0, 9.5, 3.3, 9.8, 24.1, 19.1, 16.8, 23.9, 33.7, 21.7], strict=True))
 
 
 @pytest.mark.parametrize("name", datasets.LABEL_MODELS)

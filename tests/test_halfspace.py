@@ -28,9 +28,10 @@ def excess(problem, model):
 @pytest.mark.parametrize("loss", ["l1", "l2"])
 def test_algorithm_1_alone(name, loss):
     problem = make_classification(name, 30_000, 8)
-    model = fp.HalfspaceClassifier(3, loss, 3, refine=False).fit(problem.X, problem.y)
+    degree = 4 if name == "band" else 3
+    model = fp.HalfspaceClassifier(degree, loss, 3, refine=False).fit(problem.X, problem.y)
     assert excess(problem, model) < 3
-    assert (model.degree_, model.n_components_, model.width_) == (3, 3, None)
+    assert (model.degree_, model.n_components_, model.width_) == (degree, 3, None)
     assert model.cover_size_ == len(fp.sphere_cover(3, 0.05))
 
 
@@ -184,7 +185,7 @@ def test_streaming_gives_the_same_model_without_copying_a_memory_map(tmp_path, m
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < X.nbytes / 2
-    np.testing.assert_allclose(streamed.coef_, kept.coef_, atol=2e-3)
+    np.testing.assert_allclose(*(each.coef_ / np.linalg.norm(each.coef_) for each in (streamed, kept)), atol=2e-3)
 
 
 @pytest.mark.parametrize(

@@ -64,5 +64,5 @@ def test_the_wide_screen_sees_degree_two(team):
     problem = fp.datasets.make_classification("slab", 20_000, 200)
     rows = Rows.of(problem.X, problem.y > 0, None, 0, team)
     coordinates = fit_whitening(rows)
-    found = coordinates.projection(screen(rows, coordinates, 6)).projection
+    found = coordinates.projection(screen(rows, coordinates, 6).directions).projection
     assert np.degrees(subspace_angles(found[:, :1], problem.plane[:, :1])[0]) < 15

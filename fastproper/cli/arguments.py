@@ -20,6 +20,10 @@ def _separator(text: str) -> str:
     return {r"\t": "\t", "tab": "\t"}.get(text, text.strip(" ") or text[:1])
 
 
+def _count_auto_or_all(text: str) -> int | str | None:
+    return None if text == "all" else _integer_or_auto(text)
+
+
 def _count(text: str) -> int:
     if not text.isdecimal():
         raise argparse.ArgumentTypeError(f"{text!r} is not a count")
@@ -102,6 +106,7 @@ def _add_fit(parser: argparse.ArgumentParser) -> None:
 
     option("--degree", "halfspace, polynomial, neuron", type=_integer_or_auto, metavar="N|auto")
     option("--n-components", "halfspace, neuron", type=_integer_or_auto, metavar="N|auto")
+    option("--max-features", "halfspace", type=_count_auto_or_all, metavar="N|auto|all")
     option("--loss", "halfspace", choices=("auto", "l1", "l2"))
     option("--epsilon", "halfspace, ptas, neuron", type=float, metavar="E")
     option("--delta", "halfspace, ptas", type=float, metavar="D")

@@ -132,10 +132,7 @@ def _validated(supports: list[Support], folds: Folds) -> _Trial:
 def _widened(support: Support, n_features: int) -> np.ndarray:
     """The plane on all of X's columns. Its scores have variance 1, as those of every fit do."""
     subproblem, out = support.subproblem, np.zeros((n_features + 1, *support.plane.shape[1:]))
-    scores, weight = (
-        subproblem.operator.scores(support.plane).reshape(len(subproblem.sample), -1),
-        subproblem.weight_of(support.part),
-    )
+    scores, weight = subproblem.operator.scores(support.plane), subproblem.weight_of(support.part)
     mass, first, second = (support.part.team.total(weight @ scores**k) for k in range(3))
     variance = float(np.sum(second / mass - (first / mass) ** 2))
     out[support.columns], out[-1] = subproblem.coordinates.to_user(support.plane / math.sqrt(max(variance, 1e-12)))

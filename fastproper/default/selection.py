@@ -1,5 +1,6 @@
 """From candidates to one classifier. Validation seldom separates neighbouring losses, so they are averaged."""
 
+import dataclasses
 import functools
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
@@ -11,7 +12,10 @@ from ..solvers.descents import Descents
 from ..solvers.subproblem import Surrogate, unit_plane
 from ..validation.folds import TIE, Candidate, CrossValidation, Folds, best_of, lead_over_constant
 from .ranking import Blend, best_blend
-from .ridge import RIDGE_STEP, walk_ridge
+from .ridge import RIDGE_STEP, held_out_loss, walk_ridge
+
+# In nats over all held-out rows: odds of twenty to one.
+_LIKELIER = 3.0
 
 
 class Choice(NamedTuple):
@@ -62,13 +66,11 @@ class Average(NamedTuple):
 
 
 def select(validation: CrossValidation, candidates: list[Candidate]) -> Choice:
-    """The average of the candidates that tie, or the first, the logistic fit, if that makes fewer mistakes."""
+    """The average of the candidates that tie, or the first, the logistic fit, if that does as well."""
     (descents, folds), logistic = validation, candidates[0]
     every, average = descents.rows, Average.of_ties(folds, candidates)
     averaged = folds.judge(average.planes)
-    # Among many classes, a sharp loss that only matches a constant may have given up the order of the scores.
-    is_constant = every.n_classes > 2 and lead_over_constant(folds.weight, folds.codes, averaged.mistakes) < TIE
-    if averaged.error > logistic.error or is_constant:
+    if _prefers_logistic(folds, averaged, logistic):
         if not descents.plan.tunes_ridge:
             logistic = walk_ridge(validation, logistic, RIDGE_STEP)
         average, averaged = Average([logistic], np.ones(1)), folds.judge(list(map(unit_plane, logistic.planes)))
@@ -85,6 +87,18 @@ def select(validation: CrossValidation, candidates: list[Candidate]) -> Choice:
 
     to_user, width = descents.coordinates.to_user, average.candidates[0].loss.width
     return Choice(folds, planes, logistic.planes, folds.scores(planes), validated, refit, to_user, width)
+
+
+def _prefers_logistic(folds: Folds, averaged: Candidate, logistic: Candidate) -> bool:
+    """Whether it makes fewer mistakes, or ties and makes the labels likelier. Its slopes are then the better odds."""
+    # Among many classes, a sharp loss that only matches a constant may have given up the order of the scores.
+    is_constant = folds.rows.n_classes > 2 and lead_over_constant(folds.weight, folds.codes, averaged.mistakes) < TIE
+    if averaged.error > logistic.error or is_constant:
+        return True
+    if folds.z_score(logistic, averaged) > TIE:
+        return False
+    lengthened = dataclasses.replace(averaged, planes=averaged.planes * np.linalg.norm(logistic.planes[0][:-1]))
+    return held_out_loss(folds, logistic) < held_out_loss(folds, lengthened) - _LIKELIER
 
 
 def _refitted(descents: Descents, losses: list[Surrogate], starts: list[np.ndarray]) -> list[np.ndarray]:

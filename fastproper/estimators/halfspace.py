@@ -23,6 +23,7 @@ from .inputs import prediction_matrix
 _WORKING_COPIES = 24
 
 
+@dataclasses.dataclass(eq=False, repr=False)
 class HalfspaceClassifier(LinearClassifier):
     """Minimises P(y != sign(w.x + b)), or for K classes P(y != argmax(W x + b)): Algorithm 1, then localisation.
 
@@ -39,7 +40,7 @@ class HalfspaceClassifier(LinearClassifier):
     Parameters
     ----------
     degree : int or "auto"
-        The polynomial's degree. An integer whitens and fits in all dimensions; "auto" fits up to degree 3 in the few
+        The polynomial's degree. An integer whitens and fits in all dimensions; "auto" fits up to degree 4 in the few
         that a screen picks.
     loss : "l1", "l2" or "auto"
         The regression's loss. "auto" searches the directions of both.
@@ -64,7 +65,7 @@ class HalfspaceClassifier(LinearClassifier):
     Attributes
     ----------
     coef_, intercept_ : arrays of shape (1, d) and (1,) for two classes, or (K, d) and (K,)
-        The classifier, in the units of X.
+        The classifier, in the units of X. The slopes are log-odds: those of the true class, where flips are found.
     polynomial_, subspace_ : HermitePolynomial, Subspace
         Algorithm 1's results, as a function of X's rows and as directions among its columns. With K classes
         they are those of the most confused pair.
@@ -99,32 +100,13 @@ class HalfspaceClassifier(LinearClassifier):
         "calibration_",
     )
 
-    def __init__(
-        self,
-        degree: int | str = "auto",
-        loss: str = "auto",
-        n_components: int | str = "auto",
-        epsilon: float | str = "auto",
-        delta: float = 0.05,
-        refine: bool = True,
-        *,
-        max_features: int | str | None = "auto",
-        class_weight: Any = None,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-        verbose: Any = 0,
-    ) -> None:
-        self.degree = degree
-        self.loss = loss
-        self.n_components = n_components
-        self.epsilon = epsilon
-        self.delta = delta
-        self.refine = refine
-        self.max_features = max_features
-        self.class_weight = class_weight
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    degree: int | str = "auto"
+    loss: str = "auto"
+    n_components: int | str = "auto"
+    epsilon: float | str = "auto"
+    delta: float = 0.05
+    refine: bool = True
+    max_features: int | str | None = dataclasses.field(default="auto", kw_only=True)
 
     def _settings(self) -> Settings:
         check_choice(self.refine, "refine", (True, False))

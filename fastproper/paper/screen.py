@@ -43,7 +43,7 @@ def screen(rows: Rows, coordinates: Coordinates, n_directions: int) -> Screened:
     passes = Passes(rows.sample(plan.n_thorough_rows), coordinates)
     high, degree = _high_directions(passes, low[:, :2], plan.top_degree)
     directions = np.column_stack([high[:, :1], low[:, : max(n_directions - 2, 2)], high[:, 1:]])[:, :n_directions]
-    return team.share(Screened(passes.whitened(directions), degree))
+    return team.share(Screened(np.linalg.qr(directions)[0] if plan.has_tensor else passes.whitened(directions), degree))
 
 
 def _high_directions(passes: Passes, low: np.ndarray, top_degree: int) -> Screened:
