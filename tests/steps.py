@@ -54,4 +54,5 @@ def flipped(rng, y, share):
 
 def accuracy(rng, X, y, n_rows, flips=0.05):
     """In percent on the true labels of the later rows, after a fit to the first ones with some labels changed."""
-    return 100 * fp.HalfspaceClassifier().fit(X[:n_rows], flipped(rng, y[:n_rows], flips)).score(X[n_rows:], y[n_rows:])
+    model = fp.HalfspaceClassifier(max_features=None)  # a fit on few columns could stand in for the step under test
+    return 100 * model.fit(X[:n_rows], flipped(rng, y[:n_rows], flips)).score(X[n_rows:], y[n_rows:])

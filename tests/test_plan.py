@@ -155,6 +155,13 @@ def test_both_forms_of_a_table_have_one_plan_but_for_storage(rng, shape, density
     assert of_sparse["storage"] == "sparse"
 
 
+def test_empty_columns_count_alike_in_both_forms(rng):
+    rows = np.hstack([rng.standard_normal((300, 100)), np.zeros((300, 1000))])
+    fits = (fp.HalfspaceClassifier().fit(form(rows), rows[:, 0] > 0) for form in (np.asarray, sparse.csr_array))
+    of_dense, of_sparse = (model.plan_ | {"storage": None} for model in fits)
+    assert of_dense == of_sparse
+
+
 def test_rows_without_weight_do_not_count():
     assert fp.HalfspaceClassifier().fit(X, LABELS, np.arange(80) < 50).plan_["n_rows"] == 50
 

@@ -57,6 +57,12 @@ def test_suspicions(rng, kind, n_classes, is_weighted):
     np.testing.assert_allclose(given.suspicion[order], other.suspicion, atol=1e-4)
 
 
+def test_fuller_rows_at_a_regular_step_do_not_decide_the_storage(rng):
+    X = rng.standard_normal((300, 1100)) * (rng.random((300, 1100)) < np.tile([0.1, 0.01, 0.01, 0.01], 75)[:, None])
+    y, order = X.sum(axis=1) > 0, rng.permutation(300)
+    assert fp.HalfspaceClassifier().fit(X, y).plan_ == fp.HalfspaceClassifier().fit(X[order], y[order]).plan_
+
+
 def test_the_seed_still_draws_the_folds(rng):
     X, y, _ = noisy_table(rng, "real", 2, False)
     first, second = (fp.audit_labels(X, y, random_state=seed).suspicion for seed in (0, 1))
