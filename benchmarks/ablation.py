@@ -238,11 +238,8 @@ VARIANTS = {
     "always early powers": _patch((*_POWERS, "text"), plan, "_FEW_ROWS", np.inf),
     "never early powers": _patch(("noisy", "text", "wide"), plan, "_FEW_ROWS", 0),
     "no averaging": _edit((*_WIDTHS, *_POWERS), selection.Average.of_ties, "cls(tied,", "cls(tied[:1],"),
-    "no fallback to the logistic fit": _edit(
-        ("5,000 x 10", "tables", "flipped", "noisy", "wide"),
-        selection.select,
-        "averaged.error > logistic.error or is_constant",
-        "False",
+    "no fallback to the logistic fit": _patch(
+        ("5,000 x 10", "tables", "flipped", "noisy", "wide"), selection, "_prefers_logistic", lambda *_: False
     ),
     "no higher ridge in the fallback": _edit(
         ("tables", "flipped"), selection.select, "not descents.plan.tunes_ridge", "False"
