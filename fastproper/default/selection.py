@@ -70,7 +70,7 @@ def select(validation: CrossValidation, candidates: list[Candidate]) -> Choice:
     (descents, folds), logistic = validation, candidates[0]
     every, average = descents.rows, Average.of_ties(folds, candidates)
     averaged = folds.judge(average.planes)
-    if _prefers_logistic(folds, averaged, logistic):
+    if _prefers_logistic(validation, averaged, logistic):
         if not descents.plan.tunes_ridge:
             logistic = walk_ridge(validation, logistic, RIDGE_STEP)
         average, averaged = Average([logistic], np.ones(1)), folds.judge(list(map(unit_plane, logistic.planes)))
@@ -89,13 +89,15 @@ def select(validation: CrossValidation, candidates: list[Candidate]) -> Choice:
     return Choice(folds, planes, logistic.planes, folds.scores(planes), validated, refit, to_user, width)
 
 
-def _prefers_logistic(folds: Folds, averaged: Candidate, logistic: Candidate) -> bool:
+def _prefers_logistic(validation: CrossValidation, averaged: Candidate, logistic: Candidate) -> bool:
     """Whether it makes fewer mistakes, or ties and makes the labels likelier. Its slopes are then the better odds."""
+    descents, folds = validation
     # Among many classes, a sharp loss that only matches a constant may have given up the order of the scores.
     is_constant = folds.rows.n_classes > 2 and lead_over_constant(folds.weight, folds.codes, averaged.mistakes) < TIE
     if averaged.error > logistic.error or is_constant:
         return True
-    if folds.z_score(logistic, averaged) > TIE:
+    # Where a ridge must be tuned the slopes are rough anyway, and sharper losses gain more than validation shows.
+    if descents.plan.tunes_ridge or folds.z_score(logistic, averaged) > TIE:
         return False
     lengthened = dataclasses.replace(averaged, planes=averaged.planes * np.linalg.norm(logistic.planes[0][:-1]))
     return held_out_loss(folds, logistic) < held_out_loss(folds, lengthened) - _LIKELIER
