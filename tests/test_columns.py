@@ -12,7 +12,6 @@ from fastproper.data.copies import merge_copies
 from fastproper.data.rows import Rows
 from fastproper.data.spreads import crowding
 from fastproper.data.whitening import fit_whitening
-from fastproper.default import learner
 from fastproper.default.association import ranks
 from fastproper.default.ranking import area_under_curve
 from fastproper.runtime.team import Team
@@ -75,12 +74,6 @@ def test_crowding_is_relative_to_a_gaussian(rng):
     assert 1 < crowding(X.T).max() < 1.6
     assert crowding(1.0 * (X.T > 0)).max() < 1
     assert crowding(np.where(X > 0, X, -9999).T).min() > 1000
-
-
-def test_refinement_keeps_a_start_that_it_cannot_match(rng, monkeypatch):
-    monkeypatch.setattr(learner, "whiten_locally", lambda *_: None)
-    X, y = skewed(rng, 5000, 1.5, 1)
-    assert fp.HalfspaceClassifier().fit(X, y).score(X, y) > 0.998
 
 
 def test_area_under_curve(rng):

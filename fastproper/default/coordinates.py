@@ -19,7 +19,7 @@ _ALIKE_SHARE = 0.9
 # Variances that differ by less than this share of their mean make the two ridges one.
 _SAME_VARIANCE = 0.25
 # A skewed column's spread is divided by the first, and the ridge sees its standard deviation as the second.
-_SKEW_NARROWING, _SKEW_UNITS = 6.0, 10.0
+_SKEW_NARROWING, _SKEW_UNITS = 10.0, 10.0
 
 
 class CoordinateChoices(NamedTuple):

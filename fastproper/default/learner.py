@@ -14,7 +14,7 @@ from ..paper.influence import Subspace
 from ..paper.polynomial import HermitePolynomial
 from ..plan import Plan, plan_fit
 from ..validation.error_estimate import ErrorEstimate, estimate_error
-from ..validation.folds import CLEAR, TIE, Candidate, CrossValidation, Folds, best_of
+from ..validation.folds import TIE, Candidate, CrossValidation, Folds, best_of
 from .calibration import Calibration, calibrate
 from .constant import shifts_to_beat_constant
 from .coordinates import CoordinateChoices, fit_coordinates
@@ -168,7 +168,7 @@ def find_starts(
 
 
 def _refine(first: CrossValidation, logistic: Candidate, starts: list[np.ndarray]) -> Choice:
-    """The multistart's choice, in finer coordinates if those validate better; or the first start, if that does."""
+    """The multistart's choice, in finer coordinates if those validate better."""
     (descents, folds), validation = first, first
     every, plan = descents.rows, descents.plan
     with every.team.stage("localisation"):
@@ -182,6 +182,4 @@ def _refine(first: CrossValidation, logistic: Candidate, starts: list[np.ndarray
             others = multistart(other, other_logistic, planes)
             if folds.z_score(best_of(candidates), best_of(others)) > TIE:
                 validation, candidates = other, others
-    if starts and folds.z_score(best_of(candidates), folds.judge(folds.everywhere(starts[0])), first_only=True) > CLEAR:
-        return Choice.of_start(descents.coordinates, folds, starts[0])
     return select(validation, candidates)

@@ -2,15 +2,12 @@
 
 import numpy as np
 
-from ..solvers.lbfgs import MAX_STEPS
 from ..solvers.subproblem import unit_plane
 from ..validation.folds import CLEAR, TIE, Candidate, CrossValidation, Folds, best_of
 from .schedules import Schedule, make_schedule
 
 # Tempered planes this near each other have met. For a loss with a width, the distance is that width.
 _MEETING = 0.1
-# A late entry that needs more steps than this has left the sharp optimum that it was entered for.
-_LATE_STEPS = 10
 
 # One start's candidates, by sharpening loss.
 Path = list[Candidate]
@@ -33,8 +30,7 @@ def follow_entries(validation: CrossValidation, schedule: Schedule) -> list[Path
         waiting += [([], entry.start) for entry in schedule.entries if entry.loss == loss]
         going = []
         for path, last in waiting:
-            most = MAX_STEPS if path or loss == schedule.shared[0] else _LATE_STEPS
-            ends = (descents.sample.descend(*each, loss, most) for each in zip(folds.training, last.planes))
+            ends = (descents.sample.descend(*each, loss) for each in zip(folds.training, last.planes))
             first = next(ends)
             met = [other[-1] for other in going if _have_met(first, other[-1])]
             # The other path may have lost its way on a later fold.
@@ -44,9 +40,6 @@ def follow_entries(validation: CrossValidation, schedule: Schedule) -> list[Path
                 paths.append(path)
             path.append(folds.judge([first, *ends], loss))
             going.append(path)
-        if loss in schedule.shared[2:]:  # no longer so blunt that a good start could seem bad
-            leader = best_of(map(best_of, paths))
-            going = [path for path in going if folds.z_score(path[-1], leader) < CLEAR]
     return paths
 
 
@@ -55,9 +48,11 @@ def _have_met(plane: np.ndarray, other: Candidate) -> bool:
 
 
 def best_path(folds: Folds, paths: list[Path]) -> Path:
-    """The first path, the logistic fit's, unless another is better on the first fold: starts have seen the others."""
-    leading = min(paths, key=lambda path: best_of(path).error)
-    return leading if folds.z_score(best_of(paths[0]), best_of(leading), first_only=True) > TIE else paths[0]
+    """The path that validates best; or in a tie the first, the logistic fit's."""
+    first, leading = paths[0], min(paths, key=lambda path: best_of(path).error)
+    pair = best_of(first), best_of(leading)
+    # Starts have seen the rows that later folds hold out, so a lead on all folds counts half.
+    return leading if max(folds.z_score(*pair, first_only=True), folds.z_score(*pair) / 2) > TIE else first
 
 
 def finish_path(validation: CrossValidation, schedule: Schedule, sampled: Path) -> Path:

@@ -52,8 +52,8 @@ def walk_ridge(validation: CrossValidation, best: Candidate, factor: float) -> C
             share * descents.whole.penalty(best.planes[0], best.loss) < _LEAST_GAIN * least / 2
         ):
             break  # a ridge that costs so little cannot be holding the plane back
-        # Each ridge lengthens the plane about as the last did, which a descent alone does slowly.
-        candidate = validation.descend(growth * best.planes, loss)
+        # Where the classes can be parted, each ridge lengthens the plane as the last did. A descent does that slowly.
+        candidate = validation.descend((growth if loss.ridge < 1 else 1.0) * best.planes, loss)
         value, last = held_out_loss(folds, candidate), least
         if value < last:
             growth = folds.team.share(float(np.linalg.norm(candidate.planes) / (np.linalg.norm(best.planes) or np.inf)))

@@ -97,7 +97,7 @@ def _prefers_logistic(validation: CrossValidation, averaged: Candidate, logistic
     if averaged.error > logistic.error or is_constant:
         return True
     # Where a ridge must be tuned the slopes are rough anyway, and sharper losses gain more than validation shows.
-    if descents.plan.tunes_ridge or folds.z_score(logistic, averaged) > TIE:
+    if descents.plan.tunes_ridge or folds.z_score(logistic, averaged) > TIE / 2:
         return False
     lengthened = dataclasses.replace(averaged, planes=averaged.planes * np.linalg.norm(logistic.planes[0][:-1]))
     return held_out_loss(folds, logistic) < held_out_loss(folds, lengthened) - _LIKELIER

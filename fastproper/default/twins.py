@@ -32,8 +32,8 @@ def find_twins(every: Rows, training: Rows, taken: set[int]) -> list[Twin]:
         ratios, gains = slope * scale[0::2] / scale[1::2], x.std(axis=1) / difference.std(axis=1)
         blur = TIE_ROUNDINGS * (rounding(given) + EPS * np.abs(given)).mean(axis=0) / scale
         is_twin = (gains > _LEAST_GAIN) & (difference.std(axis=1) > blur[0::2] + blur[1::2])
-        # A difference that says far less than the columns themselves is not worth a change.
-        least = np.maximum(beyond_chance(every.n_classes), chi_square(other, codes) / 4)
+        # A difference that says less than the columns themselves is not worth a change.
+        least = np.maximum(beyond_chance(every.n_classes), chi_square(other, codes))
     evidence = chi_square(difference, codes)
     twins, taken = [], set(taken)
     for k in sorted(np.flatnonzero(is_twin & (evidence > least)), key=lambda k: -evidence[k]):

@@ -10,6 +10,8 @@ _GOLDEN_STEP = 0.6180339887498949
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 # A value this many spreads from the centre is wild. A Gaussian never gets there.
 FENCE = 12.0
+# Heavy tails reach this far. Beyond it, a value is more likely a typo or a fill value.
+_FAR = 100.0
 # A row is asked for this many rows before it is read. Past its first values the processor follows by itself.
 _AHEAD, _AHEAD_VALUES = 12, 128
 # Rows that are read a column at a time.
@@ -110,9 +112,9 @@ def standardise_columns(
 def shrinkage(largest: float, wildest: float) -> float:
     """What multiplies a row whose largest entry is this far out. That keeps its side of every halfspace.
 
-    Past FENCE, the farther out the entry was the less far it ends up, down to `wildest`.
+    The entry ends up at FENCE. If it was far beyond that, it ends up ever nearer, down to `wildest`.
     """
-    return max(FENCE * FENCE / largest, wildest) / largest if largest > FENCE else 1.0
+    return min(FENCE, max(FENCE * _FAR / largest, wildest)) / largest if largest > FENCE else 1.0
 
 
 @kernel
