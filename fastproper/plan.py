@@ -59,10 +59,11 @@ class Plan:
     storage: of the rows that descents read: "sparse", "float32", or "bfloat16" where noise hides the rounding.
     n_folds, fold_share: how many parts are held out in turn, and the share of the rows in each.
     n_rows, n_multistart_rows: the rows that a descent uses, and those on which starts are compared.
-    first_ridge, tunes_ridge: where the search for a ridge starts, and whether it may rise or take a common unit.
+    first_ridge, tunes_ridge: where the search for a ridge starts, and whether it starts high and tries a common unit.
     schedule: the losses: falling "widths", rising "powers", or "early powers" that rise before the ridge falls.
     n_widths: how many of `WIDTHS` the rows support.
     n_starts: how many starts enter at the first, the third and the fifth width.
+    compares_likelihood: whether a logistic fit that ties in mistakes wins by making the labels likelier.
     n_selected: the most columns that a search for few may keep, or 0 for no search.
     """
 
@@ -77,6 +78,7 @@ class Plan:
     schedule: str
     n_widths: int
     n_starts: tuple[int, ...]
+    compares_likelihood: bool
     n_selected: int
 
     def __str__(self) -> str:
@@ -136,6 +138,8 @@ def plan_fit(
         schedule="widths" if has_widths else "early powers" if rows_per_weight < _FEW_ROWS else "powers",
         n_widths=sum(width * rows_per_weight >= _LEAST_WIDTH for width in WIDTHS) * has_widths,
         n_starts=((3, 7, 4) if n_sample * size < _MULTISTART_VALUES else (2, 2)) * has_widths,
+        # Among many columns the slopes are rough anyway, and sharper losses gain more than validation shows.
+        compares_likelihood=not tunes_ridge or n_features <= FEW_COLUMNS,
         n_selected=n_selected,
     )
 

@@ -4,6 +4,18 @@ import math
 
 import numpy as np
 
+from ..data.rows import Rows
+from ..data.storage import dense
+
+# The most columns, or pairs of them, that are examined; and the rows that they are examined on.
+MAX_EXAMINED, _SAMPLE_ROWS = 200, 2000
+
+
+def labelled_sample(rows: Rows, columns: np.ndarray) -> tuple[np.ndarray, ...]:
+    """These columns of a few rows from every rank, as a dense array; and the rows' classes."""
+    sample = rows.sample(_SAMPLE_ROWS)
+    return rows.team.concatenate(dense(sample.block(slice(None))[:, columns]), sample.codes)
+
 
 def ranks(values: np.ndarray) -> np.ndarray:
     """Up to a shift. Ties share their mean rank. Many values may be the lowest, and those need no sorting."""

@@ -18,8 +18,8 @@ from ..plan import FEW_COLUMNS, Plan
 _ALIKE_SHARE = 0.9
 # Variances that differ by less than this share of their mean make the two ridges one.
 _SAME_VARIANCE = 0.25
-# A skewed column's spread is divided by the first, and the ridge sees its standard deviation as the second.
-_SKEW_NARROWING, _SKEW_UNITS = 10.0, 10.0
+# A skewed column's spread is divided by this, and the ridge sees its standard deviation as this.
+_SKEW_GAIN = 10.0
 
 
 class CoordinateChoices(NamedTuple):
@@ -37,14 +37,14 @@ def fit_coordinates(rows: Rows, plan: Plan, skewed: Sequence[int] | np.ndarray =
     skewed = list(skewed)
     with rows.team.stage("whitening"):
         spreads = bulk_spreads(rows)
-        spreads.spread[skewed] /= _SKEW_NARROWING
+        spreads.spread[skewed] /= _SKEW_GAIN
         first = (
             fit_whitening(rows, spreads, plan.n_rows) if plan.coordinates == "whitened" else fit_scaling(rows, spreads)
         )
         standard = 1 / np.where(first.deviations > 0, first.deviations, 1.0)
 
         def in_units(units: np.ndarray) -> Coordinates:
-            units[skewed] = _SKEW_UNITS * standard[skewed]
+            units[skewed] = _SKEW_GAIN * standard[skewed]
             return first.in_units(units, rows)
 
         shared = rows.team.share(_common_units(first)) if plan.tunes_ridge else None

@@ -122,7 +122,8 @@ def cross_fit(
         return _on_few_columns(table, choose_columns(validation), folds, settings, refine)
     starts, fits = find_starts(validation, logistic, settings)
     if refine:
-        choice = _refine(validation, logistic, starts)
+        validation, candidates = _refine(validation, logistic, starts)
+        choice = select(validation, candidates)
     else:
         choice = Choice.of_start(coordinates, folds, starts[0] if starts else logistic.consensus)
     if plan.n_selected and (few := better_columns(validation, predicted_codes(choice.scores) != folds.codes)):
@@ -167,8 +168,10 @@ def find_starts(
     return list(fit.planes), [fit]
 
 
-def _refine(first: CrossValidation, logistic: Candidate, starts: list[np.ndarray]) -> Choice:
-    """The multistart's choice, in finer coordinates if those validate better."""
+def _refine(
+    first: CrossValidation, logistic: Candidate, starts: list[np.ndarray]
+) -> tuple[CrossValidation, list[Candidate]]:
+    """The multistart's candidates, in finer coordinates if those validate better."""
     (descents, folds), validation = first, first
     every, plan = descents.rows, descents.plan
     with every.team.stage("localisation"):
@@ -182,4 +185,4 @@ def _refine(first: CrossValidation, logistic: Candidate, starts: list[np.ndarray
             others = multistart(other, other_logistic, planes)
             if folds.z_score(best_of(candidates), best_of(others)) > TIE:
                 validation, candidates = other, others
-    return select(validation, candidates)
+    return validation, candidates

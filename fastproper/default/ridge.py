@@ -34,12 +34,11 @@ def fit_logistic(
 
 
 def best_ridge(validation: CrossValidation) -> Candidate:
-    """From the plan's first ridge downwards; or, if that gains nothing and the plan allows, upwards."""
+    """From the plan's first ridge downwards."""
     descents, folds = validation
     loss = Surrogate(ridge=descents.plan.first_ridge)
     first = folds.judge([descents.logistic(part, loss.ridge) for part in folds.training], loss)
-    lowered = walk_ridge(validation, first, 1 / RIDGE_STEP)
-    return walk_ridge(validation, first, RIDGE_STEP) if lowered is first and descents.plan.tunes_ridge else lowered
+    return walk_ridge(validation, first, 1 / RIDGE_STEP)
 
 
 def walk_ridge(validation: CrossValidation, best: Candidate, factor: float) -> Candidate:

@@ -96,8 +96,7 @@ def _prefers_logistic(validation: CrossValidation, averaged: Candidate, logistic
     is_constant = folds.rows.n_classes > 2 and lead_over_constant(folds.weight, folds.codes, averaged.mistakes) < TIE
     if averaged.error > logistic.error or is_constant:
         return True
-    # Where a ridge must be tuned the slopes are rough anyway, and sharper losses gain more than validation shows.
-    if descents.plan.tunes_ridge or folds.z_score(logistic, averaged) > TIE / 2:
+    if not descents.plan.compares_likelihood or folds.z_score(logistic, averaged) > TIE / 2:
         return False
     lengthened = dataclasses.replace(averaged, planes=averaged.planes * np.linalg.norm(logistic.planes[0][:-1]))
     return held_out_loss(folds, logistic) < held_out_loss(folds, lengthened) - _LIKELIER

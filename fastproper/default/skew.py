@@ -4,15 +4,13 @@ import numpy as np
 
 from ..data.rows import Rows
 from ..data.spreads import crowding, median_and_quartile
-from ..data.storage import dense
 from ..kernels.rows import FENCE
-from .association import beyond_chance, chi_square, rank_chi_square
+from .association import MAX_EXAMINED, beyond_chance, chi_square, labelled_sample, rank_chi_square
 
 # A column is skewed if its rows are somewhere this many times as dense as a Gaussian's.
 _CROWDED = 3.0
 # Its ranks must explain this share of the labels, and this many times what its values do.
 _STRONG, _HIDDEN = 0.2, 1.3
-_MAX_COLUMNS, _SAMPLE_ROWS = 200, 2000
 
 
 def find_skewed(every: Rows, training: Rows) -> np.ndarray:
@@ -21,11 +19,10 @@ def find_skewed(every: Rows, training: Rows) -> np.ndarray:
     middle = pilot.ordered.shape[1] // 2
     # Where most values are equal, the column's spread is already that of the rest.
     densities = crowding(pilot.ordered) * (2 * np.sum(pilot.ordered == pilot.ordered[:, [middle]], axis=1) < middle)
-    columns = pilot.columns[np.argsort(-densities)[: min(np.count_nonzero(densities > _CROWDED), _MAX_COLUMNS)]]
+    columns = pilot.columns[np.argsort(-densities)[: min(np.count_nonzero(densities > _CROWDED), MAX_EXAMINED)]]
     if not len(columns):
         return columns
-    sample = training.sample(_SAMPLE_ROWS)
-    values, codes = every.team.concatenate(dense(sample.block(slice(None))[:, columns]), sample.codes)
+    values, codes = labelled_sample(training, columns)
     centre, spread, _ = median_and_quartile(np.sort(values.T.astype(np.float64)))
     values = np.clip((values - centre) / (spread + 1e-300), -FENCE, FENCE).T
     least = np.maximum(_HIDDEN * chi_square(values, codes), max(_STRONG * len(codes), beyond_chance(every.n_classes)))

@@ -5,14 +5,13 @@ import numpy as np
 from ..data.recoding import Twin
 from ..data.rounding import EPS, TIE_ROUNDINGS, rounding
 from ..data.rows import Rows
-from ..data.storage import dense
-from .association import beyond_chance, chi_square
+from .association import MAX_EXAMINED, beyond_chance, chi_square, labelled_sample
 
 # A difference that is less than this many times narrower than its column is learnt as it is.
 _LEAST_GAIN = 3.0
 # Such twins lie on the same side of their medians in about 90% of rows.
 _LEAST_AGREEMENT = 0.85
-_N_SORTS, _MAX_PAIRS, _SAMPLE_ROWS = 16, 200, 2000
+_N_SORTS = 16
 
 
 def find_twins(every: Rows, training: Rows, taken: set[int]) -> list[Twin]:
@@ -21,8 +20,7 @@ def find_twins(every: Rows, training: Rows, taken: set[int]) -> list[Twin]:
     pairs = pilot.columns[_similar_pairs(pilot.values > pilot.ordered[:, [pilot.ordered.shape[1] // 2]])]
     if not len(pairs):
         return []
-    sample, team = training.sample(_SAMPLE_ROWS), every.team
-    given, codes = team.concatenate(dense(sample.block(slice(None))[:, pairs.ravel()]), sample.codes)
+    given, codes = labelled_sample(training, pairs.ravel())
     with np.errstate(all="ignore"):  # a column that is constant here gives NaN, and fails the tests
         centred = given.T - given.mean(axis=0, dtype=np.float64)[:, None]
         scale = np.abs(centred).max(axis=1)
@@ -40,7 +38,7 @@ def find_twins(every: Rows, training: Rows, taken: set[int]) -> list[Twin]:
         if taken.isdisjoint(pair := pairs[k].tolist()):
             twins.append(Twin(pair[0], pair[1], float(ratios[k]), float(gains[k])))
             taken.update(pair)
-    return team.share(twins)
+    return every.team.share(twins)
 
 
 def _similar_pairs(sides: np.ndarray) -> np.ndarray:
@@ -55,5 +53,5 @@ def _similar_pairs(sides: np.ndarray) -> np.ndarray:
     codes = np.unique(np.maximum(order[1:], order[:-1]) * len(usable) + np.minimum(order[1:], order[:-1]))
     later, earlier = np.divmod(codes, max(len(usable), 1))
     agreement = 0.5 + np.abs(np.bitwise_count(packed[later] ^ packed[earlier]).sum(axis=1) / n_bits - 0.5)
-    best = np.argsort(-agreement, kind="stable")[: min(_MAX_PAIRS, np.count_nonzero(agreement > _LEAST_AGREEMENT))]
+    best = np.argsort(-agreement, kind="stable")[: min(MAX_EXAMINED, np.count_nonzero(agreement > _LEAST_AGREEMENT))]
     return usable[np.column_stack([later[best], earlier[best]])]
