@@ -227,9 +227,15 @@ VARIANTS = {
     "no thorough screen": _patch((*_STARTS, "200,000 x 100"), screen, "_POOR_FIT", -np.inf),
     "one start from each cover": _patch(_STARTS, learner, "N_STARTS", 1),
     "no late entries": _edit(_WIDTHS, plan.plan_fit, "(3, 7, 4) if", "(7,) if"),
+    "late entries take every step": _patch(
+        ("patchwork", "50,000 x 500"), multistart, "_LATE_STEPS", multistart.MAX_STEPS
+    ),
     "every start on large samples": _patch(("200,000 x 100", "50,000 x 500"), plan, "_MULTISTART_VALUES", np.inf),
     "no merging": _edit(_STARTS, multistart.follow_entries, "if _have_met(first, other[-1])", "if False"),
-    "no preference for the logistic start": _edit(_WIDTHS, multistart.best_path, "else paths[0]", "else leading"),
+    "paths far behind go on": _edit(
+        ("patchwork", "50,000 x 500"), multistart.follow_entries, "loss in schedule.shared[2:]", "False"
+    ),
+    "no preference for the logistic start": _edit(_WIDTHS, multistart.best_path, "else first", "else leading"),
     "no early stop": _patch((*_WIDTHS, *_POWERS), multistart, "_has_peaked", lambda *_: False),
     "no least width": _patch(("5,000 x 10", "tables", "flipped"), plan, "_LEAST_WIDTH", 0.0),
     "no prior on directions": _edit(_WIDTHS, Subproblem._localised, "min(_PRIOR_WIDTH / width, 1.0)", "0.0"),
@@ -242,14 +248,12 @@ VARIANTS = {
     "no higher ridge in the fallback": _edit(
         ("tables", "flipped"), selection.select, "not descents.plan.tunes_ridge", "False"
     ),
-    "no fallback to the first start": _edit((*_WIDTHS, "columns"), learner._refine, "if starts and", "if False and"),
     "no refit": _edit(
         ("5,000 x 10", "100,000 x 20", "tables", *_POWERS), learner.learn_default, "refit()", "validated"
     ),
     "the ridge never falls": _edit(
         ("tables", *_TUNED), ridge.best_ridge, "walk_ridge(validation, first, 1 / RIDGE_STEP)", "first"
     ),
-    "the ridge never rises": _edit(("noisy", "text", "wide"), ridge.best_ridge, "lowered is first", "False"),
     "the ridge tuned on narrow tables": _patch(("tables", "flipped"), plan, "_TABLE_COLUMNS", 0),
     "no common unit": _patch(_TUNED, coordinates, "_common_units", lambda _: None),
     "no search for few columns": _patch(("tables", "noisy", "wide"), learner, "better_columns", lambda *_: None),

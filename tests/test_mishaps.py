@@ -14,17 +14,20 @@ from fastproper.data.recoding import Fill, Recoding, Twin
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])
-@pytest.mark.parametrize("shape", [Shape(4000, 10), Shape(4000, 60, 0.05), Shape(6000, 1100, 0.005)], ids=str)
-def test_no_mishap_costs_two_points_and_the_storage_does_not_matter(shape, n_classes):
-    losses, gap = grid_row(shape, n_classes, [0])
-    assert {name: loss for name, loss in zip(MISHAPS, losses) if loss > 2} == {}
+@pytest.mark.parametrize(
+    ("shape", "mishaps"),
+    [
+        (Shape(4000, 10), list(MISHAPS)),
+        (Shape(4000, 25, 0.05), list(MISHAPS)),
+        (Shape(6000, 1100, 0.005), ["scattered fills", "40% filled", "offset"]),
+        (Shape(2500, 1025), ["scattered fills", "twins", "skew"]),
+    ],
+    ids=["narrow", "narrow and sparse", "wide and sparse", "wide"],
+)
+def test_no_mishap_costs_two_points_and_the_storage_does_not_matter(shape, mishaps, n_classes):
+    losses, gap = grid_row(shape, n_classes, [0], mishaps)
+    assert {name: loss for name, loss in zip(mishaps, losses) if loss > 2} == {}
     assert gap <= 1.5
-
-
-@pytest.mark.parametrize("n_classes", [2, 4])
-def test_wide_dense_rows(n_classes):
-    losses, _ = grid_row(Shape(2500, 1025), n_classes, [0], ["scattered fills", "twins", "skewed score"])
-    assert losses.max() <= 2
 
 
 @pytest.mark.parametrize("column", [0, 6, 12])

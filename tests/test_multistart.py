@@ -77,6 +77,12 @@ def test_the_better_optimum_wins_and_is_finished(team):
     assert table.excess(best_of(finished).planes.mean(axis=0)) < 0.1 < table.excess(best_of(worse).planes[0])
 
 
+def test_a_path_that_is_far_behind_stops_but_not_under_the_widest_losses(team):
+    table = Hidden(team, "decoy")
+    paths = followed(table, table.judged([-1, 0, 0, -1.3]), table.judged([1, 0.1, 0.1, -0.7]))
+    assert list(map(len, paths)) == [3, 5]
+
+
 @pytest.mark.parametrize(
     ("fold", "n_more", "wanted"), [(0, 3, 0), (0, 5, 1), (1, 50, 0)], ids=["a tie", "a lead", "on rows that starts saw"]
 )

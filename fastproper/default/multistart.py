@@ -2,12 +2,15 @@
 
 import numpy as np
 
+from ..solvers.lbfgs import MAX_STEPS
 from ..solvers.subproblem import unit_plane
 from ..validation.folds import CLEAR, TIE, Candidate, CrossValidation, Folds, best_of
 from .schedules import Schedule, make_schedule
 
 # Tempered planes this near each other have met. For a loss with a width, the distance is that width.
 _MEETING = 0.1
+# A late entry that needs more steps than this has left the sharp optimum that it was entered for.
+_LATE_STEPS = 10
 
 # One start's candidates, by sharpening loss.
 Path = list[Candidate]
@@ -30,7 +33,8 @@ def follow_entries(validation: CrossValidation, schedule: Schedule) -> list[Path
         waiting += [([], entry.start) for entry in schedule.entries if entry.loss == loss]
         going = []
         for path, last in waiting:
-            ends = (descents.sample.descend(*each, loss) for each in zip(folds.training, last.planes))
+            most = MAX_STEPS if path or loss == schedule.shared[0] else _LATE_STEPS
+            ends = (descents.sample.descend(*each, loss, most) for each in zip(folds.training, last.planes))
             first = next(ends)
             met = [other[-1] for other in going if _have_met(first, other[-1])]
             # The other path may have lost its way on a later fold.
@@ -40,6 +44,9 @@ def follow_entries(validation: CrossValidation, schedule: Schedule) -> list[Path
                 paths.append(path)
             path.append(folds.judge([first, *ends], loss))
             going.append(path)
+        if loss in schedule.shared[2:]:  # no longer so blunt that a good start could seem bad
+            leader = best_of(map(best_of, paths))
+            going = [path for path in going if folds.z_score(path[-1], leader) < CLEAR]
     return paths
 
 
