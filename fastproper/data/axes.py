@@ -130,8 +130,8 @@ def _without_rounding(axes: Axes, rows: Rows, spreads: Spreads) -> Axes:
     # The Gram matrix's own errors leave a trace of the other axes, and of the mean, in these.
     others = np.column_stack([standard @ projection[~fine].T / np.sqrt(axes.variances[~fine]), standard[:, -1]])
     along -= others @ np.linalg.solve(others.T @ others + 1e-9 * np.eye(others.shape[1]), others.T @ along)
-    _, singular, turn = np.linalg.svd(along / np.sqrt(len(along)), full_matrices=False)
-    directions = axes.directions[:, fine] @ turn[::-1].T
+    _, singular, right_vectors = np.linalg.svd(along / np.sqrt(len(along)), full_matrices=False)
+    directions = axes.directions[:, fine] @ right_vectors[::-1].T
     with np.errstate(over="ignore", invalid="ignore"):
         single = X.astype(np.float32)  # a column of float32 numbers was rounded as such, whatever holds it now
         blur = np.where((single == X).all(axis=0), rounding(single), EPS * np.abs(X))

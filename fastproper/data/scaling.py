@@ -197,8 +197,8 @@ def _with_axes(plain: Scaling, rows: Rows) -> Scaling:
         axes = np.ascontiguousarray(scipy.linalg.qr(image, mode="economic", check_finite=False)[0])
         scores = operator.scores(np.vstack([deviations * axes, np.zeros(n_axes)]))
         image = deviations * operator.gradient(share * scores)[:-1]
-    along, turn = np.linalg.eigh(axes.T @ image)
-    axes, image = axes @ turn, image @ turn
+    along, eigenvectors = np.linalg.eigh(axes.T @ image)
+    axes, image = axes @ eigenvectors, image @ eigenvectors
     # The variance of u less its part along the axes.
     rest = plain.variances - 2 * np.einsum("ij,ij->i", axes, image) + axes**2 @ along
     variances = np.append(np.maximum(along, 1e-3), np.maximum(rest, _LEAST_REST * plain.variances))

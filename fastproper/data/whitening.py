@@ -51,9 +51,9 @@ class Whitening(Coordinates):
 
     def in_units(self, units: np.ndarray, rows: Rows) -> "Whitening":
         coef = self.rotation[:-1, :-1] / units
-        penalties, turn = np.linalg.eigh(coef @ coef.T)
+        penalties, eigenvectors = np.linalg.eigh(coef @ coef.T)
         variances = 1 / np.maximum(penalties, 1e-12 * penalties[-1])
-        rotation = np.vstack([turn.T @ self.rotation[:-1], self.rotation[-1:]])
+        rotation = np.vstack([eigenvectors.T @ self.rotation[:-1], self.rotation[-1:]])
         return dataclasses.replace(self, rotation=rotation, variances=variances)
 
     def to_user(self, plane: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,1 +1,1 @@
-"""scikit-learn estimators over the stages."""
+"""scikit-learn estimators over the learners."""

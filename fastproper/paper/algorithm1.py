@@ -68,7 +68,7 @@ def selection_rows(dim: int, epsilon: float, delta: float) -> int:
 
 
 def learn_halfspace(rows: Rows, coordinates: Coordinates, settings: Settings, n_planes: int = 1) -> Algorithm1Fit:
-    """The best halfspace in the polynomial's subspace, then up to `n_planes - 1` rivals for each loss."""
+    """The best halfspace in the polynomial's subspace, then up to `n_planes - 1` runners-up for each loss."""
     team, epsilon = rows.team, settings.epsilon
     max_dim = settings.cover_dim(coordinates.rank)
     n_held = selection_rows(max_dim, epsilon, settings.delta)

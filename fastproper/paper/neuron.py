@@ -23,7 +23,7 @@ _CONTENDER = 1.1
 def learn_neuron(
     rows: Rows, whitening: Whitening, activation: Activation, settings: Settings, refine: bool
 ) -> tuple[Neuron, Reduction]:
-    """The best neuron over the cover; with `refine`, the best of its rivals after a descent in all dimensions."""
+    """The best neuron over the cover; with `refine`, the best of its top few after a descent in all dimensions."""
     team, epsilon = rows.team, settings.epsilon
     max_dim = settings.cover_dim(whitening.rank)
     (reduction,) = reduce_dimension(

@@ -31,7 +31,7 @@ class Neuron:
 def best_neurons(
     points: np.ndarray, y: np.ndarray, weight: np.ndarray, activation: Activation, epsilon: float, rows: Rows
 ) -> np.ndarray:
-    """Planes of least square loss over the cover and a grid of offsets and gains: the best, then its rivals.
+    """Planes of least square loss over the cover and a grid of offsets and gains: the best, then the runners-up.
 
     With f the activation's values, the best scale is sum(y f) / sum(f^2), which gains sum(y f)^2 / sum(f^2).
     Both sums are products of a direction's histograms with one table.
