@@ -56,6 +56,8 @@ def _peer(name, X, y, X_test, most):
 
 def compared(X, y, X_test, y_test, peers, most=None):
     """Accuracy in percent, and then seconds: ours and each peer's."""
+    if not (varies := X.std(axis=0) > 0).all():  # abess refuses a constant column
+        X, X_test = X[:, varies], X_test[:, varies]
     y, y_test = (y > 0).astype(int), y_test > 0
     results = [_ours(X, y, X_test, most), *(_peer(name, X, y, X_test, most) for name in peers)]
     return np.transpose([(100 * np.mean(predicted == y_test), seconds) for predicted, seconds in results])

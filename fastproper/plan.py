@@ -1,4 +1,4 @@
-"""What the default learner does with a table of a given size. Every such rule is here."""
+"""What the default learner does with a table of a given size. Every rule that chooses among its steps is here."""
 
 import math
 from dataclasses import dataclass
@@ -37,8 +37,8 @@ _SAMPLE_ROWS, _SAMPLE_ROWS_PER_WEIGHT = 12_000, 120
 _MULTISTART_VALUES = 2e6
 # With this many rows for each weight a ridge hardly matters.
 _AMPLE_ROWS = 300
-# With fewer rows than this for each weight, a fit can memorise wrong labels.
-_FEW_ROWS = 5
+# With fewer rows than these for each weight, a fit flatters the rows that it has seen; and can memorise wrong labels.
+_SOME_ROWS, _FEW_ROWS = 30, 5
 # Two classes and this few columns start from scikit-learn's ridge. Wrong labels would raise it, and spoil the start.
 _TABLE_COLUMNS = 100
 # Other ridge searches start from this for each column, which expects scores of variance 1/3.
@@ -63,6 +63,7 @@ class Plan:
     schedule: the losses: falling "widths", rising "powers", or "early powers" that rise before the ridge falls.
     n_widths: how many of `WIDTHS` the rows support.
     n_starts: how many starts enter at the first, the third and the fifth width.
+    starts_overfit: whether rows are so few that only the first fold, which starts have not seen, may judge them.
     compares_likelihood: whether a logistic fit that ties in mistakes wins by making the labels likelier.
     n_selected: the most columns that a search for few may keep, or 0 for no search.
     """
@@ -78,6 +79,7 @@ class Plan:
     schedule: str
     n_widths: int
     n_starts: tuple[int, ...]
+    starts_overfit: bool
     compares_likelihood: bool
     n_selected: int
 
@@ -138,6 +140,7 @@ def plan_fit(
         schedule="widths" if has_widths else "early powers" if rows_per_weight < _FEW_ROWS else "powers",
         n_widths=sum(width * rows_per_weight >= _LEAST_WIDTH for width in WIDTHS) * has_widths,
         n_starts=((3, 7, 4) if n_sample * size < _MULTISTART_VALUES else (2, 2)) * has_widths,
+        starts_overfit=rows_per_weight < _SOME_ROWS,
         # Among many columns the slopes are rough anyway, and sharper losses gain more than validation shows.
         compares_likelihood=not tunes_ridge or n_features <= FEW_COLUMNS,
         n_selected=n_selected,

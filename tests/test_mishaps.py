@@ -76,3 +76,9 @@ def test_narrow_sparse_rows_are_not_made_dense(rng):
     tracemalloc.stop()
     assert peak < 0.75 * 4 * 200_000 * 100
     assert model.score(X, y) > 0.99
+
+
+@pytest.mark.parametrize("mishap", ["wild cell", "skewed score"])
+def test_a_fit_that_memorises_its_rows_does_not_win_on_them(mishap):
+    """With two rows a column, a local fit gets right every row that the later folds hold out."""
+    assert grid_row(Shape(600, 300), 2, [0], [mishap])[0] <= 2

@@ -84,11 +84,13 @@ def test_a_path_that_is_far_behind_stops_but_not_under_the_widest_losses(team):
 
 
 @pytest.mark.parametrize(
-    ("fold", "n_more", "wanted"), [(0, 3, 0), (0, 5, 1), (1, 50, 0)], ids=["a tie", "a lead", "on rows that starts saw"]
+    ("n_samples", "fold", "n_more", "wanted"),
+    [(100, 0, 3, 0), (100, 0, 5, 1), (100, 1, 15, 0), (2000, 1, 5, 1)],
+    ids=["a tie", "a lead", "on few rows that starts saw", "on many"],
 )
-def test_the_logistic_start_is_preferred_unless_unseen_rows_show_a_better(team, fold, n_more, wanted):
-    table = Hidden(team, "random", 2000)
-    paths = [[table.erring(20 + n_more, fold=fold)], [table.erring(20, fold=fold)]]
+def test_the_logistic_start_is_preferred_unless_another_is_shown_better(team, n_samples, fold, n_more, wanted):
+    table = Hidden(team, "random", n_samples)
+    paths = [[table.erring(2 + n_more, fold=fold)], [table.erring(2, fold=fold)]]
     assert best_path(table.folds, paths) is paths[wanted]
 
 

@@ -27,6 +27,8 @@ RULES = {
         (75_294, 127, 2, "bfloat16"),
         (75_295, 127, 2, "float32"),  # sampling noise no longer hides the rounding
     ],
+    "compares_likelihood": [(500, 30, 3, True), (500, 31, 3, False), (500, 100, 2, True), (500, 101, 2, False)],
+    "starts_overfit": [(299, 9, 2, True), (300, 9, 2, False), (599, 9, 3, True)],
     "n_folds": [
         (12_499, 9, 2, 5),
         (12_500, 9, 2, 4),

@@ -14,7 +14,8 @@ from .column_search import ColumnSearch, Support
 
 # The logistic loss, and one that gives up wrong labels.
 _LOSSES = Surrogate(0.0, 1.0), Surrogate(0.7, 0.3)
-# "auto" stops after this many sizes that did not lower the held-out loss by this share.
+# "auto" stops after this many sizes that did not lower the held-out loss by this share; twice as many
+# where few columns are likely, as the gain may come only once most of them are found.
 _PATIENCE, _LEAST_GAIN = 3, 0.01
 # A fit is poor if it makes this share of a constant's mistakes.
 _POOR_FIT = 0.75
@@ -39,10 +40,11 @@ class _Trial(NamedTuple):
     error: float
 
 
-def better_columns(validation: CrossValidation, mistakes: np.ndarray) -> FewColumns | None:
+def better_columns(validation: CrossValidation, finest: CrossValidation, mistakes: np.ndarray) -> FewColumns | None:
     """Few columns, if they clearly make fewer held-out mistakes than these of the fit to all.
 
-    They are sought where the labels seem to rest on few, or where that fit is poor.
+    They are sought where the labels seem to rest on few, or where that fit is poor. `finest` is in the coordinates
+    that validated best.
     """
     folds, team = validation.folds, validation.folds.team
     with team.stage("selection"):
@@ -51,7 +53,8 @@ def better_columns(validation: CrossValidation, mistakes: np.ndarray) -> FewColu
         constant_error = folds.weight.sum() - np.bincount(folds.codes, folds.weight).max()
         if not is_likely and folds.weight @ mistakes < _POOR_FIT * constant_error:
             return None
-        few = _best_size(search, folds, validation.descents.plan.n_selected, stops_early=True)
+        search = search if finest is validation else ColumnSearch(finest.descents)
+        few = _best_size(search, folds, validation.descents.plan.n_selected, _PATIENCE * (1 + is_likely))
     lead = z_score(folds.weight, mistakes, predicted_codes(few.scores) != folds.codes)
     # Correlated columns such as genes do better together than held-out rows can show, so the lead must be clear.
     # Less will do where few were likely, or where the fit to all hardly beats a constant and little can be lost.
@@ -63,7 +66,7 @@ def choose_columns(validation: CrossValidation) -> FewColumns:
     """No more columns than the plan allows."""
     with validation.folds.team.stage("selection"):
         search = ColumnSearch(validation.descents)
-        return _best_size(search, validation.folds, validation.descents.plan.n_selected, stops_early=False)
+        return _best_size(search, validation.folds, validation.descents.plan.n_selected, math.inf)
 
 
 def is_concentrated(search: ColumnSearch, validation: CrossValidation) -> bool:
@@ -90,19 +93,18 @@ def is_concentrated(search: ColumnSearch, validation: CrossValidation) -> bool:
     return False
 
 
-def _best_size(search: ColumnSearch, folds: Folds, most: int, stops_early: bool) -> FewColumns:
-    """The size, up to `most`, and the loss that validate best."""
-    best: dict[Surrogate, _Trial] = {}
-    n_stale = 0
+def _best_size(search: ColumnSearch, folds: Folds, most: int, patience: float) -> FewColumns:
+    """The last size, up to `most`, that lowers either held-out loss; and there, the loss with the fewest mistakes."""
+    best: list[_Trial] = []
+    least, n_stale = np.full(len(_LOSSES), np.inf), 0
     for trials in _trials(search, folds, most):
-        last = {loss: trial.loss for loss, trial in best.items()}
-        for loss, trial in zip(_LOSSES, trials):
-            best[loss] = min(best.get(loss, trial), trial, key=lambda each: each.loss)
-        has_gained = any(best[loss].loss < (1 - _LEAST_GAIN) * last.get(loss, np.inf) for loss in _LOSSES)
-        n_stale = 0 if has_gained else n_stale + 1
-        if stops_early and n_stale == _PATIENCE:
+        losses = np.array([trial.loss for trial in trials])
+        n_stale = 0 if (losses < (1 - _LEAST_GAIN) * least).any() else n_stale + 1
+        if (losses < least).any():
+            best, least = trials, np.minimum(least, losses)
+        if n_stale >= patience:
             break
-    *each_fold, whole = min(best.values(), key=lambda trial: trial.error).supports
+    *each_fold, whole = min(best, key=lambda trial: trial.error).supports
     planes = [_widened(support, folds.rows.X.shape[1]) for support in each_fold]
     scores = [sample_margins(held, plane[:-1], plane[-1]) for held, plane in zip(folds.held, planes)]
     return FewColumns(np.sort(whole.columns), planes, folds.team.concatenate(np.concatenate(scores))[0])

@@ -121,12 +121,13 @@ def cross_fit(
     if must_select and plan.n_selected:
         return _on_few_columns(table, choose_columns(validation), folds, settings, refine)
     starts, fits = find_starts(validation, logistic, settings)
+    finest = validation
     if refine:
-        validation, candidates = _refine(validation, logistic, starts)
-        choice = select(validation, candidates)
+        finest, candidates = _refine(validation, logistic, starts)
+        choice = select(finest, candidates)
     else:
         choice = Choice.of_start(coordinates, folds, starts[0] if starts else logistic.consensus)
-    if plan.n_selected and (few := better_columns(validation, predicted_codes(choice.scores) != folds.codes)):
+    if plan.n_selected and (few := better_columns(validation, finest, predicted_codes(choice.scores) != folds.codes)):
         return _on_few_columns(table, few, folds, settings, refine)
     return CrossFit(choice, table.recoding, fits, coordinates)
 
@@ -183,6 +184,6 @@ def _refine(
         for choices, planes in finer:
             other, other_logistic = fit_logistic(every, folds.rows, choices, plan)
             others = multistart(other, other_logistic, planes)
-            if folds.z_score(best_of(candidates), best_of(others)) > TIE:
+            if folds.z_score(best_of(candidates), best_of(others), of_start=bool(planes)) > TIE:
                 validation, candidates = other, others
     return validation, candidates

@@ -57,9 +57,7 @@ def _have_met(plane: np.ndarray, other: Candidate) -> bool:
 def best_path(folds: Folds, paths: list[Path]) -> Path:
     """The path that validates best; or in a tie the first, the logistic fit's."""
     first, leading = paths[0], min(paths, key=lambda path: best_of(path).error)
-    pair = best_of(first), best_of(leading)
-    # Starts have seen the rows that later folds hold out, so a lead on all folds counts half.
-    return leading if max(folds.z_score(*pair, first_only=True), folds.z_score(*pair) / 2) > TIE else first
+    return leading if folds.z_score(best_of(first), best_of(leading), of_start=True) > TIE else first
 
 
 def finish_path(validation: CrossValidation, schedule: Schedule, sampled: Path) -> Path:

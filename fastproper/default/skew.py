@@ -9,8 +9,8 @@ from .association import MAX_EXAMINED, beyond_chance, chi_square, labelled_sampl
 
 # A column is skewed if its rows are somewhere this many times as dense as a Gaussian's.
 _CROWDED = 3.0
-# Its ranks must explain this share of the labels, and this many times what its values do.
-_STRONG, _HIDDEN = 0.2, 1.3
+# Its ranks must explain this share of the labels, and more than its values do.
+_STRONG = 0.2
 
 
 def find_skewed(every: Rows, training: Rows) -> np.ndarray:
@@ -25,5 +25,5 @@ def find_skewed(every: Rows, training: Rows) -> np.ndarray:
     values, codes = labelled_sample(training, columns)
     centre, spread, _ = median_and_quartile(np.sort(values.T.astype(np.float64)))
     values = np.clip((values - centre) / (spread + 1e-300), -FENCE, FENCE).T
-    least = np.maximum(_HIDDEN * chi_square(values, codes), max(_STRONG * len(codes), beyond_chance(every.n_classes)))
+    least = np.maximum(chi_square(values, codes), max(_STRONG * len(codes), beyond_chance(every.n_classes)))
     return every.team.share(columns[rank_chi_square(values, codes) > least])

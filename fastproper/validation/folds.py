@@ -65,7 +65,7 @@ class Folds:
         splits = [rows.split(k * plan.fold_share, (k + 1) * plan.fold_share) for k in range(plan.n_folds)]
         # A fold that takes a whole class away has nothing to learn from.
         splits = [(held, rest) for held, rest in splits if held.count and rest.is_mixed] or [(rows, rows)]
-        self.rows, self.team = rows, rows.team
+        self.rows, self.team, self._starts_overfit = rows, rows.team, plan.starts_overfit
         self.held, self.training = [held.sample() for held, _ in splits], [rest for _, rest in splits]
         self._operators = [coordinates.operator(sample) for sample in self.held]
         first_row = self.team.offset(len(rows.codes))
@@ -104,11 +104,14 @@ class Folds:
         mistakes = predicted_codes(self.shrunk_scores(planes)) != self.codes
         return Candidate(np.asarray(planes), mistakes, float(self.weight @ mistakes), loss)
 
-    def z_score(self, candidate: Candidate, other: Candidate, first_only: bool = False) -> float:
-        """By how many standard errors `candidate` is worse than `other`: on every fold, or on the first only."""
-        return z_score(
-            self.weight * (self.fold == 0) if first_only else self.weight, candidate.mistakes, other.mistakes
-        )
+    @property
+    def fair_weight(self) -> np.ndarray:
+        """The weights that judge a start. It is fitted to the first fold's training rows, which the others hold out."""
+        return self.weight * (self.fold == 0) if self._starts_overfit else self.weight
+
+    def z_score(self, candidate: Candidate, other: Candidate, of_start: bool = False) -> float:
+        """By how many standard errors `candidate` is worse than `other`, which may have come from a start."""
+        return z_score(self.fair_weight if of_start else self.weight, candidate.mistakes, other.mistakes)
 
 
 class CrossValidation(NamedTuple):
