@@ -44,7 +44,7 @@ _TABLE_COLUMNS = 100
 # Other ridge searches start from this for each column, which expects scores of variance 1/3.
 _FIRST_RIDGE = 3.0
 # Widths below this many times columns over rows only fit noise.
-_LEAST_WIDTH = 3.0
+_LEAST_WIDTH = 1.5
 # "auto" keeps up to this many columns. With this many rows for each weight, useless ones cost too little to search.
 _MAX_SELECTED, _SELECTING_ROWS = 100, 100
 # A screen looks at this many rows, and this many more for each term that it estimates.

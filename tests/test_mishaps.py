@@ -82,3 +82,13 @@ def test_narrow_sparse_rows_are_not_made_dense(rng):
 def test_a_fit_that_memorises_its_rows_does_not_win_on_them(mishap):
     """With two rows a column, a local fit gets right every row that the later folds hold out."""
     assert grid_row(Shape(600, 300), 2, [0], [mishap])[0] <= 2
+
+
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("n_features", [120, 300])
+def test_a_column_that_varies_only_beside_the_largest_floats(rng, storage, n_features):
+    X = rng.standard_normal((400, n_features))
+    y = X[:, 0] > 0
+    X[:, 1] = 0.0
+    X[:2, 1], X[:2, 2] = 1.0, [1e100, -1e300]
+    assert fp.HalfspaceClassifier().fit(storage(X), y).score(X, y) > 0.9

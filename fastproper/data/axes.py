@@ -11,7 +11,7 @@ from .moments import column_norms, gram, sparse_gram
 from .rounding import EPS, TIE_ROUNDINGS, rounding
 from .rows import Rows, Sample
 from .sparse import sparse_loader
-from .spreads import TAMED, Spreads, standardised
+from .spreads import LEAST_DEVIATION, TAMED, Spreads, standardised
 from .storage import dense, rows_per_block
 
 # Float32 resolves directions down to this variance, relative to the columns'; below it, float64 is used.
@@ -150,8 +150,8 @@ def _correlations(moments: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarr
     mean = moments[-1, :-1] / mass
     covariance = moments[:-1, :-1] - np.outer(mass * mean, mean)
     scale = np.sqrt(np.maximum(covariance.diagonal(), 0.0))
-    varying = scale > 0
-    return mean, scale, covariance[varying][:, varying] / scale[varying] / scale[varying, None]
+    varying = scale > LEAST_DEVIATION
+    return mean, scale * varying, covariance[varying][:, varying] / scale[varying] / scale[varying, None]
 
 
 def _axes_of_moments(moments: np.ndarray, dtype: type[np.floating]) -> Axes:

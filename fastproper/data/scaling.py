@@ -16,7 +16,7 @@ from .coordinates import Coordinates
 from .operator import TILE_ROWS, Operator, Rotation
 from .rows import Rows, Sample
 from .sparse import SparseRows, sparse_loader
-from .spreads import TAMED, Spreads, standardised
+from .spreads import LEAST_DEVIATION, TAMED, Spreads, standardised
 from .storage import Matrix, rows_per_block
 from .tiles import Tiles, room_beside
 
@@ -180,8 +180,9 @@ def _moments(sample: Sample, spreads: Spreads) -> tuple[np.ndarray, np.ndarray]:
         return np.array([weight * _multiples(block) @ block, weight @ (block * block)], np.float64)
 
     first, second = rows.team.sum(work, len(sample), rows_per_block(rows.X, summed=True)) / rows.total_weight
-    shift = first[:-1] / first[-1]
-    return shift, np.sqrt(np.maximum(second[:-1] - first[-1] * shift**2, 0))
+    shift = first[:-1] / (first[-1] or 1.0)
+    deviations = np.sqrt(np.maximum(second[:-1] - first[-1] * shift**2, 0))
+    return shift, deviations * (deviations > LEAST_DEVIATION)
 
 
 def _with_axes(plain: Scaling, rows: Rows) -> Scaling:

@@ -15,6 +15,8 @@ from .storage import Matrix, centred, dense, rows_per_block, take_rows
 _LEAST_SPAN = 30
 # Learners see the wildest value as this many spreads, so that its row has no more pull on a fit than any other.
 TAMED = 2.0
+# A column with a smaller deviation, in spreads, varies only in rows that are shrunk to nothing.
+LEAST_DEVIATION = 1e-12
 
 
 class Spreads(NamedTuple):
