@@ -97,6 +97,7 @@ def print_frontier(options):
     axes.plot([], [], "k:", label="slope of $d^{k/2}$, and of $d$ for degree 1")
     axes.set(xlabel="columns", ylabel="rows needed")
     axes.set_xticks(2 ** np.arange(4, 10), map(str, 2 ** np.arange(4, 10)))
+    axes.set_xticks([], minor=True)
     axes.legend()
     figure.savefig(options.picture, dpi=110)
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from scipy import sparse
-from sklearn.metrics import average_precision_score
+from sklearn.metrics import average_precision_score, roc_auc_score
 
 import fastproper as fp
 from benchmarks.few_columns import planted
@@ -99,3 +99,13 @@ def test_from_the_command(run, value, count):
     np.savez("data.npz", X=X, y=y)
     assert np.count_nonzero(run(f"fit data.npz --model model.json --max-features {value}")["coef"]) == count
     assert len(used(fp.load("model.json"))) == count
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_where_no_fit_beats_a_constant_few_columns_must_not_rank_worse(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((24_000, 50))
+    y = X @ rng.standard_normal(50) / 7 + rng.logistic(size=24_000) > 3.3
+    ours, every = (fp.HalfspaceClassifier(max_features=most).fit(X[:4000], y[:4000]) for most in ("auto", None))
+    areas = [roc_auc_score(y[4000:], model.decision_function(X[4000:])) for model in (ours, every)]
+    assert areas[0] > areas[1] - 0.02

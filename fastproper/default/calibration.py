@@ -104,6 +104,12 @@ def calibrate(scores: np.ndarray, codes: np.ndarray, weight: np.ndarray, thoroug
     return dataclasses.replace(best, slope=float(best.slope / unit))
 
 
+def log_likelihood(scores: np.ndarray, codes: np.ndarray, weight: np.ndarray) -> float:
+    """Of these labels, once their scores are calibrated."""
+    calibration = calibrate(scores, codes, weight)
+    return float(weight @ np.log(np.sum(calibration.true_chances(scores) * calibration.flip_rates.T[codes], axis=1)))
+
+
 def _raise_likelihood(held: _Held, start: Calibration, n_steps: int, frees_flips: bool) -> tuple[Calibration, float]:
     """Newton's steps for the slope and offsets, and EM's for the flips. Returns the best point and its log posterior.
 

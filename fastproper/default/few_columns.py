@@ -10,6 +10,7 @@ from scipy import special
 from ..data.margins import predicted_codes, sample_margins
 from ..solvers.subproblem import Surrogate
 from ..validation.folds import TIE, CrossValidation, Folds, lead_over_constant, z_score
+from .calibration import log_likelihood
 from .column_search import ColumnSearch, Support
 
 # The logistic loss, and one that gives up wrong labels.
@@ -40,13 +41,14 @@ class _Trial(NamedTuple):
     error: float
 
 
-def better_columns(validation: CrossValidation, finest: CrossValidation, mistakes: np.ndarray) -> FewColumns | None:
-    """Few columns, if they clearly make fewer held-out mistakes than these of the fit to all.
+def better_columns(validation: CrossValidation, finest: CrossValidation, scores: np.ndarray) -> FewColumns | None:
+    """Few columns, if they do better on held-out rows than the fit to all, which gives them these scores.
 
     They are sought where the labels seem to rest on few, or where that fit is poor. `finest` is in the coordinates
     that validated best.
     """
     folds, team = validation.folds, validation.folds.team
+    mistakes = predicted_codes(scores) != folds.codes
     with team.stage("selection"):
         search = ColumnSearch(validation.descents)
         is_likely = is_concentrated(search, validation)
@@ -55,11 +57,16 @@ def better_columns(validation: CrossValidation, finest: CrossValidation, mistake
             return None
         search = search if finest is validation else ColumnSearch(finest.descents)
         few = _best_size(search, folds, validation.descents.plan.n_selected, _PATIENCE * (1 + is_likely))
-    lead = z_score(folds.weight, mistakes, predicted_codes(few.scores) != folds.codes)
+    few_mistakes = predicted_codes(few.scores) != folds.codes
+    lead = z_score(folds.weight, mistakes, few_mistakes)
     # Correlated columns such as genes do better together than held-out rows can show, so the lead must be clear.
-    # Less will do where few were likely, or where the fit to all hardly beats a constant and little can be lost.
-    needed = min(TIE, lead_over_constant(folds.weight, folds.codes, mistakes)) - is_likely
-    return few if lead > needed else None
+    if min(lead, lead_over_constant(folds.weight, folds.codes, few_mistakes)) > TIE:
+        return few
+    # Less will do where few were likely or the fit to all hardly beats a constant, if the labels become likelier too.
+    if lead <= min(TIE, lead_over_constant(folds.weight, folds.codes, mistakes)) - is_likely:
+        return None
+    on_few, on_all = (log_likelihood(each, folds.codes, folds.weight) for each in (few.scores, scores))
+    return few if team.share(on_few > on_all) else None
 
 
 def choose_columns(validation: CrossValidation) -> FewColumns:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data.coordinates import Coordinates
-from ..data.margins import predicted_codes, sample_margins
+from ..data.margins import sample_margins
 from ..data.recoding import Recoding
 from ..data.rows import Rows
 from ..data.whitening import fit_whitening
@@ -127,7 +127,7 @@ def cross_fit(
         choice = select(finest, candidates)
     else:
         choice = Choice.of_start(coordinates, folds, starts[0] if starts else logistic.consensus)
-    if plan.n_selected and (few := better_columns(validation, finest, predicted_codes(choice.scores) != folds.codes)):
+    if plan.n_selected and (few := better_columns(validation, finest, choice.scores)):
         return _on_few_columns(table, few, folds, settings, refine)
     return CrossFit(choice, table.recoding, fits, coordinates)
 
