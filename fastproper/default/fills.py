@@ -51,7 +51,7 @@ def choose_contenders(sample: Rows, fills: list[Fill]) -> list[Fill]:
     has both, and each set of contenders keeps a part.
     """
     rows = Recoding(fills=tuple(fills)).applied(sample)
-    plan = plan_fit(rows.shape, rows.n_classes, rows.density)
+    plan = plan_fit(rows.shape, rows.n_classes, rows.density, every_fold=True)
     validation, fit = fit_logistic(rows, rows, fit_coordinates(rows, plan), plan)
     if rows.n_classes > 2:  # a blunt fit understates what equal slopes cost the boundaries between many classes
         fit = best_of(multistart(validation, fit, []))
