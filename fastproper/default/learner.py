@@ -14,7 +14,7 @@ from ..paper.influence import Subspace
 from ..paper.polynomial import HermitePolynomial
 from ..plan import Plan, plan_fit
 from ..validation.error_estimate import ErrorEstimate, estimate_error
-from ..validation.folds import TIE, Candidate, CrossValidation, Folds, best_of
+from ..validation.folds import CLEAR, TIE, Candidate, CrossValidation, Folds, best_of
 from .calibration import Calibration, calibrate
 from .constant import shifts_to_beat_constant
 from .coordinates import CoordinateChoices, fit_coordinates
@@ -184,6 +184,7 @@ def _refine(
         for choices, planes in finer:
             other, other_logistic = fit_logistic(every, folds.rows, choices, plan)
             others = multistart(other, other_logistic, planes)
-            if folds.z_score(best_of(candidates), best_of(others), of_start=bool(planes)) > TIE:
+            # A local fit is the best of many on rows that later folds hold out, so its lead must be larger.
+            if folds.z_score(best_of(candidates), best_of(others), of_start=bool(planes)) > (CLEAR if planes else TIE):
                 validation, candidates = other, others
     return validation, candidates
