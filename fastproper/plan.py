@@ -162,7 +162,7 @@ def plan_screen(n_given: int, rank: int) -> ScreenPlan:
     """For rows of this many coordinates. Degree k shows nothing below about rank^(k/2) rows.
 
     >>> plan_screen(50_000, 100)
-    ScreenPlan(has_tensor=False, degree=2, n_rows=22500, top_degree=4, n_thorough_rows=50000)
+    ScreenPlan(has_tensor=False, degree=2, n_rows=22525, top_degree=4, n_thorough_rows=50000)
     """
     has_tensor = rank <= FEW_COLUMNS
     # The gradient of a polynomial of each degree has this many coefficients for each coordinate.

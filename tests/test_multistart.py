@@ -166,7 +166,7 @@ def test_a_path_from_the_sample_is_fitted_again_on_all_rows(team):
 
 def test_widths_end_where_they_would_fit_noise(team):
     table = Hidden(team, "leverage", 1000)
-    assert make_schedule(table.validation, table.logistic, []).later[-1].width == WIDTHS[7] > 3 * 4 / 1000 > WIDTHS[8]
+    assert make_schedule(table.validation, table.logistic, []).later[-1].width == WIDTHS[8] > 1.5 * 4 / 1000 > WIDTHS[9]
 
 
 def test_a_narrow_descent_heeds_the_rows_near_its_own_plane(team):

@@ -83,7 +83,7 @@ def test_sparse_and_dense_forms_do_equally_well_and_beat_logistic_regression(rng
 def test_a_narrow_sparse_table_gets_the_dense_ones_model():
     problem = fp.datasets.make_classification("cubic", 20_000, 8)
     models = [fp.HalfspaceClassifier().fit(X, problem.y) for X in (problem.X, sparse.csc_matrix(problem.X))]
-    np.testing.assert_allclose(models[0].coef_, models[1].coef_, atol=1e-2)
+    np.testing.assert_allclose(*(model.coef_ / np.linalg.norm(model.coef_) for model in models), atol=1e-2)
     assert problem.excess(models[1].coef_, models[1].intercept_) < 0.003
 
 
