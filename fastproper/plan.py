@@ -123,9 +123,10 @@ def plan_fit(
     has_widths = is_white and n_classes == 2
     tunes_ridge = rows_per_weight < _AMPLE_ROWS and (n_classes > 2 or n_features > _TABLE_COLUMNS)
     if isinstance(max_features, str):
-        n_selected = min(n_features // 2, _MAX_SELECTED) * (
-            n_features > FEW_COLUMNS and rows_per_weight < _SELECTING_ROWS
-        )
+        # On a large sparse table the search would double the fit, and rare useless columns cost little.
+        is_large_and_sparse = density is not None and is_read_sparse(n_features, density) and n_given > _MAX_HELD_ROWS
+        may_gain = n_features > FEW_COLUMNS and rows_per_weight < _SELECTING_ROWS and not is_large_and_sparse
+        n_selected = min(n_features // 2, _MAX_SELECTED) * may_gain
     else:
         n_selected = max_features if max_features is not None and max_features < n_features else 0
     return Plan(

@@ -112,6 +112,13 @@ def test_the_most_columns_that_a_search_keeps(shape, max_features, wanted):
     assert plan_fit(shape, 2, max_features=max_features).n_selected == wanted
 
 
+@pytest.mark.parametrize(
+    ("n_rows", "density", "wanted"), [(100_000, 0.01, 100), (100_001, 0.01, 0), (100_001, 0.1, 100)]
+)
+def test_auto_does_not_search_a_large_sparse_table(n_rows, density, wanted):
+    assert plan_fit((n_rows, 5000), 2, density, max_features="auto").n_selected == wanted
+
+
 def test_every_field_has_a_rule():
     assert set(vars(plan_fit((100, 5), 2))) == {*RULES, "n_selected"}
 
