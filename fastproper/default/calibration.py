@@ -98,8 +98,8 @@ def calibrate(scores: np.ndarray, codes: np.ndarray, weight: np.ndarray, thoroug
     first_flips = min(max(missed / (1 - shares @ shares), unseen), 0.9)
     steep = start(max(2 * plain.slope, _STEEP_SLOPE), plain.offsets, first_flips)
     flipped, flipped_fit = _raise_likelihood(held, steep, n_steps, True)
-    # Chance gains about half a nat for each rate, and unequal weights magnify that.
-    is_shown = flipped_fit - plain_fit > (n_classes + 2) * (weight @ weight) / weight.sum()
+    # Chance gains a few nats, as the rates are pooled among many classes. Unequal weights magnify that.
+    is_shown = flipped_fit - plain_fit > (2 + min(n_classes, 10)) * (weight @ weight) / weight.sum()
     best = flipped if is_shown or thorough else plain
     return dataclasses.replace(best, slope=float(best.slope / unit))
 
