@@ -110,15 +110,25 @@ class Peers(NamedTuple):
     cleanlab_predictions: np.ndarray
 
 
+def _standardised(X, X_test):
+    scaler = StandardScaler(with_mean=not scipy.sparse.issparse(X)).fit(X)
+    return scaler.transform(X), scaler.transform(X_test)
+
+
+@cached
+def tuned_logistic(X, y, X_test, standardise):
+    """LogisticRegressionCV's probabilities of the test rows, on 3 folds."""
+    X, X_test = _standardised(X, X_test) if standardise else (X, X_test)
+    return LogisticRegressionCV(cv=3, scoring="accuracy").fit(X, y).predict_proba(X_test)
+
+
 @cached
 def peer_results(folder, name, flip, seed, standardise):
     """LogisticRegressionCV, then cleanlab around its penalty. On Fashion-MNIST they get 3 folds and 100 steps."""
     from cleanlab.classification import CleanLearning
 
     X, y, _, X_test, *_ = case(folder, name, flip, seed)
-    if standardise:
-        scaler = StandardScaler(with_mean=not scipy.sparse.issparse(X)).fit(X)
-        X, X_test = scaler.transform(X), scaler.transform(X_test)
+    X, X_test = _standardised(X, X_test) if standardise else (X, X_test)
     n_folds, max_iter = (3, 100) if name == "fashion" else (5, 300)
     tuned = LogisticRegressionCV(cv=n_folds, max_iter=max_iter, scoring="accuracy").fit(X, y)
     logistic = LogisticRegression(C=float(np.ravel(tuned.C_)[0]), max_iter=max_iter)

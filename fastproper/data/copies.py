@@ -42,10 +42,9 @@ def merge_copies(rows: Rows) -> Rows:
     if likely[counts > 1].mean() > 0.5:
         return rows
 
-    mine = np.flatnonzero(rows.weight) if len(rows.weight) else np.arange(len(rows.codes))
+    mine = np.flatnonzero(rows.weights)
     mine = mine if rows.order is None else rows.order[np.isin(rows.order, mine)]
-    weight = rows.weight[mine] if len(rows.weight) else np.ones(len(mine))
-    keys, codes, weight = team.concatenate(_keys(rows.X, mine, team), rows.codes[mine], weight)
+    keys, codes, weight = team.concatenate(_keys(rows.X, mine, team), rows.codes[mine], rows.weights[mine])
     first = first_with_key(keys)
     # Copies share their label, so rows that disagree only coincide.
     coincide = np.isin(keys, distinct[likely]) | (np.bincount(first, codes != codes[first]) > 0)[first]

@@ -146,8 +146,7 @@ class Rows:
 
         Sorting by the first columns keeps the order under a change of units. The shuffle parts equal rows by chance.
         """
-        weight = self.weight if len(self.weight) else np.ones(len(self.codes))
-        leading = dense(self.X[:, :_SORTED_COLUMNS]).T
+        weight, leading = self.weights, dense(self.X[:, :_SORTED_COLUMNS]).T
         for n_columns in (1, _SORTED_COLUMNS):
             order = np.lexsort(leading[:n_columns][::-1])
             if (leading[:n_columns, order[1:]] != leading[:n_columns, order[:-1]]).any(axis=0).all():
@@ -161,16 +160,20 @@ class Rows:
 
     def scaled(self, factors: np.ndarray) -> "Rows":
         """With each row's weight times its factor. Every row stays in its group."""
-        weight = factors * (self.weight if len(self.weight) else 1.0)
+        weight = factors * self.weights
         cells, shape = self.group.astype(np.intp) * self.n_classes + self.codes, self.census.shape
         census = np.column_stack([np.bincount(cells, each, shape[0] * shape[1]) for each in (weight > 0, weight)])
         return dataclasses.replace(self, weight=weight, census=self.team.total(census.reshape(shape)))
 
     def pair(self, first: int, second: int) -> "Rows":
         """The rows of two of the classes, with `second` as the positive one."""
-        weight = ((self.codes == first) | (self.codes == second)) & self.contains(self.group)
-        weight = weight * self.weight if len(self.weight) else weight.astype(np.float64)
+        weight = self.weights * (((self.codes == first) | (self.codes == second)) & self.contains(self.group))
         return self._dealt(self.codes == second, weight, 2, self.order)
+
+    @property
+    def weights(self) -> np.ndarray:
+        """Each row's weight. `weight` is empty if all are one."""
+        return self.weight if len(self.weight) else np.broadcast_to(1.0, len(self.codes))
 
     @property
     def n_classes(self) -> int:

@@ -47,6 +47,10 @@ class Calibration:
         odds = _odds(_class_scores(scores), self.slope, self.offsets)
         return np.divide(odds, odds.sum(axis=0), out=odds).T
 
+    def log_likelihood(self, scores: np.ndarray, codes: np.ndarray, weight: np.ndarray) -> float:
+        """Of these recorded labels."""
+        return float(weight @ np.log(np.sum(self.true_chances(scores) * self.flip_rates.T[codes], axis=1)))
+
     def recorded_chances(self, scores: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
         """P(recorded label), made to peak at the class that the scores predict."""
         by_class, predicted = _class_scores(scores), predicted_codes(scores).astype(np.intp, copy=False)
@@ -102,12 +106,6 @@ def calibrate(scores: np.ndarray, codes: np.ndarray, weight: np.ndarray, thoroug
     is_shown = flipped_fit - plain_fit > (2 + min(n_classes, 10)) * (weight @ weight) / weight.sum()
     best = flipped if is_shown or thorough else plain
     return dataclasses.replace(best, slope=float(best.slope / unit))
-
-
-def log_likelihood(scores: np.ndarray, codes: np.ndarray, weight: np.ndarray) -> float:
-    """Of these labels, once their scores are calibrated."""
-    calibration = calibrate(scores, codes, weight)
-    return float(weight @ np.log(np.sum(calibration.true_chances(scores) * calibration.flip_rates.T[codes], axis=1)))
 
 
 def _raise_likelihood(held: _Held, start: Calibration, n_steps: int, frees_flips: bool) -> tuple[Calibration, float]:

@@ -33,7 +33,7 @@ def shifts_to_beat_constant(
         own = scores[:, common].copy()
         scores[:, common] = -np.inf
         gain = 1.0 * (rows.codes[some] == common) - (rows.codes[some] == scores.argmax(axis=1))
-        return np.array([own - scores.max(axis=1), gain * rows.weight[some] if len(rows.weight) else gain])
+        return np.array([own - scores.max(axis=1), gain * rows.weights[some]])
 
     leads, gains = team.concatenate(*np.hstack(each_scored_block(rows.X, *weights(), team, compare)))
     # A row whose lead is zero to within rounding may go either way.

@@ -10,7 +10,7 @@ from scipy import special
 from ..data.margins import predicted_codes, sample_margins
 from ..solvers.subproblem import Surrogate
 from ..validation.folds import TIE, CrossValidation, Folds, lead_over_constant, z_score
-from .calibration import log_likelihood
+from .calibration import calibrate
 from .column_search import ColumnSearch, Support
 
 # The logistic loss, and one that gives up wrong labels.
@@ -65,7 +65,8 @@ def better_columns(validation: CrossValidation, finest: CrossValidation, scores:
     # Less will do where few were likely or the fit to all hardly beats a constant, if the labels become likelier too.
     if lead <= min(TIE, lead_over_constant(folds.weight, folds.codes, mistakes)) - is_likely:
         return None
-    on_few, on_all = (log_likelihood(each, folds.codes, folds.weight) for each in (few.scores, scores))
+    labels = folds.codes, folds.weight
+    on_few, on_all = (calibrate(each, *labels).log_likelihood(each, *labels) for each in (few.scores, scores))
     return few if team.share(on_few > on_all) else None
 
 

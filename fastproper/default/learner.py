@@ -46,40 +46,53 @@ class DefaultFit(NamedTuple):
 
 
 class CrossFit(NamedTuple):
-    """A choice among fits to recoded rows; and Algorithm 1's fits, in `coordinates` of the `selected` columns."""
+    """A choice among fits to recoded rows; and Algorithm 1's fits, in `coordinates` of the `selected` columns.
+
+    `logistic` is the logistic fit to every column, and the coordinates that it is in.
+    """
 
     choice: Choice
     recoding: Recoding
     fits: list[Algorithm1Fit]
     coordinates: Coordinates
     selected: Recoding = Recoding()
+    logistic: tuple[Candidate, Coordinates] | None = None
 
     def to_user(self, plane: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The coefficients and intercept of one of the choice's planes."""
         return self.recoding.restored(*self.choice.to_weights(plane))
 
     def held_out(self, rows: Rows) -> tuple[np.ndarray, ...]:
-        """The scores, codes and weights of the user's own rows, from the folds that held them out."""
+        """The scores, codes, weights and numbers of the user's own rows, from the folds that held them out."""
         folds = self.choice.folds
         if not self.recoding.fills:
-            return self.choice.scores, folds.codes, folds.weight
+            return self.choice.scores, folds.codes, folds.weight, folds.index
         parts = []
         for held, plane in zip(folds.held, self.choice.planes):
             sample = rows.part(held.source.groups).sample()
-            parts.append((sample_margins(sample, *self.to_user(plane)), sample.codes, sample.weight.astype(np.float64)))
+            scores = sample_margins(sample, *self.to_user(plane))
+            parts.append((scores, sample.codes, sample.weight.astype(np.float64), sample.index))
         return rows.team.concatenate(*map(np.concatenate, zip(*parts)))
 
 
 def learn_default(
-    given: Rows, settings: Settings, refine: bool = True, max_features: int | str | None = None
+    given: Rows,
+    settings: Settings,
+    refine: bool = True,
+    max_features: int | str | None = None,
+    truth: Rows | None = None,
 ) -> DefaultFit:
-    """Choose a fit on folds, refit it to every row, and put its scores on the scale of log-odds."""
+    """Choose a fit on folds, refit it to every row, and put its scores on the scale of log-odds.
+
+    The odds are those of the given labels, or of `truth`'s: the same rows of one process, labelled otherwise.
+    """
     table = prepare(given, recode=refine, whiten=settings.degree != "auto", max_features=max_features)
     fit, team = cross_fit(table, settings, refine, isinstance(max_features, int)), given.team
     refitted = fit.choice.refit()
     with team.stage("calibration"):
-        scores, codes, weight = fit.held_out(table.rows)
-        calibration = team.share(calibrate(scores, codes, weight))
+        scores, codes, weight, index = fit.held_out(table.rows)
+        labels = (codes, weight) if truth is None else (truth.codes[index], truth.weights[index])
+        calibration = team.share(calibrate(scores, *labels))
         shifts = shifts_to_beat_constant(table.rows, lambda: fit.to_user(refitted), scores, codes, weight)
 
     def in_log_odds(plane: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -128,8 +141,8 @@ def cross_fit(
     else:
         choice = Choice.of_start(coordinates, folds, starts[0] if starts else logistic.consensus)
     if plan.n_selected and (few := better_columns(validation, finest, choice.scores)):
-        return _on_few_columns(table, few, folds, settings, refine)
-    return CrossFit(choice, table.recoding, fits, coordinates)
+        return _on_few_columns(table, few, folds, settings, refine)._replace(logistic=(logistic, coordinates))
+    return CrossFit(choice, table.recoding, fits, coordinates, logistic=(logistic, coordinates))
 
 
 def _on_few_columns(table: Prepared, few: FewColumns, folds: Folds, settings: Settings, refine: bool) -> CrossFit:

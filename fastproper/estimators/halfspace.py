@@ -127,10 +127,10 @@ class HalfspaceClassifier(LinearClassifier):
         check_memory("The fit", n_bytes, "Use fewer columns or classes.")
         return rows
 
-    def _learn(self, rows: Rows) -> None:
+    def _learn(self, rows: Rows, truth: Rows | None = None) -> None:
         most = self.max_features
         most = (most if self.refine else None) if isinstance(most, str | None) else int(most)
-        fit = learn_default(rows, self._settings(), self.refine, most)
+        fit = learn_default(rows, self._settings(), self.refine, most, truth)
         self.polynomial_, self.subspace_, self.cover_size_ = fit.polynomial, fit.subspace, fit.cover_size
         self.degree_, self.n_components_ = fit.polynomial.degree, len(fit.subspace.influences)
         self.calibration_ = fit.calibration

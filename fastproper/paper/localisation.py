@@ -29,7 +29,7 @@ def localised_rows(rows: Rows, distance: np.ndarray, plane: np.ndarray, sigma: f
     sigma exp(-b^2 (1 - sigma^2) / 2). The matrix returned makes their (z, 1) white again.
     """
     is_kept = distance < (sigma**2 / (1 - sigma**2) if sigma < 1 else np.inf)
-    weight = is_kept * (rows.weight if len(rows.weight) else 1.0)
+    weight = is_kept * rows.weights
     if not any(rows.team.gather(weight.any())):
         return None
     normal, stretch = plane[:-1], np.eye(len(plane))
