@@ -183,12 +183,14 @@ def test_audit_lists_the_suspects_worst_first(run, capsys):
     spelt = {name: name for name in names} | {"=1+1": "'=1+1"}
     assert [row[:3] for row in rows] == [[str(k + 2), spelt[y[k]], spelt[audit.suggested[k]]] for k in audit.suspects]
     np.testing.assert_allclose([float(row[3]) for row in rows], audit.suspicion[audit.suspects])
-    assert summary["wrong_share"] == pytest.approx(audit.suspicion.mean())
+    assert summary["wrong_share"] is None and summary["accuracy"] == pytest.approx(audit.accuracy)
     pairs = Counter((audit.suggested[k], y[k]) for k in audit.suspects)
     worst = summary["confused_pairs"][0]
     assert worst["suspects"] == pairs[worst["suggested"], worst["recorded"]] == max(pairs.values())
     assert main(command.split()) == 0
-    assert f"wrong share         {audit.suspicion.mean():.2%}" in capsys.readouterr().out
+    text = capsys.readouterr().out
+    assert f"commonest share     {audit.commonest_share:.1%}" in text and "--to-check" in text
+    assert "\nwrong share" not in text
 
 
 def test_audit_of_clean_sparse_rows_lists_nothing(run):

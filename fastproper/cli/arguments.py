@@ -7,6 +7,8 @@ import re
 from .. import _ESTIMATORS, __version__
 
 LEARNERS = {module: name for name, module in _ESTIMATORS.items() if module != "transformers"}
+# Rows in a sheet. The audit chooses later rows by the earlier answers, so short rounds teach it most.
+BATCH = 25
 
 
 def _integer_or_auto(text: str) -> int | str:
@@ -84,8 +86,20 @@ def _add_learning(parser: argparse.ArgumentParser) -> None:
 
 def _add_audit(parser: argparse.ArgumentParser) -> None:
     _add_learning(parser)
-    parser.add_argument("--output", metavar="FILE", required=True, help="where to write the suspects, as CSV")
-    parser.add_argument("--plot", metavar="FILE", help="draw how often each class is recorded as each other")
+    review = parser.add_argument_group("checking rows")
+    review.add_argument("--to-check", metavar="SHEET", help="write the rows to check next, as CSV for a spreadsheet")
+    review.add_argument("--batch", metavar="N", type=_count, help=f"rows in that sheet (default: {BATCH})")
+    for flag, name, text in (
+        ("--verified", "SHEET", "a sheet with answers"),
+        ("--new-class", "LABEL", "an answer that is a class, though the data lacks it"),
+    ):
+        review.add_argument(flag, metavar=name, action="append", default=[], help=f"{text}; may repeat")
+    results = parser.add_argument_group("results")
+    results.add_argument("--output", metavar="FILE", help="write the suspects, as CSV")
+    results.add_argument("--top", metavar="N", type=_count, help="list the N most suspect rows there instead")
+    results.add_argument("--corrected", metavar="FILE", help="write the table with the verified labels")
+    results.add_argument("--model", metavar="FILE", help="save a classifier for the true labels")
+    results.add_argument("--plot", metavar="FILE", help="draw how often each class is recorded as each other")
     parser.add_argument("--random-state", metavar="SEED", type=int, default=0, help="default: 0")
     parser.set_defaults(learner="halfspace")
 
@@ -131,7 +145,7 @@ def build_parser() -> argparse.ArgumentParser:
     predict.add_argument("--output", metavar="FILE", required=True, help="where to write the predictions, as CSV")
     predict.add_argument("--scores", action="store_true", help="add the score, or one for each of many classes")
     predict.add_argument("--probabilities", action="store_true", help="add each class's probability")
-    _add_audit(commands.add_parser("audit", help="list the rows whose labels are probably wrong"))
+    _add_audit(commands.add_parser("audit", help="find, count and correct wrong labels"))
     commands.add_parser("demo", help="compare with logistic regression on built-in data")
     return parser
 

@@ -1,5 +1,6 @@
-"""What the commands share: checking paths, scoring rows, and printing the summary."""
+"""What the commands share: checking paths, saving a model, scoring rows, and printing the summary."""
 
+import copy
 import json
 import os
 import sys
@@ -15,18 +16,31 @@ from ..data.margins import predicted_codes
 from ..data.storage import Matrix
 from ..runtime.atomic import check_writable, named_descriptor
 from ..runtime.progress import report
+from ..tables.data import Data
+from ..tables.models import save
 from ..tables.spellings import plain_labels
 from .output import one_line
+from .sheets import refuse_answered
 
 # Scores computed at a time, so that memory grows with neither the file nor the classes.
 _CHUNK_SCORES = 1 << 19
 _SHOWN_CLASSES = _SHOWN_EFFECTS = 10
 _NAME_WIDTH = 20
 _NEXT_LINE = "\n" + " " * _NAME_WIDTH
+_FORMS = {
+    "error": "{:.2%}",
+    "error_estimate": "{error:.2%} ({low:.2%} to {high:.2%}), from {n_rows:,} held-out rows",
+    "accuracy": "{:.1%} of the recorded labels, on held-out rows",
+    "commonest_share": "{:.1%}, which always naming the commonest class would score",
+    "suspects": "{:,} unverified row(s) contradict the model",
+    "verified": "{rows:,} row(s), of which {wrong:,} had a wrong label; {cannot_tell:,} more could not be told",
+    "wrong_share": "{estimate:.1%} (95% interval {low:.1%} to {high:.1%}), from {n_rows:,} rows drawn at random",
+    "wrong_left": "about {estimate:,.0f} wrong label(s) in the unverified rows ({low:,.0f} to {high:,.0f})",
+}
 
 
 def check_paths(inputs: list[str | None], outputs: list[str | None]) -> None:
-    """Inputs must be files; outputs must be writable, and apart from the inputs and each other."""
+    """Inputs must be files; outputs must be writable, apart from the inputs and each other, and hold no answers."""
     taken = set()
     for path in filter(None, inputs):
         if not os.path.isfile(path):
@@ -37,6 +51,21 @@ def check_paths(inputs: list[str | None], outputs: list[str | None]) -> None:
             raise ValueError(f"{path} is named twice: writing it would destroy the other file")
         taken.add(Path(path).resolve())
         check_writable(path)
+        refuse_answered(path)
+
+
+def save_model(fitted: Any, data: Data, path: str) -> None:
+    """Save it with what `predict` needs to read such data. Threads and progress belong to this run alone."""
+    model = copy.copy(fitted).set_params(n_jobs=None, verbose=0)
+    if data.schema is not None:
+        model.schema_, model.target_name_ = data.schema, data.target
+        if data.schema.is_plain:
+            model.feature_names_in_ = np.array(data.features, object)
+    if data.index_base is not None:
+        model.index_base_ = data.index_base
+    if data.spellings and is_classifier(model):
+        model.spellings_ = data.spellings
+    save(model, path)
 
 
 def has_many_classes(model: Any) -> bool:
@@ -103,10 +132,8 @@ def _readable(name: str, value: Any) -> list[str]:
 
 
 def _figure(name: str, value: Any) -> str:
-    if name == "error_estimate":
-        return "{error:.2%} ({low:.2%} to {high:.2%}), from {n_rows:,} held-out rows".format(**value)
-    if name in ("error", "wrong_share"):
-        return f"{value:.2%}"
+    if name in _FORMS:
+        return _FORMS[name].format(**value) if isinstance(value, dict) else _FORMS[name].format(value)
     if isinstance(value, bool):
         return "yes" if value else "no"
     return f"{value:,}" if isinstance(value, int) else f"{value:.6g}" if isinstance(value, float) else str(value)

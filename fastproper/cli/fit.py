@@ -1,7 +1,6 @@
 """`fastproper fit`."""
 
 import argparse
-import copy
 import dataclasses
 from typing import Any
 
@@ -12,10 +11,9 @@ from .. import _estimator_class
 from ..data.storage import Matrix
 from ..runtime.team import Team
 from ..tables.data import Data
-from ..tables.models import save
 from ..tables.spellings import plain_labels
 from .arguments import LEARNERS, UsageError
-from .common import has_many_classes, loss_entries, loss_sum, print_summary, score_chunks
+from .common import has_many_classes, loss_entries, loss_sum, print_summary, save_model, score_chunks
 from .effects import largest_effects
 from .labels import as_classes, class_costs
 from .plot import check_plot, check_plot_width, plot_fit
@@ -67,7 +65,7 @@ def run(options: argparse.Namespace) -> None:
     with Team(options.n_jobs, comm) as team:
         total = _score(model, X, y, data.notes, team)
         if team.rank == 0:
-            _save(model, data, options.model)
+            save_model(model, data, options.model)
             _summarise(model, data, total, options, team)
             if options.plot:
                 plot_fit(model, data, options.plot)
@@ -94,20 +92,6 @@ def _one_class_note(model: Any, code: int, scores_vary: bool) -> str:
     if model.class_weight is None:
         note += f"; --class-weight balanced treats {'all' if has_many_classes(model) else 'both'} classes alike"
     return note
-
-
-def _save(fitted: Any, data: Data, path: str) -> None:
-    # Threads and progress belong to this run, not to the model.
-    model = copy.copy(fitted).set_params(n_jobs=None, verbose=0)
-    if data.schema is not None:
-        model.schema_, model.target_name_ = data.schema, data.target
-        if data.schema.is_plain:
-            model.feature_names_in_ = np.array(data.features, object)
-    if data.index_base is not None:
-        model.index_base_ = data.index_base
-    if data.spellings and is_classifier(model):
-        model.spellings_ = data.spellings
-    save(model, path)
 
 
 def _coefficients(model: Any, notes: list[str]) -> dict[str, Any]:

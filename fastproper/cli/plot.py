@@ -53,7 +53,7 @@ def check_plot_width(n_features: int) -> None:
 
 def _largest_classes(classes: np.ndarray, y: np.ndarray, most: int) -> np.ndarray:
     """The classes to draw, as rising positions among all."""
-    return np.sort(np.argsort(-np.bincount(np.searchsorted(classes, y)), kind="stable")[:most])
+    return np.sort(np.argsort(-np.bincount(np.searchsorted(classes, y), None, len(classes)), kind="stable")[:most])
 
 
 def _draw_classes(plane: Any, model: Any, shown: np.ndarray, points: np.ndarray, target: np.ndarray) -> None:

@@ -62,8 +62,10 @@ def _read_matrix(model: Any, options: argparse.Namespace, kind: str) -> Data:
     return dataclasses.replace(data, y=map_vector(options.labels, data.X.shape[0]), label_source=options.labels)
 
 
-def read_for_fit(model: Any, options: argparse.Namespace, outputs: list[str | None], threads: int) -> Data:
-    """X, y and weights. The command's `outputs` are checked first."""
+def read_for_fit(
+    model: Any, options: argparse.Namespace, outputs: list[str | None], threads: int, keep_table: bool = False
+) -> Data:
+    """X, y and weights, and with `keep_table` a table's cells. The command's `outputs` are checked first."""
     kind = _format(options)
     check_paths([options.data, options.labels, None if kind == _TABLE else options.weights], outputs)
     if kind != _TABLE:
@@ -73,8 +75,9 @@ def read_for_fit(model: Any, options: argparse.Namespace, outputs: list[str | No
         return dataclasses.replace(data, weight=options.weights and map_vector(options.weights, len(data.y)))
     if options.target is None:
         raise UsageError("say what to predict: --target COLUMN")
+    table = read_table(options.data, _dialect(options), threads, as_written=keep_table)
     data = read_training_table(
-        read_table(options.data, _dialect(options), threads),
+        table,
         Roles(options.target, options.weights, options.ignore, options.keep, options.categorical),
         real=not is_classifier(model),
         keep_labels=options.keep_labels,
@@ -84,7 +87,7 @@ def read_for_fit(model: Any, options: argparse.Namespace, outputs: list[str | No
     )
     if options.learner == "exact":
         refuse_large_integers(data, options.data)
-    return data
+    return dataclasses.replace(data, table=table) if keep_table else data
 
 
 def _schema(model: Any) -> Schema:

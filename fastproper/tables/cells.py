@@ -6,6 +6,7 @@ import re
 import shlex
 import unicodedata
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from typing import NoReturn
 
 import numpy as np
@@ -37,6 +38,14 @@ _TRIAL_CELLS = 100
 def look(text: object) -> str:
     """Text apart from case, Unicode form, white space and a final full stop."""
     return "".join(unicodedata.normalize("NFKC", str(text)).casefold().split()).removesuffix(".")
+
+
+def loosely(value: str) -> str:
+    """What stays of a category in any spelling, and after pandas has read 01 as 1.0 or None as missing."""
+    value = look(value)
+    if re.fullmatch(r"-?\d(\.\d+)?e[-+]\d\d?", value):
+        value = f"{Decimal(value):f}"
+    return re.sub(r"^\+?(-?)0*(\d+)(?:(\.\d*[1-9])0*|\.0*)?$", r"\1\2\3", value) or "none"
 
 
 def matches(text: pa.ChunkedArray, pattern: str) -> np.ndarray:
@@ -145,6 +154,12 @@ class Column:
         if pa.types.is_nested(self.cells.type):
             self.refuse(0, f"holds a {self.cells.type}, not one value. Spread it over columns, or --ignore {self.flag}")
         return pc.utf8_trim_whitespace(_strings(self.cells))
+
+    def shown(self, rows: np.ndarray) -> list[str]:
+        """These rows' cells for a person to read, whatever their type. Text is untouched, and a null is empty."""
+        part = replace(self, cells=self.cells.take(rows))
+        cells = part.written if self.is_numeric or pa.types.is_timestamp(self.cells.type) else part.cells
+        return ["" if cell is None else str(cell) for cell in cells.to_pylist()]
 
     @functools.cached_property
     def text(self) -> pa.ChunkedArray:

@@ -8,6 +8,7 @@ import numpy as np
 from ..data.storage import Matrix
 from .cells import EXACT_INTEGERS, Coded, Column
 from .schema import Schema
+from .tables import Table
 
 
 @dataclass(frozen=True)
@@ -16,7 +17,7 @@ class Data:
 
     Messages name a row by its entry in `row_numbers`, and the labels by `label_source`. A training table also gives
     its `schema`, and as `ids` the column that identifies its rows, if it has one. Where a table for a model lacks
-    some labels, `labelled` marks the rows whose y is their own.
+    some labels, `labelled` marks the rows whose y is their own. `table` is kept for outputs that show cells.
     """
 
     X: Matrix
@@ -26,12 +27,18 @@ class Data:
     weight: np.ndarray | None = None
     schema: Schema | None = None
     ids: Column | None = None
+    table: Table | None = None
     complete: np.ndarray | None = None
     labelled: np.ndarray | None = None
     index_base: int | None = None
     notes: list[str] = field(default_factory=list)
     # The text of each label that was read as a number.
     spellings: dict[float, str] = field(default_factory=dict)
+
+    @property
+    def first_row(self) -> int:
+        """The number of the file's first row."""
+        return 1 if self.schema else self.row_numbers[0]
 
     @property
     def features(self) -> list[str] | None:

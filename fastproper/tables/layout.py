@@ -20,6 +20,10 @@ _SURVEY_WORDS = ("Response", "Open-Ended Response")
 _NUMBER = re.compile(r"(?i)[-+\u2212]?[$€£]?(?:[.,]?\d+(?:[.,'\xa0\u202f]\d+)*\.?(?:e[-+]?\d+)?|inf)%?")
 
 
+class NoRowsError(ValueError):
+    """A table has at most a header."""
+
+
 @dataclass(frozen=True)
 class Dialect:
     """What the user has said of a table. None leaves it to be judged."""
@@ -117,8 +121,8 @@ def _as_names(cells: list[str], body: list[Record], width: int) -> list[str] | N
     return cells[:width] if len(cells) >= width and not any(cells[width:]) else None
 
 
-def _likeliest_header(rows: list[Record], width: int) -> Record:
-    """Of the rows down to the first full one with a number, the first with the most words."""
+def _likeliest_header(rows: list[Record], width: int, named: list[Record]) -> Record:
+    """Of the rows down to the first full one with a number, one that is `named`, or that has most words."""
 
     def n_filled(row: Record) -> int:
         return 1 + sum(map(bool, row.cells[1:]))  # an index has no name
@@ -126,7 +130,7 @@ def _likeliest_header(rows: list[Record], width: int) -> Record:
     usual, merits = statistics.median_low(map(n_filled, rows[len(rows) // 2 :])), []
     for row in rows[:_MAX_TITLE_LINES]:
         fits = _as_names(row.cells, rows, width) is not None and any(row.cells)
-        merits.append((fits, 2 * n_filled(row) > usual, sum(map(_is_word, row.cells))))
+        merits.append((fits, row in named, 2 * n_filled(row) > usual, sum(map(_is_word, row.cells))))
         if fits and n_filled(row) >= usual and any(map(_is_value, row.cells)):
             break
     return rows[merits.index(max(merits))]
@@ -191,9 +195,10 @@ def judge_layout(lines: list[str], dialect: Dialect, path: str, expected: Sequen
     delimiter = dialect.delimiter or _delimiter(lines, dialect)
     rows = list(records(lines, delimiter, dialect.quote_mark))
     if not rows:
-        raise ValueError(f"{path} has no rows of data")
+        raise NoRowsError(f"{path} has no rows of data")
     width = _width(rows)
-    top = _likeliest_header(rows, width) if dialect.skip is None else rows[0]
+    named = [row for row in rows[:_MAX_TITLE_LINES] if expected and _stems(expected) <= _stems(row.cells)]
+    top = _likeliest_header(rows, width, named) if dialect.skip is None else rows[0]
     body = [row for row in rows if row.start > top.start and len(row.cells) == width and row.cells != top.cells]
     names, has_header = _as_names(top.cells, body, width), dialect.header
     if has_header is None and names is not None:

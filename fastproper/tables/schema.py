@@ -5,7 +5,6 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from decimal import Decimal
 from typing import TypeVar, cast
 
 import numpy as np
@@ -14,7 +13,7 @@ from scipy import sparse
 
 from ..data.storage import Matrix, dense
 from ..limits import check_memory
-from .cells import SECONDS, Coded, Column, coded, look
+from .cells import SECONDS, Coded, Column, coded, loosely
 from .dates import nearest_to, read_dates
 from .kinds import Reading
 
@@ -102,24 +101,16 @@ class Number:
         return np.column_stack([block, gaps]) if self.has_gaps else block
 
 
-def _loosely(value: str) -> str:
-    """What stays of a category in any spelling, and after pandas has read 01 as 1.0 or None as missing."""
-    value = look(value)
-    if re.fullmatch(r"-?\d(\.\d+)?e[-+]\d\d?", value):
-        value = f"{Decimal(value):f}"
-    return re.sub(r"^\+?(-?)0*(\d+)(?:(\.\d*[1-9])0*|\.0*)?$", r"\1\2\3", value) or "none"
-
-
 def _positions(values: list[str], levels: list[str]) -> np.ndarray:
     """Each value's place among the levels: its own, or that of the only one spelt alike; or else -1."""
     exact, alike = {level: k for k, level in enumerate(levels)}, defaultdict(list)
     if any(value not in exact for value in values):
         for level, k in exact.items():
-            alike[_loosely(level)].append(k)
+            alike[loosely(level)].append(k)
         for no, yes in _TRUTHS:
             if alike.keys() - {"none"} == {no, yes}:
                 alike |= {word: alike[fitted] for pair in _TRUTHS for word, fitted in zip(pair, (no, yes))}
-    found = ([exact[value]] if value in exact else alike.get(_loosely(value), []) for value in values)
+    found = ([exact[value]] if value in exact else alike.get(loosely(value), []) for value in values)
     return np.array([each[0] if len(each) == 1 else -1 for each in found], np.int32)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..estimators.labels import listed
-from .cells import look
+from .cells import look, loosely
 
 
 class UnknownLabelError(ValueError):
@@ -29,7 +29,7 @@ def spelt_labels(labels: np.ndarray, spellings: dict[float, str]) -> list[Any]:
 
 def _variants(label: object) -> set[str]:
     text = look(label)
-    return {text.removesuffix(".0"), {"true": "1", "false": "0"}.get(text, text)}
+    return {loosely(text), {"true": "1", "false": "0"}.get(text, text)}
 
 
 def find_classes(labels: list[Any], classes: np.ndarray, spellings: dict[float, str]) -> list[int]:

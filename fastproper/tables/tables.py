@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from ..checks import is_frame
 from .cells import Column
-from .layout import Dialect, is_unnamed
+from .layout import Dialect, NoRowsError, is_unnamed
 from .text import read_text
 
 _Result = TypeVar("_Result")
@@ -76,7 +76,7 @@ class Table:
             for key in {plain, numbered}:
                 self._alike.setdefault(key, []).append(name)
         if not cells or len(cells[0]) == 0:
-            raise ValueError(f"{path} has no rows of data")
+            raise NoRowsError(f"{path} has no rows of data")
         self.n_rows = len(cells[0])
 
     def __getitem__(self, name: str) -> Column:
@@ -153,8 +153,13 @@ def _read_parquet(path: str, dialect: Dialect, threads: int) -> Table:
     return table
 
 
-def read_table(path: str, dialect: Dialect, threads: int, expected: Sequence[str] | None = None) -> Table:
-    """A Parquet file, known by its suffix, or else text, whose header may hold the `expected` names."""
+def read_table(
+    path: str, dialect: Dialect, threads: int, expected: Sequence[str] | None = None, as_written: bool = False
+) -> Table:
+    """A Parquet file, known by its suffix, or else text, whose header may hold the `expected` names.
+
+    With `as_written`, numbers in text keep their spelling, which takes more memory.
+    """
     suffixes = Path(path.lower().removesuffix(".gz")).suffixes[-1:]
     for known, advice in _OTHER_FORMATS.items():
         if set(suffixes) & set(known.split()):
@@ -164,7 +169,7 @@ def read_table(path: str, dialect: Dialect, threads: int, expected: Sequence[str
     try:
         if suffixes in ([".parquet"], [".pq"]):
             return _read_parquet(path, dialect, threads)
-        cells, layout = read_text(path, dialect, expected)
+        cells, layout = read_text(path, dialect, expected, as_written)
     except (pa.ArrowException, OSError) as error:
         raise ValueError(f"Cannot read {path}: {error}") from None
     table = Table(path, cells.columns, layout.header, dialect, threads)

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from .cells import matches
-from .layout import Dialect, Layout, judge_layout, records
+from .layout import Dialect, Layout, NoRowsError, judge_layout, records
 
 # The layout is judged from this many lines.
 _HEAD_LINES = 200
@@ -33,7 +33,8 @@ def _is_padded(lines: list[str], layout: Layout, quote: str) -> bool:
     """Whether spaces align the cells, or stand before their quotes, or the separator is long. Arrow takes none."""
     if len(layout.delimiter.encode()) > 1:
         return True
-    padding = r"(?m)^ | $|  |\t" if layout.delimiter == " " else re.escape(f"{layout.delimiter} {quote or chr(0)}")
+    before_quote = re.escape(f"{layout.delimiter} {quote or chr(0)}") + rf"(?!{quote}\w)"  # a doubled one is text
+    padding = r"(?m)^ | $|  |\t" if layout.delimiter == " " else before_quote
     return bool(re.search(padding, "".join(lines[layout.n_above :])))
 
 
@@ -93,9 +94,11 @@ def _refuse_ragged(path: str, dialect: Dialect, layout: Layout) -> None:
                 )
 
 
-def _read_cells(path: str, dialect: Dialect, layout: Layout, lines: list[str], block: int) -> pa.Table:
+def _read_cells(
+    path: str, dialect: Dialect, layout: Layout, lines: list[str], floats: list[int], block: int
+) -> pa.Table:
     """Measurements are converted as they are cut, to save time and memory. If that fails, every cell is text."""
-    if floats := _measurements(lines, dialect, layout):
+    if floats:
         with contextlib.suppress(pa.ArrowInvalid):
             return _parse(path, dialect, layout, lines, floats, block)
     try:
@@ -143,8 +146,8 @@ def _refuse_repeated_header(cells: pa.Table, header: list[str], path: str) -> No
         raise ValueError(f"{path}: row {pc.index(is_header, True).as_py() + 1} repeats the header. Remove that line")
 
 
-def read_text(path: str, dialect: Dialect, expected: Sequence[str] | None) -> tuple[pa.Table, Layout]:
-    """The cells, of which an empty one is null, and their layout."""
+def read_text(path: str, dialect: Dialect, expected: Sequence[str] | None, as_written: bool) -> tuple[pa.Table, Layout]:
+    """The cells, of which an empty one is null, and their layout. With `as_written`, all are text."""
     csv.field_size_limit(2**31 - 1)
     with pa.input_stream(path) as start:  # a file with this mark states its own encoding
         if start.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
@@ -154,12 +157,13 @@ def read_text(path: str, dialect: Dialect, expected: Sequence[str] | None) -> tu
             lines = list(itertools.islice(stream, (dialect.skip or 0) + _HEAD_LINES))
         layout = judge_layout(lines, dialect, path, expected)
         if not "".join(lines[layout.n_above :]).strip():
-            raise ValueError(f"{path} has no rows of data")
-        cells = _read_cells(path, dialect, layout, lines, _BLOCK_BYTES)
+            raise NoRowsError(f"{path} has no rows of data")
+        floats = [] if as_written else _measurements(lines, dialect, layout)
+        cells = _read_cells(path, dialect, layout, lines, floats, _BLOCK_BYTES)
         multiline = _with_line_breaks(cells)
         if any(matches(column, r"\r([^\n]|$)").any() for column in multiline):
             # Arrow drops the LF of a quoted CRLF that two blocks share.
-            cells = _read_cells(path, dialect, layout, lines, _LARGEST_BLOCK_BYTES)
+            cells = _read_cells(path, dialect, layout, lines, floats, _LARGEST_BLOCK_BYTES)
     except UnicodeError:
         raise ValueError(
             f"{path} is not {dialect.encoding or 'UTF-8'} text. Pass --encoding cp1252 for CSV from Windows, "
