@@ -7,6 +7,7 @@ import numpy as np
 
 from ..data.coordinates import Coordinates
 from ..data.margins import predicted_codes, sample_margins
+from ..data.operator import Operator
 from ..data.rows import Rows, Sample
 from ..default.calibration import Calibration, calibrate
 from ..default.learner import cross_fit
@@ -23,6 +24,15 @@ class Features(NamedTuple):
 
     rows: Rows
     coordinates: Coordinates
+
+    def operator(self, index: np.ndarray) -> Operator:
+        """These rows, whatever their weight."""
+        return self.coordinates.operator(Sample(self.rows, index, np.ones(len(index))))
+
+    @property
+    def shares(self) -> np.ndarray:
+        """Each coordinate's share of the variance that the ridge sees, as a column. The intercept has none."""
+        return np.append(self.coordinates.variances / self.coordinates.variances.sum(), 0.0)[:, None]
 
 
 class Evidence(NamedTuple):

@@ -6,6 +6,7 @@ sample, whatever else was verified and why, so it bounds the share with no store
 
 import bisect
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -30,6 +31,10 @@ class Interval(NamedTuple):
     low: float
     high: float
     n_rows: int
+
+    def mapped(self, rising: Callable[[float], float]) -> "Interval":
+        """That of a function of the quantity."""
+        return Interval(rising(self.estimate), rising(self.low), rising(self.high), self.n_rows)
 
 
 @dataclass(frozen=True)

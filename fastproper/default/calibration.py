@@ -18,6 +18,8 @@ from ..kernels.chances import level_chances, shift_logits
 _QUICK, _THOROUGH = (15, 3000), (200, 10_000)
 # In nats over all rows: a step that gains less is the last.
 _LEAST_GAIN = 0.02
+# Nats that a further parameter may gain by chance.
+_BY_CHANCE = 2.0
 # Scores that are enough to fit on, if they leave each class this many rows.
 _ENOUGH_SCORES, _LEAST_ROWS_PER_CLASS = 300_000, 5
 # In log-odds at the median lead of the best class over the next.
@@ -81,7 +83,10 @@ class _Held(NamedTuple):
 
 
 def calibrate(scores: np.ndarray, codes: np.ndarray, weight: np.ndarray, thorough: bool = False) -> Calibration:
-    """The likeliest calibration without flips; or with them, if the labels are then clearly likelier."""
+    """The likeliest calibration without flips; or with them, if the labels are then clearly likelier.
+
+    `thorough` is for an audit, whose flips must be believable: no class is taken to be mostly mislabelled.
+    """
     n_classes = 2 if scores.ndim == 1 else scores.shape[1]
     n_steps, most = _THOROUGH if thorough else _QUICK
     shares = (np.bincount(codes, weight, n_classes) + 1) / (weight.sum() + n_classes)
@@ -95,23 +100,34 @@ def calibrate(scores: np.ndarray, codes: np.ndarray, weight: np.ndarray, thoroug
 
     # So few flips that these rows could not show them. They bound the pull of a wild row.
     unseen = 2 / (len(codes) + 10)
-    plain, plain_fit = _raise_likelihood(held, start(1.0, np.zeros(n_classes), unseen), n_steps, False)
+    plain, plain_fit = _raise_likelihood(held, start(1.0, np.zeros(n_classes), unseen), n_steps)
     # Flips start from the mistakes among the surer half of the rows, and explain them in place of a gentle slope.
     is_sure = np.sum(standard > -1, axis=0) == 1
     missed = weight @ (is_sure & (standard[held.codes, np.arange(len(kept))] < 0)) / (weight @ is_sure + 1)
-    first_flips = min(max(missed / (1 - shares @ shares), unseen), 0.9)
+    most_flips = 0.5 if thorough else 0.9
+    first_flips = min(max(missed / (1 - shares @ shares), unseen), most_flips)
     steep = start(max(2 * plain.slope, _STEEP_SLOPE), plain.offsets, first_flips)
-    flipped, flipped_fit = _raise_likelihood(held, steep, n_steps, True)
+    flipped, flipped_fit = _raise_likelihood(held, steep, n_steps, most_flips)
+    if thorough:
+        # A class that gets another label as often as its own may as well overlap with that class.
+        if (is_tied := np.sum(flipped.flip_rates > 0.49, axis=1) > 1).any():
+            rates = np.where(is_tied[:, None], plain.flip_rates, flipped.flip_rates)
+            flipped, flipped_fit = _raise_likelihood(held, dataclasses.replace(plain, flip_rates=rates), n_steps)
+        # Scores that do not beat a constant show nothing, though any flips would suit them.
+        plain_fit = max(plain_fit, weight @ np.log(shares[held.codes]) + _BY_CHANCE)
     # Chance gains a few nats, as the rates are pooled among many classes. Unequal weights magnify that.
-    is_shown = flipped_fit - plain_fit > (2 + min(n_classes, 10)) * (weight @ weight) / weight.sum()
-    best = flipped if is_shown or thorough else plain
+    by_chance = (_BY_CHANCE + (0 if thorough else min(n_classes, 10))) * (weight @ weight) / weight.sum()
+    best = flipped if flipped_fit - plain_fit > by_chance else plain
     return dataclasses.replace(best, slope=float(best.slope / unit))
 
 
-def _raise_likelihood(held: _Held, start: Calibration, n_steps: int, frees_flips: bool) -> tuple[Calibration, float]:
-    """Newton's steps for the slope and offsets, and EM's for the flips. Returns the best point and its log posterior.
+def _raise_likelihood(
+    held: _Held, start: Calibration, n_steps: int, most_flips: float = 0.0
+) -> tuple[Calibration, float]:
+    """Newton's steps for the slope and offsets, and with `most_flips` EM's for the flips.
 
-    The prior keeps the slope finite where no held-out row is wrong, and the offset of a class that has none.
+    Returns the best point and its log posterior. The prior keeps the slope finite where no held-out row is wrong,
+    and the offset of a class that has none.
     """
     (scores, codes, weight), point, flip_rates = held, np.append(start.slope, start.offsets), start.flip_rates
     present, firsts = np.unique(codes, return_index=True)
@@ -131,12 +147,12 @@ def _raise_likelihood(held: _Held, start: Calibration, n_steps: int, frees_flips
             break
         posterior /= likelihood
         slopes = np.vstack([np.einsum("ki,ki->i", posterior - prior, scores), posterior - prior])
-        if frees_flips:
+        if most_flips:
             counts[:, present] = np.add.reduceat(posterior * weight, firsts, axis=1)
-            flip_rates = _flip_rates(counts)
+            flip_rates = _flip_rates(counts, most_flips)
         # Doubt about the true class flattens the likelihood, which the rows' own slopes show and the softmax does not.
         gradient = slopes @ weight
-        hessian = (slopes * weight) @ slopes.T if frees_flips else _softmax_curvature(scores, prior, weight)
+        hessian = (slopes * weight) @ slopes.T if most_flips else _softmax_curvature(scores, prior, weight)
         hessian = hessian + np.diag(np.append(1 / (1 + slope) ** 2, np.ones(len(offsets))) + 1e-6 * hessian.diagonal())
         move = np.linalg.solve(hessian, gradient - np.append(1 / (1 + slope), offsets))
         # Far from the optimum a whole step overshoots. This also keeps the slope positive.
@@ -161,7 +177,7 @@ def _thinned(codes: np.ndarray, weight: np.ndarray, n_classes: int, n_rows: int)
     return kept, (weight[kept] * strides[codes[kept]]).astype(np.float32)
 
 
-def _flip_rates(counts: np.ndarray) -> np.ndarray:
+def _flip_rates(counts: np.ndarray, most_flips: float) -> np.ndarray:
     """From the expected weight of each true class under each label.
 
     They are shrunk towards flips that do not depend on the true class, the more the less the counts differ from that.
@@ -172,7 +188,9 @@ def _flip_rates(counts: np.ndarray) -> np.ndarray:
     plain /= plain.sum(axis=1, keepdims=True)
     dispersion = np.sum((counts - totals * plain) ** 2 / (totals * plain + 0.1)) / (n_classes * (n_classes - 1))
     strength = totals.mean() / max(dispersion - 1, 0.05)
-    return (counts + strength * plain) / (totals + strength)
+    rates = (counts + strength * plain) / (totals + strength)
+    kept = most_flips / np.maximum(1 - rates.diagonal(), most_flips)
+    return kept[:, None] * rates + np.diag(1 - kept)
 
 
 def _softmax_curvature(scores: np.ndarray, chances: np.ndarray, weight: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.preprocessing import normalize
 
 from ..audit.correction import corrected_chances
 from ..audit.posterior import weigh_labels
@@ -67,7 +68,7 @@ class LabelAudit:
     def to_check(self, n: int) -> np.ndarray:
         """The n unverified rows that are most worth checking next, or all that are left.
 
-        The first are random, and measure the wrong share; one that is skipped is offered again. The others are in doubt.
+        The first are random, and measure the wrong share; one that is skipped is offered again. The rest are in doubt.
         """
         check_integer(n, "n", 0)
         return self._review.to_check(n, 1 - self.chances.max(axis=1))
@@ -135,18 +136,15 @@ def audit_labels(
     is_suspect = (suspicion > 0.5) & ((likeliest != codes) | (len(review.known) > 0))
     ranking = np.lexsort((-suspicion, ~is_suspect))
     ranking = ranking[true[ranking] == UNCHECKED]
-    share = left = review.wrong_count(suspicion)
-    if left is not None:
-        share = Interval(*(count / len(codes) for count in left[:3]), left.n_rows)
-        left = Interval(*(round(count - review.is_wrong.sum()) for count in left[:3]), left.n_rows)
+    wrong = review.wrong_count(suspicion)
     return LabelAudit(
         chances,
         suspicion,
         model.classes_[likeliest],
         ranking,
         ranking[is_suspect[ranking]],
-        share,
-        left,
+        wrong and wrong.mapped(lambda count: count / len(codes)),
+        wrong and wrong.mapped(lambda count: round(count - review.is_wrong.sum())),
         flip_rates,
         model.classes_,
         float(evidence.accuracy),
@@ -158,8 +156,7 @@ def audit_labels(
 
 def _flip_rates(chances: np.ndarray, rows: Rows) -> np.ndarray:
     counts = np.array([np.bincount(rows.codes, each, rows.n_classes) for each in chances.T * rows.weights])
-    counts += 1e-9 * np.eye(rows.n_classes)
-    return counts / counts.sum(axis=1, keepdims=True)
+    return normalize(counts + 1e-9 * np.eye(rows.n_classes), "l1")
 
 
 def _fit_to_chances(

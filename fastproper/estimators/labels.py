@@ -91,7 +91,8 @@ def encode_verified(
         raise ValueError(
             f"verified must map row positions to true labels, as in {{7: 'cat'}}, not be a {type(verified).__name__}"
         )
-    true, told = np.full(len(codes), UNCHECKED, np.int16), {}
+    true = np.full(len(codes), UNCHECKED, np.int16)
+    told: dict[int, Any] = {}
     for row, label in () if verified is None else verified.items():
         if isinstance(row, bool) or not isinstance(row, numbers.Integral) or not 0 <= int(row) < len(codes):
             raise ValueError(f"verified has the row {row!r}, but rows are positions from 0 to {len(codes) - 1}")

@@ -27,7 +27,7 @@ _VARIANCE_FLOOR = 0.01
 _PRIOR_WIDTH = 0.1
 # No row lies this many standard deviations out, so the loss is flat there.
 _CONSTANT_BEYOND = 1e4
-# A class with fewer rows keeps the power 0, or a descent would give it up.
+# A class with fewer rows keeps the power 0, or a descent would give it up. So do all, if most rows are in such.
 _RARE_ROWS = 25
 
 
@@ -102,7 +102,8 @@ class Subproblem:
 
     def _powers(self, loss: Surrogate) -> np.ndarray:
         counts = self.sample.source.class_counts
-        return np.array([loss.power]) if len(counts) == 2 else loss.power * (counts >= _RARE_ROWS)
+        is_tempered = (counts >= _RARE_ROWS) & (counts[counts >= _RARE_ROWS].sum() > counts.sum() / 2)
+        return np.array([loss.power]) if len(counts) == 2 else loss.power * is_tempered
 
     def _padded_weight(self, part: Rows) -> np.ndarray:
         key = part.groups.tobytes()
