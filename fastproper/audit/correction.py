@@ -8,7 +8,7 @@ with Gaussian priors on a, B and W. L is the held-out log chance of each class, 
 label under each, Y that label one-hot, and z the row. The terms are L, E, Y, and other held-out scores.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -23,17 +23,19 @@ from .review import Review
 _Y_SPREAD, _L_SPREAD, _TERM_SPREAD, _W_SPREAD = 3.0, 0.3, 0.5, 2.5
 # No chance counts as smaller than this, so that a few rows can overrule a confident model.
 _LEAST_CHANCE = 1e-3
-# Those last two and B's shrink to this share where no verified label surprises, and are whole once this share do.
-_LEAST_FREEDOM, _FULL_SURPRISE = 0.4, 0.2
-# In nats: a lead by which rows seem chosen for their answer.
-_CHOSEN_BY_ANSWER = 5.0
+# Folds of the verified rows choose a factor for those last two and B's, between these.
+_FREEDOMS, _N_FOLDS = (0.45, 1.0), 4
+# In nats. Rows that were chosen for being in doubt flatter a cautious fit, which must lead by half of this.
+_CLEAR_LEAD = 5.0
 
 
 class _Fit(NamedTuple):
-    """Every row's logits without z W; W; and minus the log posterior."""
+    """The parameters, the log chances of the verified rows, and minus the log posterior."""
 
-    logits: np.ndarray
-    plane: np.ndarray
+    a: np.ndarray
+    B: np.ndarray
+    W: np.ndarray
+    log_chances: np.ndarray
     loss: float
 
 
@@ -50,12 +52,15 @@ def corrected_chances(evidence: Evidence, review: Review, team: Team) -> np.ndar
     if features := evidence.features:
         operator = features.operator(np.arange(len(first)))
         terms.append(_centroid_scores(features, operator, terms[0]))
-    fit = _fit(evidence, review, terms, np.zeros(len(known), bool), team)
+    model, every = _Model(evidence, review, terms, np.zeros(len(known), bool)), np.ones(len(known))
     if is_chosen.any():
-        other = _fit(evidence, review, terms, is_chosen, team)
-        if other.loss < fit.loss - _CHOSEN_BY_ANSWER or review.is_wrong[known[is_chosen]].mean() > 0.9:
-            fit = other
-    chances = special.softmax(fit.logits + (operator.scores(fit.plane) if features else 0.0), axis=1)
+        apart = _Model(evidence, review, terms, is_chosen)
+        lead = model.fit(1.0, every, team).loss - apart.fit(1.0, every, team).loss
+        model = apart if lead > _CLEAR_LEAD or review.is_wrong[known[is_chosen]].mean() > 0.9 else model
+    # Where flips already explain the errors, a free fit would only add the noise of a few rows.
+    losses = np.array([model.held_out_loss(freedom, team) for freedom in _FREEDOMS]) + [_CLEAR_LEAD / 2, 0]
+    fit = model.fit(np.exp(special.softmax(-losses) @ np.log(_FREEDOMS)), every, team)
+    chances = special.softmax(model.logits(fit) + (operator.scores(fit.W) if features else 0.0), axis=1)
     chances[known] = 0.0
     chances[known, review.true[known]] = 1.0
     return chances
@@ -71,46 +76,60 @@ def _centroid_scores(features: Features, operator: Operator, recorded: np.ndarra
     return scores / (scores.std() or 1.0) / _TERM_SPREAD
 
 
-def _distrust(evidence: Evidence, review: Review, rows: np.ndarray) -> float:
-    """From 0 to 1: how far more of these verified labels are wrong than the recorded labels led one to expect."""
-    joint = evidence.prior[rows] * evidence.likelihood[rows]
-    expected = 1 - joint[np.arange(len(rows)), evidence.codes[rows]] / joint.sum(axis=1)
-    return float(np.clip(np.sum(review.is_wrong[rows] - expected) / (_FULL_SURPRISE * (len(rows) + 10)), 0, 1))
+class _Model:
+    """The model on the verified rows. Those that are `apart` have their own factor of Y. `terms` starts with Y and L.
 
-
-def _fit(evidence: Evidence, review: Review, terms: list[np.ndarray], is_chosen: np.ndarray, team: Team) -> _Fit:
-    """The mode of the posterior, with each parameter in units of its prior spread. `terms` starts with Y and L.
-
-    Distrust flattens E, and widens the priors. Without it, the flips already explain the errors, and the fit would
-    mostly add the noise of a few rows.
+    A point holds a, B and W, each in units of its prior spread. `freedom` scales those that could fit noise.
     """
-    known, (n_rows, n_classes), (recorded, prior, *others) = review.known, evidence.prior.shape, terms
-    true, distrust = review.true[known, None] == np.arange(n_classes), _distrust(evidence, review, known[~is_chosen])
-    freedom = _LEAST_FREEDOM + (1 - _LEAST_FREEDOM) * distrust
-    labels = np.log((1 - distrust / 2) * evidence.likelihood + (distrust / 2 + _LEAST_CHANCE) / n_classes)
-    start, terms = prior + labels, [recorded, prior, labels, *others]
-    a_spreads = np.array([_Y_SPREAD, _L_SPREAD, *[freedom * _TERM_SPREAD] * (1 + len(others)), 4 * _Y_SPREAD])
-    own_terms = np.stack([*(each[known] for each in terms), recorded[known] * is_chosen[:, None]], axis=-1) * a_spreads
-    context = freedom * np.column_stack([recorded, evidence.prior, np.full(n_rows, 2.0)])
-    own_start, own_context, w_spreads = start[known], context[known], np.zeros((0, 1))
-    if features := evidence.features:
-        operator, w_spreads = features.operator(known), freedom * _W_SPREAD * np.sqrt(features.shares)
 
-    def parts(point: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        a, B, W = np.split(point, np.cumsum([len(a_spreads), context.shape[1] * n_classes]))
-        return a, B.reshape(-1, n_classes), w_spreads * W.reshape(-1, n_classes)
+    def __init__(self, evidence: Evidence, review: Review, terms: list[np.ndarray], apart: np.ndarray) -> None:
+        known, (n_rows, n_classes), (recorded, prior, *others) = review.known, evidence.prior.shape, terms
+        # E starts the flatter, the more of these labels are wrong beyond what the recorded ones led one to expect.
+        joint = evidence.prior[known] * evidence.likelihood[known]
+        surprise = (review.is_wrong[known] - 1 + np.sum(joint * recorded[known], axis=1) / joint.sum(axis=1))[~apart]
+        distrust = np.clip(2 * surprise.sum() / (len(surprise) + 10), _LEAST_CHANCE, 0.5)
+        labels = np.log((1 - distrust) * evidence.likelihood + distrust / n_classes)
+        self._start, self._terms = prior + labels, [recorded, prior, labels, *others]
+        self._context = np.column_stack([recorded, evidence.prior, np.full(n_rows, 2.0)])
+        self._known, self._true = known, review.true[known, None] == np.arange(n_classes)
+        own_terms = [each[known] for each in self._terms] + [recorded[known] * apart[:, None]]
+        self._own_terms, self._own_context = np.stack(own_terms, axis=-1), self._context[known]
+        self._operator = evidence.features and evidence.features.operator(known)
+        self._w_spreads = _W_SPREAD * np.sqrt(evidence.features.shares) if evidence.features else np.zeros((0, 1))
 
-    def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
-        a, B, W = parts(point)
-        logits = own_start + own_terms @ a + own_context @ B + (operator.scores(W) if features else 0.0)
-        logits = special.log_softmax(logits, axis=1)
-        residuals = np.exp(logits) - true
-        slopes = [np.tensordot(residuals, own_terms), own_context.T @ residuals]
-        slopes += [w_spreads * operator.gradient(residuals)] if features else []
-        return point @ point / 2 - logits[true].sum(), point + np.concatenate(slopes, axis=None)
+    def fit(self, freedom: float, is_used: np.ndarray, team: Team) -> _Fit:
+        """The mode of the posterior, given some of the verified rows."""
+        terms, context, operator, true = self._own_terms, self._own_context, self._operator, self._true
+        start, (n_rows, n_classes, n_terms) = self._start[self._known], terms.shape
+        of_a = np.array([_Y_SPREAD, _L_SPREAD, *[freedom * _TERM_SPREAD] * (n_terms - 3), 4 * _Y_SPREAD])
+        spreads = np.append(of_a, freedom * np.append(np.ones(context.shape[1]), self._w_spreads).repeat(n_classes))
 
-    squares = np.append(np.sum(own_context**2, axis=0), len(known) * w_spreads**2).repeat(n_classes) / n_classes
-    curvature = 1 + np.append(own_terms.var(axis=1).sum(axis=0), squares) / 2
-    point = minimise(objective, Workspace.of(np.zeros(len(curvature)), 1 / curvature, 1e-3, max_steps=300), team)
-    a, B, W = parts(point)
-    return _Fit(start + context @ B + sum(map(np.multiply, a * a_spreads, terms)), W, objective(point)[0])
+        def evaluated(point: np.ndarray) -> _Fit:
+            a, rest = np.split(spreads * point, [n_terms])
+            B, W = np.split(rest.reshape(-1, n_classes), [context.shape[1]])
+            logits = start + terms @ a + context @ B + (operator.scores(W) if operator else 0.0)
+            logits = special.log_softmax(logits, axis=1)
+            return _Fit(a, B, W, logits, point @ point / 2 - logits[true] @ is_used)
+
+        def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
+            fit = evaluated(point)
+            residuals = (np.exp(fit.log_chances) - true) * is_used[:, None]
+            slopes: Any = (
+                np.tensordot(residuals, terms),
+                context.T @ residuals,
+                operator.gradient(residuals) if operator else [],
+            )
+            return fit.loss, point + spreads * np.concatenate(slopes, axis=None)
+
+        squares = np.append(np.sum(context**2, axis=0), np.full(len(self._w_spreads), n_rows)) / n_classes
+        curvature = 1 + spreads**2 * np.append(terms.var(axis=1).sum(axis=0), squares.repeat(n_classes)) / 2
+        return evaluated(minimise(objective, Workspace.of(0 * spreads, 1 / curvature, 0.003, max_steps=200), team))
+
+    def held_out_loss(self, freedom: float, team: Team) -> float:
+        """Minus the log likelihood of the true labels, each from a fit that did not see it."""
+        held = np.arange(len(self._true)) % _N_FOLDS == np.arange(_N_FOLDS)[:, None]
+        return -sum(self.fit(freedom, ~rows, team).log_chances[self._true] @ rows for rows in held)
+
+    def logits(self, fit: _Fit) -> np.ndarray:
+        """Of every row, without z W."""
+        return self._start + self._context @ fit.B + sum(map(np.multiply, fit.a, self._terms))
