@@ -1,4 +1,7 @@
-"""Draw the docs' pictures: python -m benchmarks.pictures docs"""
+"""Draw the docs' pictures: python -m benchmarks.pictures docs [FOLDER]
+
+With the FOLDER that labelled.py describes, only the picture of the review is drawn.
+"""
 
 import functools
 import sys
@@ -11,7 +14,7 @@ from sklearn.model_selection import train_test_split
 import fastproper as fp
 from fastproper.datasets import LABEL_MODELS, make_classification
 
-from . import peers
+from . import labelled, peers, review
 from .timing import seconds
 
 
@@ -50,7 +53,7 @@ def error_against_time(axes):
 
 
 def suspect_digits(axes):
-    """The case that docs/audit.md walks through."""
+    """A quarter of the labels slip by one key."""
     X, _, true, _ = train_test_split(*load_digits(return_X_y=True), random_state=0)
     y = np.where(np.random.default_rng(0).random(len(true)) < 0.25, (true + 1) % 10, true)
     audit = fp.audit_labels(X, y)
@@ -67,10 +70,26 @@ def suspect_digits(axes):
     rates.set(title="Flip rates", xlabel="recorded", ylabel="true", xticks=range(10), yticks=range(10))
 
 
+def rows_checked(axes):
+    folder, counts = sys.argv[2], np.array([0, 25, 50, 100, 200, 300])
+    axes.set_axis_off()
+    for place, (name, title) in enumerate((("agnews", "News topics"), ("music", "Music genres"))):
+        case, panel = labelled.case(folder, name), axes.inset_axes((0.53 * place, 0, 0.47, 1))
+        audits = (review.rounds(case, np.diff(counts), seed) for seed in review.SEEDS)
+        ours = [[review.accuracy(case, audit.classifier()) for audit, _ in each] for each in audits]
+        panel.plot(counts, np.mean(ours, axis=0), "o-", label="fastproper")
+        panel.plot(counts, review.cleanlab_after(folder, name, counts)[:, 0], "s-", label="cleanlab: fix and refit")
+        best = review.accuracy(case, fp.HalfspaceClassifier().fit(case.X, case.y_true))
+        panel.axhline(best, color="grey", linestyle=":", label="every label true")
+        title += f": {len(case.y):,} rows, {np.mean(case.y != case.y_true):.0%} wrong"
+        panel.set(title=title, xlabel="rows checked", ylabel=None if place else "test accuracy (%)")
+    panel.legend(loc="lower right", frameon=False)
+
+
 if __name__ == "__main__":
     from matplotlib.figure import Figure
 
-    for draw in (corrupted_points, error_against_time, suspect_digits):
+    for draw in [rows_checked] if sys.argv[2:] else (corrupted_points, error_against_time, suspect_digits):
         figure = Figure(figsize=(7.5, 4.2), layout="constrained")
         draw(figure.subplots())
         figure.savefig(Path(sys.argv[1], draw.__name__.replace("_", "-") + ".png"), dpi=100)

@@ -46,7 +46,7 @@ def _f1(case, suspects, verified):
     return f1_score(wrong, flagged) if wrong.any() else flagged.mean()
 
 
-def _accuracy(case, model):
+def accuracy(case, model):
     return 100 * np.mean(model.predict(case.X_test) == case.y_test)
 
 
@@ -77,12 +77,12 @@ def print_gains(folder, names):
         for seed in SEEDS:
             (first, _), *_, (last, verified) = rounds(table, [25] * 4, seed)
             plain, true = (fp.HalfspaceClassifier(random_state=seed).fit(table.X, y) for y in (table.y, table.y_true))
-            accuracies = [_accuracy(table, model) for model in (plain, last.classifier(), true)]
+            accuracies = [accuracy(table, model) for model in (plain, last.classifier(), true)]
             found.append([*accuracies, *(_f1(table, audit.suspects, verified) for audit in (first, last))])
         cells = list(map("{:.{}f}".format, np.mean(found, axis=0), (1, 1, 1, 3, 3)))
         if labels in labelled.NOISY_TABLES:
-            (_, f1), (accuracy, _) = cleanlab_after(folder, labels, (100, 300))
-            cells += [f"{accuracy:.1f}", f"{f1:.3f}"]
+            (_, f1), (fixed, _) = cleanlab_after(folder, labels, (100, 300))
+            cells += [f"{fixed:.1f}", f"{f1:.3f}"]
         print_row(labels, *cells)
 
 

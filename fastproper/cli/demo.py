@@ -12,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from ..datasets import make_classification
+from ..estimators.audit import audit_labels
 from ..estimators.halfspace import HalfspaceClassifier
 
 _ROW = "{:<28}{:>8}{:>20}{:>22}"
@@ -40,7 +41,7 @@ def _held_out_cells(X: np.ndarray, y: np.ndarray, training_labels: np.ndarray) -
 
 
 def run(options: argparse.Namespace) -> None:
-    """Fit generated data with corrupted labels, then the breast-cancer and digits tables."""
+    """Fit generated data with corrupted labels, then the breast-cancer and digits tables; then check some rows."""
     print("Loading kernels (the first run compiles them)...", flush=True)
     warm_up = make_classification("random", 2000, 10)
     HalfspaceClassifier().fit(warm_up.X, warm_up.y)
@@ -62,3 +63,18 @@ def run(options: argparse.Namespace) -> None:
     rng = np.random.default_rng(0)
     flipped = np.where(rng.random(len(y)) < 0.3, (y + rng.integers(1, 10, len(y))) % 10, y)
     print(_ROW.format("digits", "", *_held_out_cells(X, y, flipped)))
+    _review(X[::2], y[::2], X[1::2], y[1::2])
+
+
+def _review(X: np.ndarray, true: np.ndarray, X_test: np.ndarray, y_test: np.ndarray) -> None:
+    """The true labels stand in for a person who checks rows."""
+    y = np.where(np.isin(true, [8, 9]) & (X.mean(axis=1) > 4.8), 3, true)
+    print(f"\nA rule records dark eights and nines as threes: {np.mean(y != true):.1%} of {len(y)} labels are wrong")
+    print(_ROW.format("rows checked", "suspects", "wrong share", "error on clean labels"))
+    verified: dict[int, Any] = {}
+    for _ in range(5):
+        audit = audit_labels(X, y, verified=verified)
+        share = "unknown" if audit.wrong_share is None else "{1:.0%} to {2:.0%}".format(*audit.wrong_share)
+        error = 1 - audit.classifier().score(X_test, y_test)
+        print(_ROW.format(len(verified), len(audit.suspects), share, f"{error:.2%}"), flush=True)
+        verified |= {row: true[row] for row in audit.to_check(25)}
