@@ -100,7 +100,7 @@ def quantreg_l1(A, y, timeout=90):
             command = ["Rscript", script, data, *map(str, A.shape), method]
             try:
                 output = subprocess.run(command, capture_output=True, check=True, timeout=timeout).stdout
-            except (subprocess.TimeoutExpired, subprocess.CalledProcessError):
+            except subprocess.TimeoutExpired, subprocess.CalledProcessError:
                 continue  # pfn gives up on some degenerate problems
             results.append(tuple(map(float, output.split())))
             timeout = results[0][0] + 10

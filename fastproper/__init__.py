@@ -1,52 +1,46 @@
 """The linear classifier with the fewest mistakes when labels are wrong, and an audit that finds them."""
 
-import importlib
-from typing import Any
-
-__version__ = "0.2.0"
-
-# Each estimator's module. Model files hold the class's name, and the command's --learner takes the module's.
-_ESTIMATORS = {
-    "HalfspaceClassifier": "halfspace",
-    "PTASClassifier": "ptas",
-    "ExactHalfspaceClassifier": "exact",
-    "PolynomialClassifier": "polynomial",
-    "NeuronRegressor": "neuron",
-    "HermiteFeatures": "transformers",
-    "InfluenceSubspace": "transformers",
-}
 # Each name is imported on first use, so that `import fastproper` loads and compiles nothing.
-_HOMES = {
-    "hermite_features": "paper.hermite",
-    "hermite_indices": "paper.hermite",
-    "l1_regression": "solvers.l1.regression",
-    "fit_polynomial": "paper.polynomial",
-    "HermitePolynomial": "paper.polynomial",
-    "influence_subspace": "paper.influence",
-    "sphere_cover": "paper.cover",
-    "count_errors": "paper.error_counts",
-    "search_cover": "paper.cover_search",
-    "audit_labels": "estimators.audit",
-    "TableModel": "tables.table_model",
-    "save": "tables.models",
-    "load": "tables.models",
-    **{name: f"estimators.{module}" for name, module in _ESTIMATORS.items()},
-}
-__all__ = [*_HOMES, "datasets"]
+from .version import __version__
+lazy from . import datasets
+lazy from .estimators.audit import audit_labels
+lazy from .estimators.exact import ExactHalfspaceClassifier
+lazy from .estimators.halfspace import HalfspaceClassifier
+lazy from .estimators.neuron import NeuronRegressor
+lazy from .estimators.polynomial import PolynomialClassifier
+lazy from .estimators.ptas import PTASClassifier
+lazy from .estimators.transformers import HermiteFeatures, InfluenceSubspace
+lazy from .paper.cover import sphere_cover
+lazy from .paper.cover_search import search_cover
+lazy from .paper.error_counts import count_errors
+lazy from .paper.hermite import hermite_features, hermite_indices
+lazy from .paper.influence import influence_subspace
+lazy from .paper.polynomial import HermitePolynomial, fit_polynomial
+lazy from .solvers.l1.regression import l1_regression
+lazy from .tables.models import load, save
+lazy from .tables.table_model import TableModel
 
-
-def __getattr__(name: str) -> Any:
-    if name == "datasets":
-        return importlib.import_module(".datasets", __name__)
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    value = globals()[name] = getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name)
-    return value
-
-
-def _estimator_class(name: str) -> Any:
-    return getattr(importlib.import_module(f".estimators.{_ESTIMATORS[name]}", __name__), name)
-
-
-def __dir__() -> list[str]:
-    return sorted(__all__)
+__all__ = [
+    "ExactHalfspaceClassifier",
+    "HalfspaceClassifier",
+    "HermiteFeatures",
+    "HermitePolynomial",
+    "InfluenceSubspace",
+    "NeuronRegressor",
+    "PTASClassifier",
+    "PolynomialClassifier",
+    "TableModel",
+    "__version__",
+    "audit_labels",
+    "count_errors",
+    "datasets",
+    "fit_polynomial",
+    "hermite_features",
+    "hermite_indices",
+    "influence_subspace",
+    "l1_regression",
+    "load",
+    "save",
+    "search_cover",
+    "sphere_cover",
+]

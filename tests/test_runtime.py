@@ -38,7 +38,7 @@ def test_import_is_light():
 
 def test_imports_point_down():
     layers = "__main__ cli tables estimators,datasets audit default paper exact,validation solvers data"
-    layers += " checks,plan limits kernels runtime"
+    layers += " checks,plan limits kernels runtime version"
     depth = {name: k for k, layer in enumerate(layers.split()) for name in layer.split(",")}
     root = Path(fp.__file__).parent
     for path in set(root.rglob("*.py")) - {root / "__init__.py"}:
@@ -51,7 +51,7 @@ def test_imports_point_down():
                 prefix = importlib.util.resolve_name("." * node.level + (node.module or ""), ".".join(parts[:-1])) + "."
             for alias in node.names:
                 package, name, *_ = f"{prefix}{alias.name}.".split(".")
-                if package == "fastproper" and name not in (parts[1], "__version__"):
+                if package == "fastproper" and name != parts[1]:
                     # The package's own names lead to the estimators.
                     assert depth.get(name, depth["estimators"]) > depth[parts[1]], (
                         f"{path}:{node.lineno} imports {name}"

@@ -58,7 +58,7 @@ def corrected_chances(evidence: Evidence, review: Review, team: Team) -> np.ndar
         lead = model.fit(1.0, every, team).loss - apart.fit(1.0, every, team).loss
         model = apart if lead > _CLEAR_LEAD or review.is_wrong[known[is_chosen]].mean() > 0.9 else model
     # Where flips already explain the errors, a free fit would only add the noise of a few rows.
-    losses = np.array([model.held_out_loss(freedom, team) for freedom in _FREEDOMS]) + [_CLEAR_LEAD / 2, 0]
+    losses = np.array([model.held_out_loss(freedom, team) for freedom in _FREEDOMS]) + np.array([_CLEAR_LEAD / 2, 0])
     fit = model.fit(np.exp(special.softmax(-losses) @ np.log(_FREEDOMS)), every, team)
     chances = special.softmax(model.logits(fit) + (operator.scores(fit.W) if features else 0.0), axis=1)
     chances[known] = 0.0

@@ -32,7 +32,7 @@ class Interval(NamedTuple):
     high: float
     n_rows: int
 
-    def mapped(self, rising: Callable[[float], float]) -> "Interval":
+    def mapped(self, rising: Callable[[float], float]) -> Interval:
         """That of a function of the quantity."""
         return Interval(rising(self.estimate), rising(self.low), rising(self.high), self.n_rows)
 

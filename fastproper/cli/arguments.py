@@ -4,9 +4,10 @@ import argparse
 import codecs
 import re
 
-from .. import _ESTIMATORS, __version__
+from ..estimators.catalogue import ESTIMATORS
+from ..version import __version__
 
-LEARNERS = {module: name for name, module in _ESTIMATORS.items() if module != "transformers"}
+LEARNERS = {module: name for name, module in ESTIMATORS.items() if module != "transformers"}
 # Rows in a sheet. The audit chooses later rows by the earlier answers, so short rounds teach it most.
 BATCH = 25
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+lazy from pyarrow import parquet
 
 from ..estimators.audit import LabelAudit
 from ..runtime.atomic import replacing
@@ -47,8 +48,6 @@ def write_corrected(path: str, audit: LabelAudit, data: Data, answers: dict[int,
     for name, cells in ("suggested", _texts(audit.suggested, data)), ("suspicion", suspicion):
         columns[unused_name(name, columns)] = cells.take(places)
     if path.lower().endswith(".parquet"):
-        from pyarrow import parquet  # slow to import
-
         columns[target] = columns[target].cast(table[target].cells.type)
         columns |= {name: columns[name].dictionary_encode() for name in table.categories & columns.keys()}
         with replacing(path) as stream:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from .. import _estimator_class
 from ..data.storage import Matrix
+from ..estimators.catalogue import estimator_class
 from ..runtime.team import Team
 from ..tables.data import Data
 from ..tables.spellings import plain_labels
@@ -26,7 +26,7 @@ _REPORTED = ("n_errors", "lower_bound", "is_optimal", "degree", "n_components", 
 
 
 def _learner(options: argparse.Namespace) -> Any:
-    model = _estimator_class(LEARNERS[options.learner])()
+    model = estimator_class(LEARNERS[options.learner])()
     given = {name.removeprefix("learner_"): value for name, value in vars(options).items() if "learner_" in name}
     for name in given.keys() - model.get_params():
         raise UsageError(f"--{name.replace('_', '-')} is not an option of --learner {options.learner}")

@@ -9,6 +9,7 @@ from typing import Any
 from ..runtime.progress import report
 from .arguments import UsageError, build_parser
 from .output import one_line
+lazy from ..runtime.checkpoint import Preempted
 
 # New objects between two collections: more than the imports make.
 _GARBAGE_OBJECTS = 1_000_000
@@ -31,8 +32,6 @@ def main(arguments: list[str] | None = None) -> int:
         if options.comm is None or options.comm.rank == 0:
             report(one_line(f"fastproper: {message}"))
         return status
-
-    from ..runtime.checkpoint import Preempted
 
     try:
         if getattr(options, "mpi", False):

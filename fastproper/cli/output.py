@@ -1,9 +1,9 @@
 """Text from the data, written so that a spreadsheet, a terminal or a plot shows it as text."""
 
 import csv
+import io
 import re
 from collections.abc import Collection, Iterable
-from types import SimpleNamespace
 from typing import Any
 
 # Where a formula would start. A spreadsheet that splits at semicolons or tabs may start a cell inside ours.
@@ -31,10 +31,9 @@ def separator_of(path: str) -> str:
 
 def csv_lines(records: Iterable[Any], separator: str = ",") -> bytes:
     """Each record in UTF-8, ended by LF."""
-    lines: list[str] = []
-    # Early releases of Python 3.11 quote a cell that holds CR only if the lines end in one.
-    csv.writer(SimpleNamespace(write=lines.append), delimiter=separator, lineterminator="\r\n").writerows(records)
-    return "".join([f"{line[:-2]}\n" for line in lines]).encode()
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator, lineterminator="\n").writerows(records)
+    return text.getvalue().encode()
 
 
 def one_line(text: str) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
+lazy from matplotlib.figure import Figure
 
 from ..data.storage import dense
 from ..estimators.audit import LabelAudit
@@ -78,8 +79,6 @@ def _draw_boundaries(plane: Any, across: np.ndarray, up: np.ndarray, scores: np.
 
 def plot_fit(model: Any, data: Data, path: str) -> None:
     """The boundaries are the model's own among the classes drawn, on the directions' plane through the mean."""
-    from matplotlib.figure import Figure
-
     assert data.y is not None
     if is_classifier(model):
         shown, codes = _largest_classes(model.classes_, data.y, _DRAWN_CLASSES), np.searchsorted(model.classes_, data.y)
@@ -123,8 +122,6 @@ def plot_fit(model: Any, data: Data, path: str) -> None:
 
 def plot_flips(audit: LabelAudit, y: np.ndarray, path: str) -> None:
     """The flip rates among the largest classes. The diagonal has no colour, as it would drown the others."""
-    from matplotlib.figure import Figure
-
     shown = _largest_classes(audit.classes, y, _MATRIX_CLASSES)
     percent = 100 * audit.flip_rates[np.ix_(shown, shown)]
     flips = np.ma.array(percent, mask=np.eye(len(shown), dtype=bool))

@@ -71,7 +71,7 @@ class Coordinates(ABC):
         """The sample's rows in these coordinates. If `as_bfloat16`, dense ones may be `BFloat16Tiles`."""
 
     @abstractmethod
-    def in_units(self, units: np.ndarray, rows: Rows) -> "Coordinates":
+    def in_units(self, units: np.ndarray, rows: Rows) -> Coordinates:
         """Coordinates of the same stored rows, whose ridge sees each column's spread as this many units."""
 
     @abstractmethod

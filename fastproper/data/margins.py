@@ -1,7 +1,7 @@
 """Scores of the user's own rows."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -9,8 +9,6 @@ from ..checks import refuse_nonfinite
 from ..runtime.team import Team, block_rows
 from .rows import Sample
 from .storage import Matrix, rows_per_block
-
-T = TypeVar("T")
 
 # BLAS rounds by a product's shape and layout, and treats apart the rows that its unrolled loops leave over. So every
 # product is of this many rows, a multiple of what it unrolls. In float32 even their position would matter.
@@ -39,7 +37,7 @@ def block_margins(X: Matrix, coef: np.ndarray, intercept: float | np.ndarray) ->
     return margins
 
 
-def each_scored_block(
+def each_scored_block[T](
     X: Matrix, coef: np.ndarray, intercept: float | np.ndarray, team: Team, use: Callable[[slice, np.ndarray], T]
 ) -> list[T]:
     """`use(rows, X[rows] @ coef + intercept)` for each block. Raises ValueError if X is not finite."""

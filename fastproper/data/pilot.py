@@ -23,7 +23,7 @@ class Pilot(NamedTuple):
     ordered: np.ndarray
 
     @classmethod
-    def of(cls, X: Matrix) -> "Pilot":
+    def of(cls, X: Matrix) -> Pilot:
         columns, block = np.arange(X.shape[1]), X
         if sparse.issparse(X):
             columns = np.flatnonzero(np.bincount(X.indices) >= min(LEAST_UNUSUAL, X.shape[0] / 2))

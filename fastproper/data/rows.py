@@ -34,7 +34,7 @@ def class_share(counts: np.ndarray, total: float) -> float:
 class Sample:
     """Rows `index` of this rank's part of `source`. Weighted sums over a sample estimate those over its source."""
 
-    source: "Rows"
+    source: Rows
     index: np.ndarray
     weight: np.ndarray
 
@@ -61,7 +61,7 @@ class Sample:
         """Some of the sample's rows of X."""
         return take_rows(self.source.X, self.index[rows])
 
-    def ordered(self, parts: Sequence["Rows"]) -> "Sample":
+    def ordered(self, parts: Sequence[Rows]) -> Sample:
         """The same rows, sorted by which of a few parts hold them."""
         sections = np.zeros(_N_GROUPS, np.uint8)
         for k, part in enumerate(parts):
@@ -73,7 +73,7 @@ class Sample:
         """The sample's rows of X on every rank."""
         return stacked(self.team.gather(self.block(slice(None))))
 
-    def gathered(self) -> "Rows":
+    def gathered(self) -> Rows:
         """The sample's rows from every rank, for each to work on alone."""
         codes, weight = self.team.concatenate(self.codes, self.weight.astype(np.float64))
         return Rows.of(self.joined(), codes, weight, 0, self.team.alone(), self.source.n_classes)
@@ -111,7 +111,7 @@ class Rows:
         team: Team,
         n_classes: int = 2,
         order: np.ndarray | None = None,
-    ) -> "Rows":
+    ) -> Rows:
         """All of these rows, dealt to groups at random."""
         codes = np.ascontiguousarray(codes, np.int16)
         seed, given_weight = seed + team.rank, weight
@@ -134,14 +134,14 @@ class Rows:
             group[order] = group.copy()
         return cls(X, codes, weight, team, seed, group, census, np.arange(_N_GROUPS), given_weight, order=order)
 
-    def _dealt(self, codes: np.ndarray, weight: np.ndarray | None, n_classes: int, order: np.ndarray | None) -> "Rows":
+    def _dealt(self, codes: np.ndarray, weight: np.ndarray | None, n_classes: int, order: np.ndarray | None) -> Rows:
         return Rows.of(self.X, codes, weight, self.seed - self.team.rank, self.team, n_classes, order)
 
-    def reweighted(self, weight: np.ndarray) -> "Rows":
+    def reweighted(self, weight: np.ndarray) -> Rows:
         """The same labelled rows with other weights, dealt to groups afresh."""
         return self._dealt(self.codes, weight, self.n_classes, self.order)
 
-    def in_fixed_order(self) -> "Rows":
+    def in_fixed_order(self) -> Rows:
         """The same rows, sorted and then shuffled by the seed, so that the order they came in does not matter.
 
         Sorting by the first columns keeps the order under a change of units. The shuffle parts equal rows by chance.
@@ -158,14 +158,14 @@ class Rows:
         order = np.append(np.random.default_rng(self.seed).permutation(order[is_weighted]), order[~is_weighted])
         return self._dealt(self.codes, self.given_weight, self.n_classes, order)
 
-    def scaled(self, factors: np.ndarray) -> "Rows":
+    def scaled(self, factors: np.ndarray) -> Rows:
         """With each row's weight times its factor. Every row stays in its group."""
         weight = factors * self.weights
         cells, shape = self.group.astype(np.intp) * self.n_classes + self.codes, self.census.shape
         census = np.column_stack([np.bincount(cells, each, shape[0] * shape[1]) for each in (weight > 0, weight)])
         return dataclasses.replace(self, weight=weight, census=self.team.total(census.reshape(shape)))
 
-    def pair(self, first: int, second: int) -> "Rows":
+    def pair(self, first: int, second: int) -> Rows:
         """The rows of two of the classes, with `second` as the positive one."""
         weight = self.weights * (((self.codes == first) | (self.codes == second)) & self.contains(self.group))
         return self._dealt(self.codes == second, weight, 2, self.order)
@@ -243,14 +243,14 @@ class Rows:
 
         return self.team.sum(work, len(self.codes), rows_per_block(self.X)) % 2**64
 
-    def split(self, start: float, stop: float) -> tuple["Rows", "Rows"]:
+    def split(self, start: float, stop: float) -> tuple[Rows, Rows]:
         """The rows between these shares of a fixed stratified order, and the rest."""
         first = round(start * len(self.groups))
         last = max(first + 1, round(stop * len(self.groups)))
         rest = np.concatenate([self.groups[:first], self.groups[last:]])
         return self.part(self.groups[first:last]), self.part(rest)
 
-    def part(self, groups: np.ndarray) -> "Rows":
+    def part(self, groups: np.ndarray) -> Rows:
         """The rows of these groups."""
         return self if groups is self.groups else dataclasses.replace(self, groups=groups)
 

@@ -106,7 +106,7 @@ class Scaling(Coordinates):
             return self._rotated(np.eye(len(self.mean) + 1), team)
         return Rotation(self.size, *(functools.partial(each, team=team) for each in (self._stored, self._rotated)))
 
-    def in_units(self, units: np.ndarray, rows: Rows) -> "Scaling":
+    def in_units(self, units: np.ndarray, rows: Rows) -> Scaling:
         units = units * (self.deviations > 0)
         variances = np.where(units > 0, (units * self.deviations) ** 2, 1.0)
         plain = dataclasses.replace(self, units=units, axes=np.empty((len(units), 0)), variances=variances)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from typing import TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -14,8 +13,6 @@ from .operator import TILE_ROWS, Loss, Operator, Rotation
 from .rows import Sample
 from .spreads import TAMED, Spreads
 from .storage import centred
-
-T = TypeVar("T")
 
 # Non-zeros in one thread's share of a pass, at least.
 _SHARE_VALUES = 1 << 18
@@ -51,7 +48,7 @@ class SparseRows(Operator):
         self._share = TILE_ROWS * math.ceil(max(_SHARE_VALUES, per_column * shape[1]) / (TILE_ROWS * row_cost))
         self._shares = team.map(load, self.n_rows, self._share)
 
-    def _blocks(self, work: Callable[[sparse.csr_array, slice], T]) -> tuple[Callable[[slice], T], int, int]:
+    def _blocks[T](self, work: Callable[[sparse.csr_array, slice], T]) -> tuple[Callable[[slice], T], int, int]:
         return lambda rows: work(self._shares[rows.start // self._share], rows), self.n_rows, self._share
 
     def _total(self, work: Callable[[sparse.csr_array, slice], np.ndarray], shape: tuple[int, ...]) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from typing import TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -14,8 +13,6 @@ from ..limits import KEPT_VALUES
 from ..runtime.team import Team
 from .operator import TILE_ROWS, Loss, Operator, Rotation
 from .storage import Matrix, is_mapped
-
-T = TypeVar("T")
 
 # Values that are kept between passes if X is itself in memory (2 GB). Loading them again is three times as slow.
 _KEPT_BESIDE_X = 1 << 29
@@ -104,7 +101,7 @@ class Tiles(Operator):
         """How many blocks a pass is cut into."""
         return max(1, min(wanted, self._n_tiles, _MAX_BLOCKS))
 
-    def _blocks(self, work: Callable[[np.ndarray, slice], T], per_row: int) -> tuple[Callable[[slice], T], int, int]:
+    def _blocks[T](self, work: Callable[[np.ndarray, slice], T], per_row: int) -> tuple[Callable[[slice], T], int, int]:
         """The arguments with which a team runs `work(tiles, which)` on every block of tiles."""
         kept = self.kept
         if kept is not None:
@@ -116,7 +113,7 @@ class Tiles(Operator):
 
         return reload, self._n_tiles, self._load_block
 
-    def sum(self, work: Callable[[np.ndarray, slice], T], per_row: int) -> T:
+    def sum[T](self, work: Callable[[np.ndarray, slice], T], per_row: int) -> T:
         """The sum of `work(tiles, which)` over every rank's blocks of tiles. `per_row` is its `row_cost`."""
         return self._team.sum(*self._blocks(work, per_row))
 

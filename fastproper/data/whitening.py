@@ -39,17 +39,17 @@ class Whitening(Coordinates):
         """What resolves the finest direction."""
         return np.float32 if self.finest > FLOAT32_VARIANCE else np.float64
 
-    def mapped(self, matrix: np.ndarray) -> "Whitening":
+    def mapped(self, matrix: np.ndarray) -> Whitening:
         """This map followed by (z, 1) -> matrix @ (z, 1), under a ridge that treats the new coordinates alike."""
         rotation = matrix @ self.rotation
         shift = np.linalg.lstsq(rotation[:-1, :-1], -rotation[:-1, -1])[0]
         return dataclasses.replace(self, rotation=rotation, variances=np.ones(self.rank), mean=self.spreads.row(shift))
 
-    def with_even_ridge(self) -> "Whitening":
+    def with_even_ridge(self) -> Whitening:
         """The same map, under a ridge that treats fine directions like any other."""
         return dataclasses.replace(self, variances=np.ones(self.rank))
 
-    def in_units(self, units: np.ndarray, rows: Rows) -> "Whitening":
+    def in_units(self, units: np.ndarray, rows: Rows) -> Whitening:
         coef = self.rotation[:-1, :-1] / units
         penalties, eigenvectors = np.linalg.eigh(coef @ coef.T)
         variances = 1 / np.maximum(penalties, 1e-12 * penalties[-1])

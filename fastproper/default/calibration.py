@@ -36,11 +36,11 @@ class Calibration:
     unit: float = 1.0
 
     @classmethod
-    def certain(cls, n_classes: int) -> "Calibration":
+    def certain(cls, n_classes: int) -> Calibration:
         """For a constant classifier, whose scores are 1 and -1."""
         return cls(40.0, np.zeros(n_classes), np.eye(n_classes))
 
-    def in_log_odds(self, shifts: np.ndarray) -> "Calibration":
+    def in_log_odds(self, shifts: np.ndarray) -> Calibration:
         """The same probabilities, from the scores slope * (s + shifts), with one shift for each class."""
         return Calibration(1.0, self.offsets - self.slope * shifts, self.flip_rates, self.slope)
 

@@ -36,7 +36,7 @@ class Choice(NamedTuple):
     width: float | None = None
 
     @classmethod
-    def of_start(cls, coordinates: Coordinates, folds: Folds, plane: np.ndarray) -> "Choice":
+    def of_start(cls, coordinates: Coordinates, folds: Folds, plane: np.ndarray) -> Choice:
         """A plane as it is."""
         planes = list(folds.everywhere(plane := unit_plane(plane)))
         return cls(folds, planes, None, folds.scores(planes), plane, lambda: plane, coordinates.to_user)
@@ -49,7 +49,7 @@ class Average(NamedTuple):
     shares: np.ndarray
 
     @classmethod
-    def of_ties(cls, folds: Folds, candidates: list[Candidate]) -> "Average":
+    def of_ties(cls, folds: Folds, candidates: list[Candidate]) -> Average:
         """Those that tie with the best. Each counts by the likelihood that it is as good."""
         best = best_of(candidates)
         tied = sorted((each for each in candidates if folds.z_score(each, best) < TIE), key=lambda each: each.error)

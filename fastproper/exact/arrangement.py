@@ -51,7 +51,7 @@ class Arrangement:
         """The weight of rows that are wrong, or right only by a tie."""
         return float(self.weight @ ~self.right(plane))
 
-    def flattened(self, rows: np.ndarray, team: Team) -> "Arrangement | None":
+    def flattened(self, rows: np.ndarray, team: Team) -> Arrangement | None:
         """These rows within their own span; None unless they provably lie in a smaller one."""
         axes, singular, _ = np.linalg.svd(self.Z[:, rows], full_matrices=False)
         axes = axes.T[singular > LEAST_MARGIN + np.linalg.norm(self.doubt[rows] + self.error[rows])]
@@ -60,7 +60,7 @@ class Arrangement:
             return None
         return arrange(self.X, self.names[rows], np.copysign(self.weight[rows], self.length[rows]), chart, team)
 
-    def magnified(self, rows: np.ndarray, anchor: tuple[int, bool] | None, team: Team) -> "Arrangement":
+    def magnified(self, rows: np.ndarray, anchor: tuple[int, bool] | None, team: Team) -> Arrangement:
         """These rows in a chart fitted to them alone.
 
         An `anchor` is another row, and whether it must be right or wrong. It comes last, and outweighs the rest.

@@ -45,7 +45,7 @@ class Passes:
         """Each column less its mean."""
         return values - self.team.total(self.share @ values)
 
-    def shortened(self) -> tuple["Passes", np.ndarray]:
+    def shortened(self) -> tuple[Passes, np.ndarray]:
         """The same rows, none longer than the median; and their squared lengths before, standardised and cut off.
 
         Under heavy tails a few long rows would swamp every sum. Gaussian rows of many columns hardly change.

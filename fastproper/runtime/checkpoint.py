@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import __version__
+from ..version import __version__
 from .atomic import check_writable, replacing
 from .team import Team
 
@@ -45,7 +45,7 @@ class Checkpoint:
             with open(self.path, "rb") as stream, np.lib.npyio.NpzFile(stream) as stored:
                 arrays = dict(stored)
             version, job = str(arrays.pop("version")), str(arrays.pop("job"))
-        except (zipfile.BadZipFile, KeyError, ValueError, EOFError):
+        except zipfile.BadZipFile, KeyError, ValueError, EOFError:
             raise ValueError(f"{self.path} is damaged or is not a checkpoint. {remedy}") from None
         if version != __version__:
             raise ValueError(f"The checkpoint {self.path} is from fastproper {version}, not {__version__}. {remedy}")

@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+lazy from tqdm import tqdm
+
 # Called with a stage's name and its share done: 0.0 as it starts, 1.0 as it ends, and between.
 Hook = Callable[[str, float], None]
 
@@ -37,8 +39,6 @@ class _Bars:
         self._bars: dict[str, Any] = {}
 
     def __call__(self, stage: str, done: float) -> None:
-        from tqdm import tqdm
-
         if stage not in self._bars:
             self._bars[stage] = tqdm(total=1.0, desc=f"{stage:<13}", bar_format="{l_bar}{bar}| {elapsed}")
         bar = self._bars[stage]

@@ -10,15 +10,14 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
+lazy from mpi4py import MPI
+lazy from mpi4py.util import pkl5
 
 from .cores import affinity, serial_blas, thread_count
 from .progress import Hook, progress_hook
-
-T = TypeVar("T")
-U = TypeVar("U")
 
 # Values in a block of rows: few enough to stay in cache, enough to hide Python's cost per block.
 BLOCK_VALUES = 1 << 17
@@ -35,9 +34,6 @@ def block_rows(width: int, least: int = 1) -> int:
 
 def _connect(comm: Any) -> Any:
     """`comm`, able to carry messages past 2 GiB. Refuses ranks that another library's launcher started."""
-    from mpi4py import MPI
-    from mpi4py.util import pkl5
-
     launched = next((int(os.environ[name]) for name in _LAUNCHED if os.environ.get(name, "").isdigit()), 1)
     if MPI.COMM_WORLD.size == 1 and launched > 1:
         raise ValueError(
@@ -100,7 +96,7 @@ class Team:
         elif self.comm is not None and not isinstance(error, RankError):
             self.comm.allgather((f"rank {self.rank}: {str(error) or type(error).__name__}", None))
 
-    def alone(self, seconds: float | None = None) -> "Team":
+    def alone(self, seconds: float | None = None) -> Team:
         """This rank's threads only, for work on data that every rank holds.
 
         After `seconds`, the next block that it is given raises DeadlineError.
@@ -111,7 +107,7 @@ class Team:
         local.comm, local.rank, local.size, local.checkpoint = None, 0, 1, None
         return local
 
-    def gather(self, value: T) -> list[T]:
+    def gather[T](self, value: T) -> list[T]:
         """Every rank's value, in rank order."""
         if self.comm is None:
             return [value]
@@ -125,11 +121,11 @@ class Team:
         """Where this rank's `count` items start, when every rank's are concatenated."""
         return sum(self.gather(count)[: self.rank])
 
-    def share(self, value: T) -> T:
+    def share[T](self, value: T) -> T:
         """Rank 0's value. Unlike processors round differently, and ranks must not drift apart."""
         return self.gather(value if self.rank == 0 else None)[0]  # type: ignore[return-value]
 
-    def total(self, value: T) -> T:
+    def total[T](self, value: T) -> T:
         """The sum of every rank's value."""
         return functools.reduce(operator.add, self.gather(value))
 
@@ -139,16 +135,16 @@ class Team:
             return arrays
         return tuple(np.concatenate(parts) for parts in zip(*self.gather(arrays)))
 
-    def sum(self, work: Callable[[slice], T], n_items: int, block: int) -> T:
+    def sum[T](self, work: Callable[[slice], T], n_items: int, block: int) -> T:
         """The sum of `work(items)` over blocks of every rank's items."""
         local = self.reduce(work, n_items, block, operator.add)
         return local if self.comm is None else self.total(local)
 
-    def map(self, work: Callable[[slice], T], n_items: int, block: int) -> list[T]:
+    def map[T](self, work: Callable[[slice], T], n_items: int, block: int) -> list[T]:
         """`work(items)` for each block of this rank's items."""
         return self.reduce(lambda items: [work(items)], n_items, block, operator.iadd)
 
-    def each(self, work: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
+    def each[T](self, work: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
         """`work(item)` for each item, side by side. Each may use the team in turn, and gets whatever threads are idle.
 
         Ranks must meet in one order, so with MPI they run one after another.
@@ -158,14 +154,14 @@ class Team:
             return list(map(work, listed))
         return self.map(lambda some: work(listed[some.start]), len(listed), 1)
 
-    def both(self, first: Callable[[], T], second: Callable[[], U]) -> tuple[T, U]:
+    def both[T, U](self, first: Callable[[], T], second: Callable[[], U]) -> tuple[T, U]:
         """`each` for two unlike tasks. Only the first may report progress."""
         if self.comm is not None or self.threads == 1:
             return first(), second()
         helper = self._pool.submit(second)
         return first(), second() if helper.cancel() else helper.result()
 
-    def reduce(self, work: Callable[[slice], T], n_items: int, block: int, combine: Callable[[T, T], T]) -> T:
+    def reduce[T](self, work: Callable[[slice], T], n_items: int, block: int, combine: Callable[[T, T], T]) -> T:
         """Fold `work(items)` over blocks of this rank's items. No items make one empty block."""
         self._check_deadline()
         if n_items <= block:
@@ -213,7 +209,7 @@ class Team:
         finally:
             close(arguments[0])
 
-    def interruptible(self, side: int, work: Callable[..., T], *arguments: Any) -> T:
+    def interruptible[T](self, side: int, work: Callable[..., T], *arguments: Any) -> T:
         """`work(*arguments)`, a factorisation of a matrix of this side that cannot be cut into blocks.
 
         A large one runs on its own thread, which Ctrl-C leaves to finish unheeded.

@@ -35,7 +35,7 @@ class Descents:
         operator = coordinates.operator(sample, as_bfloat16)
         return Subproblem(sample, coordinates, self.rows.count / count, operator)
 
-    def in_coordinates(self, coordinates: Coordinates) -> "Descents":
+    def in_coordinates(self, coordinates: Coordinates) -> Descents:
         """The same stored rows, in coordinates that differ from theirs only by `in_units`."""
         other = copy.copy(self)
         other.coordinates, other.whole, other._band = coordinates, self.whole.in_coordinates(coordinates), None

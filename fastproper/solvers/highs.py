@@ -4,13 +4,13 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+lazy import highspy
+
 _OPTIONS: dict[str, Any] = {"output_flag": False, "presolve": "off", "solver": "simplex", "threads": 1}
 
 
 def new_simplex(**options: float) -> Any:
     """A quiet simplex solver on one thread, with these further options."""
-    import highspy
-
     highs = highspy.Highs()
     for name, value in (_OPTIONS | options).items():
         if highs.setOptionValue(name, value) == highspy.HighsStatus.kError:
@@ -20,8 +20,6 @@ def new_simplex(**options: float) -> Any:
 
 def solve(highs: Any) -> bool:
     """Run it until it ends or Ctrl-C comes. Returns whether it found an optimum."""
-    import highspy
-
     abandoned = threading.Event()
     highs.cbSimplexInterrupt.subscribe(lambda event: event.interrupt(abandoned.is_set()))
     # HiGHS fixes its thread count for each calling thread; a new one leaves the user's own solves free.

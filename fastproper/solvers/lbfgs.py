@@ -29,7 +29,7 @@ class Workspace(NamedTuple):
         tolerance: float,
         max_move: float = math.inf,
         max_steps: int = MAX_STEPS,
-    ) -> "Workspace":
+    ) -> Workspace:
         """`inverse_curvature` guesses the diagonal of the inverse Hessian.
 
         The descent ends when the next step promises to gain less than `tolerance`; no step is longer than `max_move`.

@@ -65,7 +65,7 @@ class Subproblem:
         self._penalty = np.append(1 / (coordinates.variances + _VARIANCE_FLOOR), 0.0)
         self._weights: dict[bytes, np.ndarray] = {}
 
-    def in_coordinates(self, coordinates: Coordinates) -> "Subproblem":
+    def in_coordinates(self, coordinates: Coordinates) -> Subproblem:
         """The same stored rows, in coordinates that differ from theirs only by `in_units`."""
         return Subproblem(self.sample, coordinates, self.thinning, coordinates.reusing(self.operator, self.sample))
 
@@ -82,7 +82,7 @@ class Subproblem:
         scores, signed = self._team.concatenate(self.operator.margins(plane)[inside], signed[inside].astype(float))
         return scores, signed
 
-    def near(self, plane: np.ndarray, reach: float) -> "Subproblem":
+    def near(self, plane: np.ndarray, reach: float) -> Subproblem:
         """The rows whose score is within `reach` of zero."""
         source, index, weight = self.sample.source, self.sample.index, self.sample.weight
         is_near = np.abs(self.operator.scores(plane)) < reach

@@ -60,7 +60,7 @@ class Coded:
     values: list[str]
     codes: np.ndarray
 
-    def __getitem__(self, rows: slice | np.ndarray) -> "Coded":
+    def __getitem__(self, rows: slice | np.ndarray) -> Coded:
         return Coded(self.values, self.codes[rows])
 
     def __len__(self) -> int:
@@ -179,7 +179,7 @@ class Column:
             return SECONDS
         return "".join(_units(first).drop_null().to_pylist())
 
-    def in_seconds(self) -> "Column":
+    def in_seconds(self) -> Column:
         """Time spans as numbers of seconds. Any other column stays as it is."""
         if self.unit != SECONDS:
             return self

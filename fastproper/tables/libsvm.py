@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from scipy import sparse
+lazy from sklearn.datasets import load_svmlight_file
 
 from ..checks import refuse_nonfinite
 from .data import Data, whole_if_possible
@@ -62,8 +63,6 @@ def read_libsvm(path: str, base: int | None, n_features: int | None = None, fitt
 
     For a model of `n_features` columns, whose training file had `fitted_base`, X is cut or padded to that width.
     """
-    from sklearn.datasets import load_svmlight_file  # slow to import
-
     with _opened(path, f"Cannot read {path} as LIBSVM text, one label and then rising index:value pairs") as stream:
         comment = _STATED_BASE.search(stream.read(_HEAD_BYTES))
         stream.seek(0)

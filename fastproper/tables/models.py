@@ -16,13 +16,14 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from .. import _ESTIMATORS, __version__, _estimator_class
 from ..data.coordinates import Projection
 from ..default.calibration import Calibration
+from ..estimators.catalogue import ESTIMATORS, estimator_class
 from ..paper.influence import Subspace
 from ..paper.polynomial import HermitePolynomial
 from ..runtime.atomic import check_writable, replacing
 from ..validation.error_estimate import ErrorEstimate
+from ..version import __version__
 from .schema import Category, Number, Schema
 from .table_model import TableModel
 
@@ -122,7 +123,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     """
     model = model.estimator if isinstance(model, TableModel) else model
     name = type(model).__name__
-    if name not in _ESTIMATORS or type(model) is not _estimator_class(name):
+    if name not in ESTIMATORS or type(model) is not estimator_class(name):
         raise TypeError(f"save takes one of fastproper's estimators, not {name}")
     check_is_fitted(model)
     check_writable(path)
@@ -165,7 +166,7 @@ def load(path: str | os.PathLike[str]) -> Any:
         raise ValueError(f"{path} is damaged: its content does not match its checksum and version")
     try:
         parameters = {key: _decode(value) for key, value in content["parameters"].items()}
-        model = _estimator_class(content["estimator"])(**parameters)
+        model = estimator_class(content["estimator"])(**parameters)
         vars(model).update({key: _decode(value) for key, value in content["fitted"].items()})
         if "schema" in content:
             model.schema_ = _decode(content["schema"])

@@ -5,11 +5,12 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypeVar, cast
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
 from scipy import sparse
+lazy from sklearn.preprocessing import OneHotEncoder
 
 from ..data.storage import Matrix, dense
 from ..limits import check_memory
@@ -26,7 +27,6 @@ _SPARSE_RATIO, _NARROW = 4, 128
 _MEDIAN_ROWS = 10_000
 # Ways to write false and true.
 _TRUTHS = (("false", "true"), ("0", "1"), ("no", "yes"), ("f", "t"), ("n", "y"))
-_Values = TypeVar("_Values")
 
 
 def _with_truths_typed(column: Column) -> Column:
@@ -67,7 +67,7 @@ class Number:
     century: float | None = None
 
     @classmethod
-    def learn(cls, name: str, values: np.ndarray, reading: Reading) -> "Number":
+    def learn(cls, name: str, values: np.ndarray, reading: Reading) -> Number:
         """The fill is the median of evenly spaced rows."""
         gaps = np.isnan(values)
         known = values[~gaps] if gaps.any() else values
@@ -127,7 +127,7 @@ class Category:
     unit: str | None = None
 
     @classmethod
-    def learn(cls, name: str, cells: Coded, unit: str | None, may_be_sparse: bool) -> "Category":
+    def learn(cls, name: str, cells: Coded, unit: str | None, may_be_sparse: bool) -> Category:
         """A rare spelling of a common value is that value."""
         ranked = sorted((-count, value) for count, value in zip(cells.counts().tolist(), cells.values) if count)
         values, least = [value for _, value in ranked], np.clip(_RARE_SHARE * len(cells), *_RARE_ROWS)
@@ -165,8 +165,6 @@ class Category:
                 break
         pool, width = len(self.levels), len(self.levels) + bool(self.rare)
         places = np.where(places < 0, pool, np.minimum(places, pool))
-        from sklearn.preprocessing import OneHotEncoder  # slow to import
-
         encoder = OneHotEncoder(categories=[np.arange(width)], handle_unknown="ignore")
         return sparse.csr_array(encoder.fit_transform(places[:, None]))[:, int(width == 2) :][cells.codes]
 
@@ -221,12 +219,12 @@ class Schema:
         return X
 
 
-def stored(values: _Values, column: np.ndarray) -> _Values:
+def stored[T](values: T, column: np.ndarray) -> T:
     """Numbers are moved to this column of a store, so that a table of numbers is not held a third time."""
     if not isinstance(values, np.ndarray):
         return values
     column[:] = values
-    return cast(_Values, column)
+    return cast(T, column)
 
 
 def is_better_sparse(features: list[Feature]) -> bool:

@@ -6,18 +6,18 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+lazy from pyarrow import parquet
 
 from ..checks import is_frame
 from .cells import Column
 from .layout import Dialect, NoRowsError, is_unnamed
 from .text import read_text
 
-_Result = TypeVar("_Result")
 _OTHER_FORMATS = {
     ".xlsx .xlsm .xlsb .xls .ods .numbers": "a workbook; save its sheet as CSV",
     ".zip .7z .rar .tar .tgz .xz": "an archive; unpack it, or compress the table as .gz, .bz2 or .zst",
@@ -82,7 +82,7 @@ class Table:
     def __getitem__(self, name: str) -> Column:
         return Column(name, _as_arrow(self._cells[name]), self.path, self.dialect.decimal, name in self.categories)
 
-    def map(self, work: Callable[..., _Result], *arguments: Iterable[Any]) -> list[_Result]:
+    def map[T](self, work: Callable[..., T], *arguments: Iterable[Any]) -> list[T]:
         """Like `map`, on the table's threads."""
         if self._threads == 1:
             return list(map(work, *arguments))
@@ -142,9 +142,7 @@ class Table:
 
 
 def _read_parquet(path: str, dialect: Dialect, threads: int) -> Table:
-    import pyarrow.parquet
-
-    cells = pyarrow.parquet.ParquetFile(path).read(use_threads=threads > 1)
+    cells = parquet.ParquetFile(path).read(use_threads=threads > 1)
     table = Table(path, cells.columns, cells.column_names, dialect, threads)
     table.categories = {field.name for field in cells.schema if pa.types.is_dictionary(field.type)}
     # Parquet gives categories of numbers back as numbers, but pandas leaves a record of them.

@@ -24,7 +24,7 @@ class Roles:
     keep: Sequence[str] = ()
     categorical: Sequence[str] = ()
 
-    def in_table(self, table: Table) -> "Roles":
+    def in_table(self, table: Table) -> Roles:
         """The same, by the table's own names. A column may have one role."""
         target = table.named(self.target, "--target")
         weights = self.weights and table.named(self.weights, "--weights")

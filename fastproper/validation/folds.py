@@ -74,7 +74,7 @@ class Folds:
         self.codes = self._joined([sample.codes for sample in self.held])
         self.weight = self._joined([sample.weight for sample in self.held]).astype(np.float64)
 
-    def in_coordinates(self, coordinates: Coordinates) -> "Folds":
+    def in_coordinates(self, coordinates: Coordinates) -> Folds:
         """The same stored rows, in coordinates that differ from theirs only by `in_units`."""
         other = copy.copy(self)
         other._operators = list(map(coordinates.reusing, self._operators, self.held))
@@ -121,12 +121,12 @@ class CrossValidation(NamedTuple):
     folds: Folds
 
     @classmethod
-    def of(cls, every: Rows, training: Rows, coordinates: Coordinates, plan: Plan) -> "CrossValidation":
+    def of(cls, every: Rows, training: Rows, coordinates: Coordinates, plan: Plan) -> CrossValidation:
         """Folds of `training`, and descents on any part of `every`."""
         folds = Folds(training, coordinates, plan)
         return cls(Descents(every, coordinates, plan, folds.training), folds)
 
-    def in_coordinates(self, coordinates: Coordinates) -> "CrossValidation":
+    def in_coordinates(self, coordinates: Coordinates) -> CrossValidation:
         """The same stored rows, in coordinates that differ from theirs only by `in_units`."""
         return CrossValidation(self.descents.in_coordinates(coordinates), self.folds.in_coordinates(coordinates))
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import scipy.linalg
+lazy import highspy
 
 from ..highs import new_simplex, solve
 
@@ -58,8 +59,6 @@ def simplex_fit(
 
 def _solve(tableau: np.ndarray, cost: np.ndarray, centre: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
     """Maximise cost . u with |u| <= 1 and |u @ tableau - centre| <= 1. Returns u and the row duals."""
-    import highspy
-
     n_variables, n_constraints = tableau.shape
     if n_variables == 0:
         return np.empty(0), np.zeros(n_constraints)
