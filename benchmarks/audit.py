@@ -38,8 +38,8 @@ def audit_scores(folder, name, flip):
         case = labelled.case(folder, name, flip, seed)
         wrong = case.y != case.y_true
         for state in range(5 if name in labelled.NOISY_TABLES else 1):
-            suspicion = fp.audit_labels(case.X, case.y, random_state=state).suspicion
-            ours.append(_judged(wrong, suspicion, suspicion > 0.5))
+            audit = fp.audit_labels(case.X, case.y, random_state=state)
+            ours.append(_judged(wrong, audit.suspicion, np.isin(np.arange(len(wrong)), audit.suspects)))
         both = [labelled.peer_results(folder, name, flip, seed, scaled).training_chances for scaled in (False, True)]
         peers.append(
             [

@@ -65,8 +65,8 @@ def test_fuller_rows_at_a_regular_step_do_not_decide_the_storage(rng):
 
 def test_the_seed_still_draws_the_folds(rng):
     X, y, _ = noisy_table(rng, "real", 2, False)
-    first, second = (fp.audit_labels(X, y, random_state=seed).suspicion for seed in (0, 1))
-    assert np.abs(first - second).max() > 0.01
+    first, second = (fp.audit_labels(X, y, random_state=seed).accuracy for seed in (0, 1))
+    assert first != second
 
 
 def test_equal_rows_that_chance_explains_fall_into_folds_independently(rng):

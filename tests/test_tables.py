@@ -336,11 +336,11 @@ def test_costs_by_label(run):
 def test_the_audit_names_rows_by_their_id(run):
     lines = with_column("id", (f"={k:03}" for k in range(80)))
     write([lines[0], ",,,,", *lines[1:]])
-    run("audit data.csv --target outcome --output out.csv")
+    run("audit data.csv --target outcome --output out.csv --top 9")
     header, *rows = csv.reader(read())
     assert header[:3] == ["row", "id", "recorded"]
     assert rows and [row[:2] for row in rows] == [
-        [str(k + 2), f"'={k:03}"] for k in fp.audit_labels(X, LABELS).suspects
+        [str(k + 2), f"'={k:03}"] for k in fp.audit_labels(X, LABELS).ranking[:9]
     ]
 
 

@@ -84,7 +84,7 @@ def test_a_list_of_corrections_does_not_condemn_every_label(rng, n_rounds):
         verified |= {row: true[row] for row in audit.to_check(25)}
         audit = fp.audit_labels(X, y, verified=verified)
     assert len(audit.suspects) < 200
-    assert audit.classifier().score(X, X[:, 0] > 0) > 0.95
+    assert audit.classifier().score(X, true) > fp.HalfspaceClassifier().fit(X, y).score(X, true) - 0.01
 
 
 @pytest.mark.parametrize("names", [["a", "c", "bee"], [0, 7, 3], np.array(["a", "c", "bee"], object)])

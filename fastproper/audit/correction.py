@@ -24,9 +24,9 @@ _Y_SPREAD, _L_SPREAD, _TERM_SPREAD, _W_SPREAD = 3.0, 0.3, 0.5, 2.5
 # No chance counts as smaller than this, so that a few rows can overrule a confident model.
 _LEAST_CHANCE = 1e-3
 # Folds of the verified rows choose a factor for those last two and B's, between these.
-_FREEDOMS, _N_FOLDS = (0.45, 1.0), 4
-# In nats. Rows that were chosen for being in doubt flatter a cautious fit, which must lead by half of this.
-_CLEAR_LEAD = 5.0
+_FREEDOMS, _N_FOLDS = (0.35, 1.0), 4
+# In nats: a clear lead; and the free fit's head start, as rows chosen for being in doubt flatter the cautious one.
+_CLEAR_LEAD, _HEAD_START = 5.0, 2.5
 
 
 class _Fit(NamedTuple):
@@ -58,7 +58,7 @@ def corrected_chances(evidence: Evidence, review: Review, team: Team) -> np.ndar
         lead = model.fit(1.0, every, team).loss - apart.fit(1.0, every, team).loss
         model = apart if lead > _CLEAR_LEAD or review.is_wrong[known[is_chosen]].mean() > 0.9 else model
     # Where flips already explain the errors, a free fit would only add the noise of a few rows.
-    losses = np.array([model.held_out_loss(freedom, team) for freedom in _FREEDOMS]) + np.array([_CLEAR_LEAD / 2, 0])
+    losses = np.array([model.held_out_loss(freedom, team) for freedom in _FREEDOMS]) + np.array([_HEAD_START, 0])
     fit = model.fit(np.exp(special.softmax(-losses) @ np.log(_FREEDOMS)), every, team)
     chances = special.softmax(model.logits(fit) + (operator.scores(fit.W) if features else 0.0), axis=1)
     chances[known] = 0.0

@@ -97,7 +97,8 @@ def _completed(rows: Rows, pilot_centre: np.ndarray, pilot_spread: np.ndarray) -
     centre[rows.pilot.columns], spread[rows.pilot.columns] = pilot_centre, pilot_spread
     if not spread.all():
         # A Gaussian's upper quartile of distances is about twice their geometric mean.
-        spread[spread == 0] = 2 * _geometric_distances(rows, centre, np.flatnonzero(spread == 0))
+        distances = _geometric_distances(rows, centre, np.flatnonzero(spread == 0))
+        spread[spread == 0] = 2 * np.minimum(distances, np.finfo(np.float64).max / 2)
     # Differences in the last bits are rounding, not data.
     spread[spread <= 4 * np.finfo(np.float64).eps * np.abs(centre)] = np.inf
     return Spreads(centre, np.maximum(spread, 1e-300))
