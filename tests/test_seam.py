@@ -53,7 +53,7 @@ def test_held_out_scores_come_with_their_row_numbers(rng, team):
     planes = rng.standard_normal((5, 5))
     expected = np.empty(900)
     for part, plane in zip(folds.training, planes):
-        held, (coef, intercept) = ~part.contains(rows.group), coordinates.to_user(plane)
+        held, (coef, intercept) = ~part.contains(rows.bucket), coordinates.to_user(plane)
         expected[held] = X[held] @ coef + intercept
     assert sorted(folds.index) == list(range(900))
     np.testing.assert_array_equal(folds.codes, codes[folds.index])

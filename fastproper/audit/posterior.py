@@ -89,8 +89,8 @@ def weigh_labels(given: Rows, wants_others: bool) -> Evidence:
 def _unseen_scores(
     rows: Rows, folds: Folds, planes: Sequence[np.ndarray] | np.ndarray, to_user: Callable[[np.ndarray], tuple]
 ) -> np.ndarray:
-    """Each row's scores from the fold that held out its group, also if it has no weight."""
-    fold = np.argmin([part.contains(rows.group) for part in folds.training], axis=0)
+    """Each row's scores from the fold that held out its bucket, also if it has no weight."""
+    fold = np.argmin([part.contains(rows.bucket) for part in folds.training], axis=0)
     scores = np.empty((len(fold), *planes[0].shape[1:]))
     for k, plane in enumerate(planes):
         index = np.flatnonzero(fold == k)

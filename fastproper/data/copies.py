@@ -27,7 +27,7 @@ _LEAST_DISTINCT = 50
 
 
 def merge_copies(rows: Rows) -> Rows:
-    """The same rows, with the weight of each set of copies gathered in its first, whose group they share."""
+    """The same rows, with the weight of each set of copies gathered in its first, whose bucket they share."""
     team = rows.team
     probe = rows.sample(_PROBE * math.sqrt(rows.count))
     if isinstance(rows.X, np.ndarray):
@@ -53,7 +53,7 @@ def merge_copies(rows: Rows) -> Rows:
     merged = np.zeros(len(rows.codes))
     merged[mine] = np.bincount(origin, weight, len(keys))[start : start + len(mine)]
     result = rows.reweighted(merged)
-    result.group[mine] = team.concatenate(result.group[mine])[0][origin[start : start + len(mine)]]
+    result.bucket[mine] = team.concatenate(result.bucket[mine])[0][origin[start : start + len(mine)]]
     return result
 
 

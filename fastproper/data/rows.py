@@ -9,14 +9,14 @@ import numpy as np
 from scipy import sparse
 
 from ..checks import refuse_zero_weight
-from ..kernels.rows import assign_groups, draw_rows
+from ..kernels.rows import assign_buckets, draw_rows
 from ..plan import values_per_row
 from ..runtime.team import Team
 from .pilot import Pilot
 from .storage import Matrix, dense, row_keys, rows_per_block, stacked, take_rows
 
-# Rows are dealt to this many groups; parts are unions of groups.
-_N_GROUPS = 250
+# Rows are dealt to this many buckets; parts are unions of buckets.
+_N_BUCKETS = 250
 _DRAW_BLOCK = 1 << 18
 # The pilot only shows the columns' spreads and shapes, roughly.
 _PILOT_ROWS, _LEAST_PILOT_ROWS, _PILOT_VALUES = 1000, 200, 200_000
@@ -63,10 +63,10 @@ class Sample:
 
     def ordered(self, parts: Sequence[Rows]) -> Sample:
         """The same rows, sorted by which of a few parts hold them."""
-        sections = np.zeros(_N_GROUPS, np.uint8)
+        sections = np.zeros(_N_BUCKETS, np.uint8)
         for k, part in enumerate(parts):
-            sections[part.groups] += 1 << k
-        order = np.argsort(sections.take(self.source.group.take(self.index)), kind="stable")
+            sections[part.buckets] += 1 << k
+        order = np.argsort(sections.take(self.source.bucket.take(self.index)), kind="stable")
         return Sample(self.source, self.index.take(order), self.weight.take(order))
 
     def joined(self) -> Matrix:
@@ -81,7 +81,7 @@ class Sample:
 
 @dataclass(frozen=True)
 class Rows:
-    """Some groups of the rows of every rank. Weights average one over all rows that have any."""
+    """Some buckets of the rows of every rank. Weights average one over all rows that have any."""
 
     X: Matrix
     # Each row's class, from 0. The classes of a real target are its signs.
@@ -89,10 +89,10 @@ class Rows:
     weight: np.ndarray
     team: Team
     seed: int
-    group: np.ndarray
-    # For each group and class, the count and the weight of rows on all ranks.
+    bucket: np.ndarray
+    # For each bucket and class, the count and the weight of rows on all ranks.
     census: np.ndarray
-    groups: np.ndarray
+    buckets: np.ndarray
     # The weights before scaling.
     given_weight: np.ndarray | None
     # A real target, divided by `unit`.
@@ -112,7 +112,7 @@ class Rows:
         n_classes: int = 2,
         order: np.ndarray | None = None,
     ) -> Rows:
-        """All of these rows, dealt to groups at random."""
+        """All of these rows, dealt to buckets at random."""
         codes = np.ascontiguousarray(codes, np.int16)
         seed, given_weight = seed + team.rank, weight
         if weight is None:
@@ -122,23 +122,23 @@ class Rows:
             refuse_zero_weight(largest)
             weight = weight / largest
             weight *= team.total(np.count_nonzero(weight)) / team.total(weight.sum())
-        group, (dealt_codes, dealt_weight) = np.empty(len(codes), np.uint8), _in_order(order, codes, weight)
+        bucket, (dealt_codes, dealt_weight) = np.empty(len(codes), np.uint8), _in_order(order, codes, weight)
 
         def deal(rows: slice) -> np.ndarray:
-            census = np.zeros((_N_GROUPS, n_classes, 2))
-            assign_groups(dealt_codes[rows], dealt_weight[rows], seed + rows.start, group[rows], census)
+            census = np.zeros((_N_BUCKETS, n_classes, 2))
+            assign_buckets(dealt_codes[rows], dealt_weight[rows], seed + rows.start, bucket[rows], census)
             return census
 
         census = team.sum(deal, len(codes), _DRAW_BLOCK)
         if order is not None:
-            group[order] = group.copy()
-        return cls(X, codes, weight, team, seed, group, census, np.arange(_N_GROUPS), given_weight, order=order)
+            bucket[order] = bucket.copy()
+        return cls(X, codes, weight, team, seed, bucket, census, np.arange(_N_BUCKETS), given_weight, order=order)
 
     def _dealt(self, codes: np.ndarray, weight: np.ndarray | None, n_classes: int, order: np.ndarray | None) -> Rows:
         return Rows.of(self.X, codes, weight, self.seed - self.team.rank, self.team, n_classes, order)
 
     def reweighted(self, weight: np.ndarray) -> Rows:
-        """The same labelled rows with other weights, dealt to groups afresh."""
+        """The same labelled rows with other weights, dealt to buckets afresh."""
         return self._dealt(self.codes, weight, self.n_classes, self.order)
 
     def in_fixed_order(self) -> Rows:
@@ -159,15 +159,15 @@ class Rows:
         return self._dealt(self.codes, self.given_weight, self.n_classes, order)
 
     def scaled(self, factors: np.ndarray) -> Rows:
-        """With each row's weight times its factor. Every row stays in its group."""
+        """With each row's weight times its factor. Every row stays in its bucket."""
         weight = factors * self.weights
-        cells, shape = self.group.astype(np.intp) * self.n_classes + self.codes, self.census.shape
+        cells, shape = self.bucket.astype(np.intp) * self.n_classes + self.codes, self.census.shape
         census = np.column_stack([np.bincount(cells, each, shape[0] * shape[1]) for each in (weight > 0, weight)])
         return dataclasses.replace(self, weight=weight, census=self.team.total(census.reshape(shape)))
 
     def pair(self, first: int, second: int) -> Rows:
         """The rows of two of the classes, with `second` as the positive one."""
-        weight = self.weights * (((self.codes == first) | (self.codes == second)) & self.contains(self.group))
+        weight = self.weights * (((self.codes == first) | (self.codes == second)) & self.contains(self.bucket))
         return self._dealt(self.codes == second, weight, 2, self.order)
 
     @property
@@ -188,12 +188,12 @@ class Rows:
     @functools.cached_property
     def class_counts(self) -> np.ndarray:
         """The number of weighted rows in each class."""
-        return self.census[self.groups, :, 0].sum(axis=0)
+        return self.census[self.buckets, :, 0].sum(axis=0)
 
     @functools.cached_property
     def class_weights(self) -> np.ndarray:
         """The total weight of each class."""
-        return self.census[self.groups, :, 1].sum(axis=0)
+        return self.census[self.buckets, :, 1].sum(axis=0)
 
     @functools.cached_property
     def total_weight(self) -> float:
@@ -227,11 +227,11 @@ class Rows:
         """Whether two classes or more have weight, so that there is something to learn."""
         return bool(np.count_nonzero(self.class_counts) > 1)
 
-    def contains(self, group: np.ndarray) -> np.ndarray:
-        """Whether each of these groups is here."""
-        member = np.zeros(_N_GROUPS, bool)
-        member[self.groups] = True
-        return member.take(group)
+    def contains(self, bucket: np.ndarray) -> np.ndarray:
+        """Whether each of these buckets is here."""
+        member = np.zeros(_N_BUCKETS, bool)
+        member[self.buckets] = True
+        return member.take(bucket)
 
     def fingerprint(self) -> int:
         """A 64-bit digest of every rank's rows that does not depend on how they are shared out."""
@@ -245,25 +245,25 @@ class Rows:
 
     def split(self, start: float, stop: float) -> tuple[Rows, Rows]:
         """The rows between these shares of a fixed stratified order, and the rest."""
-        first = round(start * len(self.groups))
-        last = max(first + 1, round(stop * len(self.groups)))
-        rest = np.concatenate([self.groups[:first], self.groups[last:]])
-        return self.part(self.groups[first:last]), self.part(rest)
+        first = round(start * len(self.buckets))
+        last = max(first + 1, round(stop * len(self.buckets)))
+        rest = np.concatenate([self.buckets[:first], self.buckets[last:]])
+        return self.part(self.buckets[first:last]), self.part(rest)
 
-    def part(self, groups: np.ndarray) -> Rows:
-        """The rows of these groups."""
-        return self if groups is self.groups else dataclasses.replace(self, groups=groups)
+    def part(self, buckets: np.ndarray) -> Rows:
+        """The rows of these buckets."""
+        return self if buckets is self.buckets else dataclasses.replace(self, buckets=buckets)
 
     def sample(self, count: float = np.inf) -> Sample:
         """About `count` rows, or all if there are no more.
 
         Rows are drawn in proportion to weight, and each class gets an equal share, so a rare one is not lost.
         """
-        counts, rate = self.class_counts, np.zeros((_N_GROUPS, self.n_classes))
+        counts, rate = self.class_counts, np.zeros((_N_BUCKETS, self.n_classes))
         share = class_share(counts, count)
-        rate[self.groups] = np.where(share < counts, share / np.maximum(self.class_weights, 1e-300), 1e300)
+        rate[self.buckets] = np.where(share < counts, share / np.maximum(self.class_weights, 1e-300), 1e300)
 
-        columns = _in_order(self.order, self.codes, self.weight, self.group)
+        columns = _in_order(self.order, self.codes, self.weight, self.bucket)
 
         def draw(rows: slice) -> tuple[np.ndarray, np.ndarray]:
             index, weight = (np.empty(rows.stop - rows.start, np.int64), np.empty(rows.stop - rows.start, np.float32))

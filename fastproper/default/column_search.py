@@ -48,7 +48,7 @@ class ColumnSearch:
         if not isinstance(rows.X, np.ndarray):
             block = sample.block(slice(None))
             self._X, self._index = block.tocsc() if sparse.issparse(block) else block, np.arange(len(sample))
-        self._rows = dataclasses.replace(rows, codes=sample.codes, group=rows.group[sample.index], order=None)
+        self._rows = dataclasses.replace(rows, codes=sample.codes, bucket=rows.bucket[sample.index], order=None)
 
     def _standardising(self, columns: np.ndarray | slice) -> Coordinates:
         spreads, deviations = self._coordinates.spreads, self._coordinates.deviations

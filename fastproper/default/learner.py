@@ -69,7 +69,7 @@ class CrossFit(NamedTuple):
             return self.choice.scores, folds.codes, folds.weight, folds.index
         parts = []
         for held, plane in zip(folds.held, self.choice.planes):
-            sample = rows.part(held.source.groups).sample()
+            sample = rows.part(held.source.buckets).sample()
             scores = sample_margins(sample, *self.to_user(plane))
             parts.append((scores, sample.codes, sample.weight.astype(np.float64), sample.index))
         return rows.team.concatenate(*map(np.concatenate, zip(*parts)))
@@ -151,7 +151,7 @@ def _on_few_columns(table: Prepared, few: FewColumns, folds: Folds, settings: Se
     every = selected.applied(table.every)
     plan = plan_fit(every.shape, every.n_classes, every.density, whiten=settings.degree != "auto")
     narrow = cross_fit(
-        Prepared(every, None, every, every.part(table.training.groups), selected, plan), settings, refine
+        Prepared(every, None, every, every.part(table.training.buckets), selected, plan), settings, refine
     )
 
     def widened(plane: np.ndarray) -> np.ndarray:

@@ -46,14 +46,14 @@ def prepare(
         recoding = Recoding(used_columns(rows.X, rows.density, team))
         every = recoding.applied(rows)
         if recode:
-            repairs = _repairs(every, every.part(training.groups))
+            repairs = _repairs(every, every.part(training.buckets))
             if isinstance(max_features, int) and max_features < every.X.shape[1]:  # a twin's weight takes two columns
                 repairs = dataclasses.replace(repairs, twins=())
             every, recoding = repairs.applied(every), dataclasses.replace(repairs, is_used=recoding.is_used)
     plan = plan_fit(
         every.shape, every.n_classes, every.density, whiten=whiten, every_fold=every_fold, max_features=max_features
     )
-    return Prepared(rows, test, every, every.part(training.groups), recoding, plan)
+    return Prepared(rows, test, every, every.part(training.buckets), recoding, plan)
 
 
 def _repairs(every: Rows, training: Rows) -> Recoding:

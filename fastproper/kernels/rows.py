@@ -28,12 +28,12 @@ def _uniform(seed: int, row: int) -> float:
 
 
 @kernel
-def assign_groups(codes: np.ndarray, weight: np.ndarray, seed: int, group: np.ndarray, census: np.ndarray) -> None:
-    """Deal the rows of each class to groups, so that any run of groups is a stratified sample.
+def assign_buckets(codes: np.ndarray, weight: np.ndarray, seed: int, bucket: np.ndarray, census: np.ndarray) -> None:
+    """Deal the rows of each class to buckets, so that any run of buckets is a stratified sample.
 
-    An empty `weight` means ones. census[group, code] gains each weighted row's (1, weight).
+    An empty `weight` means ones. census[bucket, code] gains each weighted row's (1, weight).
     """
-    n_groups, n_classes, _ = census.shape
+    n_buckets, n_classes, _ = census.shape
     position = np.empty(n_classes)
     for code in range(n_classes):
         position[code] = _uniform(seed, code)
@@ -42,30 +42,30 @@ def assign_groups(codes: np.ndarray, weight: np.ndarray, seed: int, group: np.nd
         if w > 0:
             moved = position[code] + _GOLDEN_STEP
             position[code] = moved - (moved >= 1.0)
-        group[i] = int(position[code] * n_groups)
-        census[group[i], code, 0] += w > 0
-        census[group[i], code, 1] += w
+        bucket[i] = int(position[code] * n_buckets)
+        census[bucket[i], code, 0] += w > 0
+        census[bucket[i], code, 1] += w
 
 
 @kernel
 def draw_rows(
     codes: np.ndarray,
     weight: np.ndarray,
-    group: np.ndarray,
+    bucket: np.ndarray,
     rate: np.ndarray,
     seed: int,
     first: int,
     index: np.ndarray,
     drawn_weight: np.ndarray,
 ) -> int:
-    """Keep each of len(index) rows from `first` on with probability weight * rate[group, code], at most 1.
+    """Keep each of len(index) rows from `first` on with probability weight * rate[bucket, code], at most 1.
 
     A kept row's weight is divided by that probability, so weighted sums stay unbiased. Returns the count.
     """
     count = np.uint64(0)
     for i in range(np.uint64(first), np.uint64(first + len(index))):
         w = weight[i] if len(weight) else 1.0
-        chance = min(1.0, w * rate[group[i], np.uint64(codes[i])])
+        chance = min(1.0, w * rate[bucket[i], np.uint64(codes[i])])
         index[count], drawn_weight[count] = i, w / chance
         count += np.uint64(_uniform(seed, i) < chance)
     return int(np.int64(count))

@@ -16,7 +16,7 @@ def distances(rows: Rows, coordinates: Coordinates, plane: np.ndarray) -> np.nda
     def work(block: slice) -> None:
         margins = np.clip(block_margins(rows.X[block], coef, intercept), -1e9, 1e9)
         draws = np.random.default_rng([rows.seed, block.start]).standard_exponential(len(margins))
-        out[block] = np.where(rows.contains(rows.group[block]), margins**2 / (2 * draws), np.inf)
+        out[block] = np.where(rows.contains(rows.bucket[block]), margins**2 / (2 * draws), np.inf)
 
     rows.team.map(work, len(out), 2 * block_rows(len(coef)))
     return out

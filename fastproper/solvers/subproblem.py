@@ -61,7 +61,7 @@ class Subproblem:
         self.sample, self._team, self.thinning = sample, sample.team, thinning
         self.coordinates, self.operator = coordinates, operator or coordinates.operator(sample)
         self._target = padded(sample.y if sample.source.n_classes == 2 else sample.codes)
-        self._group = sample.source.group[sample.index]
+        self._bucket = sample.source.bucket[sample.index]
         self._penalty = np.append(1 / (coordinates.variances + _VARIANCE_FLOOR), 0.0)
         self._weights: dict[bytes, np.ndarray] = {}
 
@@ -106,9 +106,9 @@ class Subproblem:
         return np.array([loss.power]) if len(counts) == 2 else loss.power * is_tempered
 
     def _padded_weight(self, part: Rows) -> np.ndarray:
-        key = part.groups.tobytes()
+        key = part.buckets.tobytes()
         if key not in self._weights:
-            self._weights[key] = padded(self.sample.weight * part.contains(self._group))
+            self._weights[key] = padded(self.sample.weight * part.contains(self._bucket))
         return self._weights[key]
 
     def _tolerance(self, part: Rows, plane: np.ndarray) -> float:
