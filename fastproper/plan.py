@@ -22,8 +22,8 @@ _CACHED_VALUES = 1 << 22
 ROUNDING_ERROR = 1.7e-3
 # Up to this many rows are sorted, so that their order does not matter. Beyond, it matters little.
 MAX_SORTED_ROWS = 10_000
-# Below this many rows, none can be spared for an error estimate.
-_LEAST_ROWS_FOR_ESTIMATE = 1000
+# Below this many rows, or groups if there are any, none can be spared for an error estimate.
+_LEAST_ROWS_FOR_ESTIMATE, _LEAST_GROUPS = 1000, 50
 # Held-out rows: enough to tell candidates apart, and the most that are worth scoring.
 _ENOUGH_HELD_ROWS, _MAX_HELD_ROWS = 10_000, 100_000
 # Further folds are run while they pass over this many values in all. A weight costs as much as ten.
@@ -49,6 +49,10 @@ _LEAST_WIDTH = 1.5
 _MAX_SELECTED, _SELECTING_ROWS = 100, 100
 # A screen looks at this many rows, and this many more for each term that it estimates.
 _SCREEN_ROWS, _SCREEN_ROWS_PER_TERM = 20_000, 25
+# More columns than this are words or embeddings, where trees lose. Their trial reads at most so many values.
+_FOREST_COLUMNS, _TRIAL_VALUES = 250, 200_000
+# A forest learns from at most this many rows times classes. Its nodes take about 150 bytes for each.
+_LEAF_VALUES = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -175,6 +179,18 @@ def plan_screen(n_given: int, rank: int) -> ScreenPlan:
     return ScreenPlan(has_tensor, degree, n_rows, top_degree, n_thorough_rows)
 
 
+def plan_forest(shape: tuple[int, int], n_classes: int) -> tuple[int, int]:
+    """The rows on which an audit tries a few trees, and those for a whole forest. Zeros mean no forest.
+
+    >>> plan_forest((1_000_000, 20), 2), plan_forest((10_000, 384), 2)
+    ((4000, 40000), (0, 0))
+    """
+    n_given, n_features = shape
+    if n_features > _FOREST_COLUMNS:
+        return 0, 0
+    return min(n_given, 4000, _TRIAL_VALUES // n_features), min(n_given, 40_000, _LEAF_VALUES // n_classes)
+
+
 def hides_rounding(size: int, n_rows: float, finest: float = 1.0) -> bool:
     """Whether sampling noise outweighs rounding to 16 bits, where the least variance of a direction is `finest`.
 
@@ -193,9 +209,11 @@ def values_per_row(n_features: int, density: float | None) -> float:
     return 1 + n_features * (density if density is not None and is_read_sparse(n_features, density) else 1)
 
 
-def estimate_share(n_rows: int) -> float:
-    """The share of the rows that is set aside for the error estimate."""
-    return min(0.1, _MAX_HELD_ROWS / n_rows) if n_rows >= _LEAST_ROWS_FOR_ESTIMATE else 0.0
+def estimate_share(n_rows: int, n_groups: int | None = None) -> float:
+    """The share of the rows that is set aside for the error estimate. Of few groups it takes up to a fifth."""
+    if n_groups is None:
+        return min(0.1, _MAX_HELD_ROWS / n_rows) if n_rows >= _LEAST_ROWS_FOR_ESTIMATE else 0.0
+    return min(max(0.1, 20 / n_groups), 0.2, _MAX_HELD_ROWS / n_groups) if n_groups >= _LEAST_GROUPS else 0.0
 
 
 def probe_rows(n_features: int) -> int:

@@ -65,6 +65,14 @@ for owner in (index[:20_000] % comm.size, np.full(20_000, comm.size - 1)):
     features = sparse.hstack([many.X, padding], "csr")
     model = fit(fp.HalfspaceClassifier(max_features=2), owner == comm.rank, features, many.X[:, 1] > many.X[:, 4])
     assert np.flatnonzero(model.coef_).tolist() == [1, 4]
+# Groups that lie on both ranks, or on one: the rows set aside are whole groups, and the same for any sharing.
+estimates = [
+    fp.HalfspaceClassifier().fit(X[mine], y[mine], groups=(index // 10)[mine].astype(str), comm=comm).error_estimate_
+    for mine in (index % comm.size == comm.rank, SHARDS["empty"] == comm.rank)
+]
+assert {(each.n_rows, 10 * each.n_groups) for each in estimates} == {(estimates[0].n_rows,) * 2}
+with pytest.raises(ValueError, match="Some ranks pass groups"):
+    fp.HalfspaceClassifier().fit(X, y, groups=index if comm.rank else None, comm=comm)
 copied = fit(fp.HalfspaceClassifier(), index[:4000] // 2000 == comm.rank, X[index[:4000] % 200], y[index[:4000] % 200])
 assert copied.error_estimate_.n_rows < 30
 

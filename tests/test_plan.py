@@ -147,6 +147,11 @@ def test_rows_set_aside_for_the_estimate(n_rows, share):
     assert estimate_share(n_rows) == share
 
 
+@pytest.mark.parametrize(("n_groups", "share"), [(49, 0.0), (50, 0.2), (125, 0.16), (200, 0.1), (2 * 10**6, 0.05)])
+def test_groups_set_aside_for_the_estimate(n_groups, share):
+    assert estimate_share(10 * n_groups, n_groups) == share
+
+
 @pytest.mark.parametrize(("n_features", "n_rows"), [(1, 4540), (1000, 44_500)])
 def test_rows_of_a_side_fit(n_features, n_rows):
     assert probe_rows(n_features) == n_rows

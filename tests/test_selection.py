@@ -151,5 +151,5 @@ def test_a_logistic_fit_that_wrong_labels_have_bent_is_not_blended_in():
 def test_candidates_are_judged_by_the_weight_of_their_mistakes(team, rng):
     X, y, weight = rng.standard_normal((500, 1)), rng.integers(2, size=500), np.tile([0.5, 1.5], 250)
     descents = as_given(team, X, y).descents
-    folds = Folds(descents.rows.reweighted(weight), descents.coordinates, descents.plan)
+    folds = Folds(descents.rows.relabelled(descents.rows.codes, weight), descents.coordinates, descents.plan)
     assert folds.judge(folds.everywhere(np.array([1.0, 0]))).error == pytest.approx(weight @ ((X[:, 0] > 0) != y))

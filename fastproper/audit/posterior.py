@@ -1,98 +1,161 @@
 """What the recorded labels show: calibrated scores that did not see each row's own label, and Bayes' rule."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from ..data.coordinates import Coordinates
-from ..data.margins import predicted_codes, sample_margins
-from ..data.operator import Operator
+from ..data.margins import predicted_codes
 from ..data.rows import Rows, Sample
 from ..default.calibration import Calibration, calibrate
-from ..default.learner import cross_fit
-from ..default.preparation import prepare
-from ..default.ranking import Blend
-from ..validation.folds import Folds
+from ..plan import plan_forest
+from ..validation.folds import CLEAR
+from .annotators import Answers, weigh_answers
+from .forest import Forest
+from .linear import Features, linear_scores
 
-# Mixing this much of the logistic fit into the scores steadies them, unless wrong labels have bent it.
-_LOGISTIC_SHARE = 0.4
-
-
-class Features(NamedTuple):
-    """The recoded rows, and the coordinates that suited their logistic fit."""
-
-    rows: Rows
-    coordinates: Coordinates
-
-    def operator(self, index: np.ndarray) -> Operator:
-        """These rows, whatever their weight."""
-        return self.coordinates.operator(Sample(self.rows, index, np.ones(len(index))))
-
-    @property
-    def shares(self) -> np.ndarray:
-        """Each coordinate's share of the variance that the ridge sees, as a column. The intercept has none."""
-        return np.append(self.coordinates.variances / self.coordinates.variances.sum(), 0.0)[:, None]
+# Another model's chance counts as at least this much, shared among the classes.
+_FLOOR = 0.01
+# The linear model's share in a mix with another that explains as much.
+_LINEAR_SHARE = 0.2
+# Pairs of trees in a trial, and in a forest.
+_TRIAL_PAIRS, _N_PAIRS = 3, 32
+# The classifier and the annotators' confusions are fitted in turn this many times.
+_N_TURNS = 2
 
 
 class Evidence(NamedTuple):
-    """Arrays of shape (row, class): the `prior` chance of each true class, from the features alone; the `likelihood`
-    of the recorded label under each; and the chances by `others` among the models. `accuracy` is on held-out rows."""
+    """Arrays of shape (row, class): the `prior` chance of each true class, before the row's own labels are seen; the
+    `likelihood` of those labels under each; and the chances by `others` among the models.
 
-    codes: np.ndarray
+    `predicted` holds the held-out predictions, if there is a model. `opinions` names the models behind the prior.
+    """
+
     prior: np.ndarray
     likelihood: np.ndarray
-    flip_rates: np.ndarray
-    accuracy: float
+    flip_rates: np.ndarray | None = None
+    predicted: np.ndarray | None = None
+    opinions: tuple[str, ...] = ()
     others: Sequence[np.ndarray] = ()
     features: Features | None = None
 
     @property
     def chances(self) -> np.ndarray:
         """P(true class) for each row."""
-        chances = self.prior * self.likelihood
+        chances = self.prior * self.likelihood + 1e-300
         return np.divide(chances, chances.sum(axis=1, keepdims=True), out=chances)
 
 
-def weigh_labels(given: Rows, wants_others: bool) -> Evidence:
-    """For the rows of one process. Copies are held out together."""
-    table = prepare(given, every_fold=True, max_features="auto")
-    rows, fit = table.rows, cross_fit(table)
-    choice, folds = fit.choice, fit.choice.folds
-    if len(folds.index) < folds.rows.count or folds.training[0] is folds.rows:
-        raise ValueError("An audit holds out each row in turn, so it needs two classes of at least a few rows each")
-    assert fit.logistic is not None
-    (logistic, coordinates), weighted = fit.logistic, rows.sample()
-    labelled = weighted.codes, weighted.weight.astype(np.float64)
+class Models(NamedTuple):
+    """Another model's `probabilities`; whether to try a `forest`, and to keep the `others`; and a limit on columns."""
 
-    def calibrated(scores: np.ndarray) -> tuple[float, np.ndarray, Calibration]:
-        calibration = calibrate(scores[weighted.index], *labelled, thorough=True)
-        return calibration.log_likelihood(scores[weighted.index], *labelled), scores, calibration
-
-    with rows.team.stage("calibration"):
-        options = [choice.planes]
-        if choice.logistic is not None:
-            options.append(list(map(Blend(_LOGISTIC_SHARE).of, choice.planes, choice.logistic)))
-        each = (calibrated(_unseen_scores(rows, folds, planes, fit.to_user)) for planes in options)
-        _, scores, calibration = max(each, key=lambda option: option[0])
-        others = []
-        if wants_others:
-            plain = _unseen_scores(
-                rows, folds, logistic.planes, lambda plane: fit.recoding.restored(*coordinates.to_user(plane))
-            )
-            others.append(calibrate(plain[weighted.index], *labelled).true_chances(plain))
-    accuracy = np.average(predicted_codes(scores[weighted.index]) == weighted.codes, weights=weighted.weight)
-    prior, rates = calibration.true_chances(scores), calibration.flip_rates
-    return Evidence(rows.codes, prior, rates.T[rows.codes], rates, accuracy, others, Features(table.every, coordinates))
+    probabilities: np.ndarray | None
+    forest: bool
+    others: bool
+    max_features: int | str | None
 
 
-def _unseen_scores(
-    rows: Rows, folds: Folds, planes: Sequence[np.ndarray] | np.ndarray, to_user: Callable[[np.ndarray], tuple]
-) -> np.ndarray:
-    """Each row's scores from the fold that held out its bucket, also if it has no weight."""
-    fold = np.argmin([part.contains(rows.bucket) for part in folds.training], axis=0)
-    scores = np.empty((len(fold), *planes[0].shape[1:]))
-    for k, plane in enumerate(planes):
-        index = np.flatnonzero(fold == k)
-        scores[index] = sample_margins(Sample(rows, index, np.ones(len(index))), *to_user(plane))
-    return scores
+class _Opinion(NamedTuple):
+    """Held-out scores from the named models, their calibration, and the log chance of each recorded label."""
+
+    names: tuple[str, ...]
+    scores: np.ndarray
+    calibration: Calibration
+    log_chances: np.ndarray
+
+    @classmethod
+    def of(cls, names: tuple[str, ...], scores: np.ndarray, rows: Rows) -> _Opinion:
+        sample = rows.sample()
+        calibration = calibrate(scores[sample.index], sample.codes, sample.weight.astype(np.float64), thorough=True)
+        return cls(names, scores, calibration, calibration.log_chances(scores, rows.codes))
+
+    @classmethod
+    def of_chances(cls, name: str, chances: np.ndarray, rows: Rows) -> _Opinion:
+        scores = np.log(chances + _FLOOR / rows.n_classes)
+        return cls.of((name,), scores[:, 1] - scores[:, 0] if rows.n_classes == 2 else scores, rows)
+
+    @property
+    def chances(self) -> np.ndarray:
+        return self.calibration.true_chances(self.scores)
+
+
+def weigh_labels(rows: Rows, models: Models) -> Evidence:
+    """For the rows of one process, which have no columns if there are only another model's `probabilities`."""
+    heard, features, others, probabilities = [], None, [], models.probabilities
+    if rows.X.shape[1]:
+        rows, options, logistic, features = linear_scores(rows, models.max_features)
+        with rows.team.stage("calibration"):
+            heard.append(_likeliest([_Opinion.of(("linear",), scores, rows) for scores in options], rows))
+            others += [_Opinion.of(("linear",), logistic(), rows).chances] if models.others else []
+    with rows.team.stage("second opinion"):
+        if probabilities is not None:
+            heard.append(_Opinion.of_chances("probabilities", probabilities, rows))
+        elif models.forest and (chances := _forest_chances(heard[0], rows)) is not None:
+            heard.append(_Opinion.of_chances("forest", chances, rows))
+        best = heard[0]
+        if len(heard) == 2:
+            other, sample = _mixed(heard[0], heard[1], rows), rows.sample()
+            gains = (other.log_chances - best.log_chances)[sample.index]
+            if probabilities is not None or _is_curved(best, sample, gains):
+                best = _likeliest([best, other], rows)
+            others += [each.chances for each in heard if models.others and each is not best]
+    rates, predicted = best.calibration.flip_rates, predicted_codes(best.scores)
+    return Evidence(best.chances, rates.T[rows.codes], rates, predicted, best.names, others, features)
+
+
+def _likeliest(opinions: list[_Opinion], rows: Rows) -> _Opinion:
+    return max(opinions, key=lambda opinion: rows.weights @ opinion.log_chances)
+
+
+def _mixed(linear: _Opinion, other: _Opinion, rows: Rows) -> _Opinion:
+    """A flexible model also learns wrong labels, so the linear one steadies it: the more, the more it explains."""
+    constant = np.log(rows.class_weights / rows.total_weight + 1e-300)[rows.codes]
+    explained = [max(rows.weights @ (each.log_chances - constant), 1e-9) for each in (linear, other)]
+    share = min(_LINEAR_SHARE * (explained[0] / explained[1]) ** 3, 1 - _LINEAR_SHARE)
+    scores = share * linear.calibration.slope * linear.scores + (1 - share) * other.calibration.slope * other.scores
+    return _Opinion.of(linear.names + other.names, scores, rows)
+
+
+def _forest_chances(linear: _Opinion, rows: Rows) -> np.ndarray | None:
+    """None if the plan has no forest, or if a few trees know no more of the labels than the linear model expects."""
+    n_trial_rows, n_rows = plan_forest(rows.shape, rows.n_classes)
+    if not n_rows:
+        return None
+    sample = rows.sample(n_trial_rows)
+    trial = Forest(sample, _TRIAL_PAIRS).chances(sample.index)
+    expected = np.sum(
+        trial * (linear.calibration.true_chances(linear.scores[sample.index]) @ linear.calibration.flip_rates), axis=1
+    )
+    if not _is_curved(linear, sample, trial[np.arange(len(sample)), sample.codes] - expected):
+        return None
+    return Forest(rows.sample(n_rows), _N_PAIRS).chances(np.arange(len(rows.codes)))
+
+
+def _is_curved(linear: _Opinion, sample: Sample, gains: np.ndarray) -> bool:
+    """Whether trees clearly gain on the half of the rows that is nearest to the linear boundaries.
+
+    They also learn a far patch of wrong labels, and would hide it. That gains them nothing near a true boundary.
+    """
+    sureness = linear.calibration.true_chances(linear.scores[sample.index]).max(axis=1)
+    gains = gains * sample.weight * (sureness <= np.median(sureness))
+    if (groups := sample.groups()) is not None:
+        gains = np.bincount(groups, gains)
+    return bool(gains.sum() > CLEAR * np.sqrt(gains @ gains))
+
+
+def weigh_annotators(rows: Rows, answers: Answers, models: Models) -> Evidence:
+    """Models of the consensus give the prior for the next consensus."""
+    evidence, is_answered = Evidence(*weigh_answers(answers, rows.weights, None)), answers.votes.any(axis=1)
+    for _ in range(_N_TURNS if rows.X.shape[1] or models.probabilities is not None else 0):
+        taught = by_chances(rows, evidence.chances, is_answered)
+        if taught.is_mixed:
+            evidence = weigh_labels(taught, models)
+            prior, likelihood = weigh_answers(answers, rows.weights, evidence.prior)
+            evidence = evidence._replace(prior=prior, likelihood=likelihood, flip_rates=None)
+    return evidence
+
+
+def by_chances(rows: Rows, chances: np.ndarray, is_used: np.ndarray | bool = True) -> Rows:
+    """Each row with its likeliest class, weighted by its lead over the next: the expected cost of a mistake there."""
+    lead = np.diff(np.partition(chances, -2, axis=1)[:, -2:]).ravel() + 1e-9
+    return rows.relabelled(chances.argmax(axis=1), lead * rows.weights * is_used)

@@ -39,7 +39,7 @@ class Interval(NamedTuple):
 
 @dataclass(frozen=True)
 class Review:
-    """Each row's `recorded` class, and its `true` one or else UNCHECKED or UNTOLD."""
+    """Each row's `recorded` class, or -1 if it has none; and its `true` one or else UNCHECKED or UNTOLD."""
 
     recorded: np.ndarray
     true: np.ndarray
@@ -47,7 +47,8 @@ class Review:
 
     @functools.cached_property
     def _order(self) -> np.ndarray:
-        return np.random.default_rng([self.seed, 1]).permutation(len(self.true))
+        order = np.random.default_rng([self.seed, 1]).permutation(len(self.true))
+        return order[self.recorded[order] >= 0]
 
     @functools.cached_property
     def random_rows(self) -> np.ndarray:
@@ -62,13 +63,14 @@ class Review:
     @property
     def is_wrong(self) -> np.ndarray:
         """Whether each row's label is known to be wrong."""
-        return (self.true >= 0) & (self.true != self.recorded)
+        return (self.true >= 0) & (self.recorded >= 0) & (self.true != self.recorded)
 
     def to_check(self, n: int, doubt: np.ndarray) -> np.ndarray:
         """The next random rows, and then others drawn in proportion to doubt^2."""
         waiting = self._order[self.true[self._order] == UNCHECKED]
         first = min(n, max(_FIRST_RANDOM_ROWS - len(self.random_rows), 0))
         random, rest = np.split(waiting, [first + int(np.ceil(_RANDOM_SHARE * (n - first)))])
+        rest = np.append(rest, np.flatnonzero((self.recorded < 0) & (self.true == UNCHECKED)))
         # Rows arrive after exponential delays, at those rates.
         delays = np.random.default_rng([self.seed, 2, len(waiting)]).exponential(size=len(rest))
         return np.append(random, rest[np.argsort(delays / (doubt[rest] ** 2 + 1e-200))[: n - len(random)]])
@@ -76,7 +78,7 @@ class Review:
     def wrong_count(self, suspicion: np.ndarray) -> Interval | None:
         """How many recorded labels are wrong, by the exact hypergeometric bounds. A row that cannot be told counts
         as right for the lower one, and as wrong for the upper."""
-        sample, n_rows, is_wrong = self.random_rows, len(self.true), self.is_wrong
+        sample, n_rows, is_wrong = self.random_rows, len(self._order), self.is_wrong
         if len(sample) < min(LEAST_RANDOM_ROWS, n_rows):
             return None
         wrong, untold, counts = is_wrong[sample].sum(), np.sum(self.true[sample] == UNTOLD), range(n_rows + 1)
@@ -84,6 +86,7 @@ class Review:
         high = bisect.bisect(
             counts, -_TAIL, key=lambda count: -hypergeom.cdf(wrong + untold, n_rows, count, len(sample))
         )
-        low, high = np.clip([low, high - 1], is_wrong.sum(), is_wrong.sum() + n_rows - len(self.known)).tolist()
+        most = is_wrong.sum() + np.sum(self.true[self._order] < 0)
+        low, high = np.clip([low, high - 1], is_wrong.sum(), most).tolist()
         estimate = (wrong * n_rows + _MODEL_ROWS * suspicion.sum()) / (len(sample) - untold + _MODEL_ROWS)
         return Interval(float(np.clip(estimate, low, high)), low, high, len(sample))

@@ -36,7 +36,8 @@ def fingerprints(data: Data, numbers: Sequence[int]) -> list[str]:
     if data.table is None:
         assert data.y is not None
         X = sparse.csr_array(data.X[rows], dtype=float).tolil()
-        contents = [list(each) for each in zip(X.rows, X.data, plain_labels(data.y[rows]))]
+        labels = [] if data.answers else [plain_labels(data.y[rows])]
+        contents = [list(each) for each in zip(X.rows, X.data, *labels)]
     else:
         contents = [[] for _ in rows]
         for name in sorted(data.table.names, key=look):

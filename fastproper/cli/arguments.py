@@ -54,7 +54,8 @@ def _costs(text: str) -> list[tuple[str, float] | str]:
 def _add_common(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("data", metavar="DATA", help="a CSV, TSV or Parquet table, LIBSVM text, .npy or .npz")
     data = parser.add_argument_group("reading the data")
-    data.add_argument("--target", metavar="COLUMN", help="a table's labels: a name, or a position (0 first, -1 last)")
+    text = "a table's labels: a name, or a position (0 first, -1 last); an audit takes one for each annotator"
+    data.add_argument("--target", dest="targets", metavar="COLUMN", action="append", default=[], help=text)
     data.add_argument("--labels", metavar="FILE", help="y.npy, for X.npy or X.npz")
     data.add_argument("--index-base", type=int, choices=(0, 1), help="the first column's index in LIBSVM text")
     data.add_argument("--drop-incomplete", action="store_true", help="leave out rows with a missing value")
@@ -81,12 +82,18 @@ def _add_learning(parser: argparse.ArgumentParser) -> None:
     ):
         parser.add_argument(flag, metavar="COLUMN", action="append", default=[], help=f"{text}; may repeat")
     parser.add_argument("--weights", metavar="COLUMN", help="row weights: a table's column, or else a .npy file")
+    parser.add_argument("--groups", metavar="COLUMN", help="hold out a group's rows together; for arrays, a .npy file")
     parser.add_argument("--drop-unlabelled", action="store_true", help="leave out rows with a missing label or weight")
     parser.add_argument("--keep-labels", action="store_true", help="every label is a class, however rare or cased")
 
 
 def _add_audit(parser: argparse.ArgumentParser) -> None:
     _add_learning(parser)
+    inputs = parser.add_argument_group("other evidence")
+    inputs.add_argument("--item", metavar="COLUMN", help="what was labelled, if the table has a line for each answer")
+    inputs.add_argument("--annotator", metavar="COLUMN", help="who gave that line's answer")
+    inputs.add_argument("--probabilities", metavar="FILE", help="another model's, out of fold: a table or .npy")
+    inputs.add_argument("--no-second-opinion", action="store_true", help="try no forest, whatever the classes' shape")
     review = parser.add_argument_group("checking rows")
     review.add_argument("--to-check", metavar="SHEET", help="write the rows to check next, as CSV for a spreadsheet")
     review.add_argument("--batch", metavar="N", type=_count, help=f"rows in that sheet (default: {BATCH})")
@@ -107,6 +114,7 @@ def _add_audit(parser: argparse.ArgumentParser) -> None:
 
 def _add_fit(parser: argparse.ArgumentParser) -> None:
     _add_learning(parser)
+    parser.set_defaults(item=None, annotator=None, probabilities=None)
     parser.add_argument("--model", metavar="FILE", required=True, help="where to save the model")
     parser.add_argument("--learner", choices=LEARNERS, default="halfspace", help="default: halfspace")
     parser.add_argument("--plot", metavar="FILE", help="draw the influence spectrum, data and boundary")

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..audit.annotators import Annotators
 from ..estimators.audit import LabelAudit, audit_labels
 from ..estimators.halfspace import HalfspaceClassifier
 from ..runtime.atomic import replacing
@@ -20,12 +21,15 @@ from .corrected import write_corrected
 from .labels import as_classes
 from .output import as_text, csv_lines, unused_name
 from .plot import check_plot, plot_flips
+from .probabilities import read_probabilities
 from .reading import read_for_fit
 from .sheets import write_sheet
 
 _SHOWN_PAIRS = 5
 # Nobody reads more of a row than this.
 _SHOWN_COLUMNS = 100
+# More numbers than this would make the summary tens of megabytes.
+_MAX_CONFUSIONS = 1_000_000
 _OUTPUTS = ("to_check", "output", "corrected", "model", "plot")
 
 
@@ -43,10 +47,12 @@ def _check_options(options: argparse.Namespace) -> None:
 
 
 def _listed_rows(audit: LabelAudit, data: Data, rows: np.ndarray) -> dict[str, Any]:
-    assert data.y is not None
     return {
         "row": np.asarray(data.row_numbers)[rows].tolist(),
-        "recorded": spelt_labels(data.y[rows], data.spellings),
+        "recorded": [
+            "" if own is None else label
+            for own, label in zip(audit.recorded[rows], spelt_labels(audit.recorded[rows], data.spellings))
+        ],
         "suggested": spelt_labels(audit.suggested[rows], data.spellings),
     }
 
@@ -66,7 +72,7 @@ def _own_cells(data: Data, numbers: list[int]) -> dict[str, list[str]]:
     if data.table is None or data.schema is None:
         return {}
     names = dict.fromkeys([*([data.ids.name] if data.ids else []), *data.table.filled_names()])
-    del names[data.schema.target or ""]
+    names.pop(data.target or "", None)
     numeric = {feature.name for feature in data.schema.features if isinstance(feature, Number)}
     shown = set(sorted(names, key=numeric.__contains__)[:_SHOWN_COLUMNS])
     if len(shown) < len(names):
@@ -81,16 +87,25 @@ def _write_to_check(audit: LabelAudit, data: Data, batch: int, path: str) -> Non
     write_sheet(path, ours, _own_cells(data, ours["row"]), unknown)
 
 
-def _confused_pairs(audit: LabelAudit, y: np.ndarray) -> list[dict[str, Any]]:
+def _confused_pairs(audit: LabelAudit) -> list[dict[str, Any]]:
     """The pairs of a suggested and a recorded label that have the most suspects."""
     labels = plain_labels(audit.classes)
-    codes = np.searchsorted(audit.classes, [audit.suggested[audit.suspects], y[audit.suspects]])
+    codes = np.searchsorted(audit.classes, [audit.suggested[audit.suspects], audit.recorded[audit.suspects]])
     pairs, counts = np.unique(codes[:, codes[0] != codes[1]].T, axis=0, return_counts=True)
     worst = np.argsort(-counts, kind="stable")[:_SHOWN_PAIRS]
     return [
         {"suggested": labels[i], "recorded": labels[j], "suspects": count, "flip_rate": float(audit.flip_rates[i, j])}
         for (i, j), count in zip(pairs[worst], counts[worst].tolist())
     ]
+
+
+def _annotators(annotators: Annotators) -> list[dict[str, Any]]:
+    """Least accurate first."""
+    columns = {name: getattr(annotators, name).tolist() for name in ("count", "accuracy")}
+    if len(annotators.names) * annotators.n_classes**2 <= _MAX_CONFUSIONS:
+        columns["confusions"] = annotators.confusions.round(4).tolist()
+    each = [dict(zip(["name", *columns], cells)) for cells in zip(plain_labels(annotators.names), *columns.values())]
+    return sorted(each, key=lambda annotator: annotator["accuracy"])
 
 
 def _next_steps(audit: LabelAudit, sheet: str | None) -> list[str]:
@@ -105,18 +120,19 @@ def _next_steps(audit: LabelAudit, sheet: str | None) -> list[str]:
 
 
 def _summarise(audit: LabelAudit, data: Data, verified: dict[int, Any], options: argparse.Namespace) -> None:
-    assert data.y is not None
-    is_wrong = [bool(label != data.y[row]) for row, label in verified.items() if label is not None]
+    is_wrong = [audit.recorded[row] not in (None, label) for row, label in verified.items() if label is not None]
     counts = {"rows": len(is_wrong), "wrong": sum(is_wrong), "cannot_tell": len(verified) - len(is_wrong)}
     paths = {name: getattr(options, name) for name in _OUTPUTS}
     summary = {
         "rows": data.X.shape[0],
         "columns": data.X.shape[1],
         "notes": data.notes,
+        "annotators": audit.annotators and _annotators(audit.annotators),
+        "opinions": list(audit.opinions),
         "accuracy": audit.accuracy,
         "commonest_share": audit.commonest_share,
         "suspects": len(audit.suspects),
-        "confused_pairs": _confused_pairs(audit, data.y),
+        "confused_pairs": _confused_pairs(audit),
         "verified": counts if options.verified else None,
         "wrong_share": audit.wrong_share and audit.wrong_share._asdict(),
         "wrong_left": audit.wrong_left and audit.wrong_left._asdict(),
@@ -133,7 +149,7 @@ def run(options: argparse.Namespace) -> None:
     _check_options(options)
     model, outputs = HalfspaceClassifier(), [getattr(options, name) for name in _OUTPUTS]
     check_paths(options.verified, outputs)
-    needs_cells = bool(options.verified or options.to_check or options.corrected)
+    needs_cells = bool(options.probabilities or options.verified or options.to_check or options.corrected)
     with Team(options.n_jobs, verbose=not options.quiet) as team, team.stage("reading"):
         data = as_classes(model, read_for_fit(model, options, outputs, team.threads, needs_cells), options.keep_labels)
         answers = read_answers(options.verified, options.new_class, data) if options.verified else {}
@@ -143,7 +159,11 @@ def run(options: argparse.Namespace) -> None:
     if len(verified) < len(answers):
         data.notes.append(f"{len(answers) - len(verified)} answer(s) are for rows that were left out")
     how = {"random_state": options.random_state, "n_jobs": options.n_jobs, "verbose": not options.quiet}
-    audit = audit_labels(data.X, data.y, data.weight, verified=verified, **how)
+    how |= {"groups": data.groups, "second_opinion": not options.no_second_opinion}
+    y = data.y if data.answers is None else data.answers | {"label": data.y}
+    if options.probabilities:
+        how["probabilities"] = read_probabilities(options.probabilities, data, options.decimal)
+    audit = audit_labels(data.X, y, data.weight, verified=verified, **how)
     classifier = audit.classifier() if options.model else None
 
     check_paths([], outputs)  # a reviewer may have saved a sheet meanwhile
@@ -156,5 +176,5 @@ def run(options: argparse.Namespace) -> None:
     if options.model:
         save_model(classifier, data, options.model)
     if options.plot:
-        plot_flips(audit, data.y, options.plot)
+        plot_flips(audit, options.plot)
     _summarise(audit, data, verified, options)

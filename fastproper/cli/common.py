@@ -123,6 +123,13 @@ def _effect_lines(effects: list[dict[str, Any]]) -> list[str]:
 def _readable(name: str, value: Any) -> list[str]:
     if name == "effects":
         return _effect_lines(value)
+    if name == "annotators":
+        lines = ["{accuracy:7.1%}  {name}: {count:,} answer(s)".format(**each) for each in value[:_SHOWN_CLASSES]]
+        return lines + [f"and {len(value) - len(lines):,} more, none worse; --json lists them all"] * (
+            len(value) > len(lines)
+        )
+    if name == "error_estimate" and value["n_groups"]:
+        return [f"{_figure(name, value)} in {value['n_groups']:,} groups"]
     if name == "class_errors":
         return _worst_classes(value)
     if name == "confused_pairs":

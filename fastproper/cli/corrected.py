@@ -36,22 +36,27 @@ def _write_csv(path: str, header: list[str], columns: list[Column]) -> None:
 
 def write_corrected(path: str, audit: LabelAudit, data: Data, answers: dict[int, Any]) -> None:
     """Every row, also those that the audit left out. Data that is no table gives just its row numbers and labels."""
-    assert data.y is not None
-    numbers, target = np.asarray(data.row_numbers), data.target or "label"
-    table = data.table or Table(path, [pa.chunked_array([numbers]), _texts(data.y, data)], ["row", target], Dialect())
+    numbers, target, table = np.asarray(data.row_numbers), data.target, data.table
+    if table is None:
+        own = {"row": pa.chunked_array([numbers])} | ({} if data.answers else {"label": _texts(audit.recorded, data)})
+        table, target = Table(path, list(own.values()), list(own), Dialect()), None if data.answers else "label"
     known = {number: label for number, label in answers.items() if label is not None}
-    labels = np.array([cell or None for cell in table[target].shown(np.arange(table.n_rows))], object)
-    labels[np.array(list(known), int) - data.first_row] = _texts(np.array(list(known.values())), data).to_pylist()
-    columns = {name: table[name].cells for name in table.names} | {target: pa.chunked_array([labels], pa.string())}
+    columns, is_parquet = {name: table[name].cells for name in table.names}, path.lower().endswith(".parquet")
+    added = {"suggested": _texts(audit.suggested, data)}
+    if target is None:
+        added["confidence"] = pa.chunked_array([audit.chances.max(axis=1)])
+    else:
+        labels = np.array([cell or None for cell in table[target].shown(np.arange(table.n_rows))], object)
+        labels[np.array(list(known), int) - data.first_row] = _texts(np.array(list(known.values())), data).to_pylist()
+        columns[target] = pa.chunked_array([labels], pa.string()).cast(columns[target].type if is_parquet else "string")
+    added["suspicion"] = pa.chunked_array([np.where(np.isin(numbers, list(known)), 0, audit.suspicion)])
     places = pc.index_in(np.arange(table.n_rows) + data.first_row, pa.array(numbers))
-    suspicion = pa.chunked_array([np.where(np.isin(numbers, list(known)), 0, audit.suspicion)])
-    for name, cells in ("suggested", _texts(audit.suggested, data)), ("suspicion", suspicion):
+    for name, cells in added.items():
         columns[unused_name(name, columns)] = cells.take(places)
-    if path.lower().endswith(".parquet"):
-        columns[target] = columns[target].cast(table[target].cells.type)
+    if is_parquet:
         columns |= {name: columns[name].dictionary_encode() for name in table.categories & columns.keys()}
         with replacing(path) as stream:
             parquet.write_table(pa.table(columns), stream)
     else:
-        header = [*(table.header or table.names), *list(columns)[-2:]]
+        header = [*(table.header or table.names), *list(columns)[-len(added) :]]
         _write_csv(path, header, [Column(name, cells, path) for name, cells in columns.items()])

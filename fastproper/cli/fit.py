@@ -59,8 +59,8 @@ def run(options: argparse.Namespace) -> None:
     assert data.y is not None
     mine = slice(len(data.y) * team.rank // team.size, len(data.y) * (team.rank + 1) // team.size)
     X = data.X if team.size == 1 else data.X[mine]  # a slice of sparse rows is a copy
-    y, weight = data.y[mine], None if data.weight is None else data.weight[mine]
-    model.set_params(n_jobs=team.threads).fit(X, y, weight, comm=comm, checkpoint=options.checkpoint)
+    y, (weight, groups) = data.y[mine], (None if each is None else each[mine] for each in (data.weight, data.groups))
+    model.set_params(n_jobs=team.threads).fit(X, y, weight, groups=groups, comm=comm, checkpoint=options.checkpoint)
 
     with Team(options.n_jobs, comm) as team:
         total = _score(model, X, y, data.notes, team)

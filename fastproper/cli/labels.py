@@ -59,7 +59,7 @@ def as_classes(model: Any, data: Data, keep_labels: bool) -> Data:
     labels = sorted(counts, key=firsts.__getitem__)
 
     def place(label: object) -> str:
-        return f"{source}, row {data.row_numbers[firsts[label]]}"
+        return f"{source}, row {data.label_row(firsts[label])}"
 
     spelling = {str(label).casefold(): label for label in reversed(labels)}
     if len(spelling) <= 2 < len(labels) and not keep_labels:

@@ -120,9 +120,9 @@ def plot_fit(model: Any, data: Data, path: str) -> None:
     _save(figure, path)
 
 
-def plot_flips(audit: LabelAudit, y: np.ndarray, path: str) -> None:
+def plot_flips(audit: LabelAudit, path: str) -> None:
     """The flip rates among the largest classes. The diagonal has no colour, as it would drown the others."""
-    shown = _largest_classes(audit.classes, y, _MATRIX_CLASSES)
+    shown = _largest_classes(audit.classes, audit.suggested, _MATRIX_CLASSES)
     percent = 100 * audit.flip_rates[np.ix_(shown, shown)]
     flips = np.ma.array(percent, mask=np.eye(len(shown), dtype=bool))
     side = 4.5 + 0.25 * len(shown)

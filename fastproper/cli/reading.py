@@ -9,8 +9,10 @@ from scipy import sparse
 from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 
+from ..estimators.answers import list_answers
 from ..runtime.cores import thread_count
-from ..tables.arrays import map_vector, read_npy, read_npz
+from ..tables.annotators import by_annotator, by_item
+from ..tables.arrays import map_array, map_vector, read_npy, read_npz
 from ..tables.data import Data
 from ..tables.layout import Dialect, is_unnamed
 from ..tables.libsvm import is_libsvm, read_libsvm
@@ -23,7 +25,7 @@ from .arguments import UsageError
 from .common import check_paths
 
 _TABLE, _LIBSVM = "a table", "LIBSVM text"
-_TABLE_OPTIONS = ("target", "drop_unlabelled", "drop_incomplete", "ignore", "keep", "categorical")
+_TABLE_OPTIONS = ("targets", "item", "annotator", "drop_unlabelled", "drop_incomplete", "ignore", "keep", "categorical")
 _ARRAY_READERS = {".npy": read_npy, ".npz": read_npz}
 
 
@@ -34,6 +36,8 @@ def _dialect(options: argparse.Namespace) -> Dialect:
 def _format(options: argparse.Namespace) -> str:
     """What DATA is. Options that belong to another format are refused."""
     check_paths([options.data, options.labels], [])
+    if len(options.targets) > 1 and options.command != "audit":
+        raise UsageError("--target may repeat only in an audit, whose --model saves a classifier for the consensus")
     kind = Path(options.data).suffix.lower()
     if kind not in _ARRAY_READERS:
         kind = _LIBSVM if options.delimiter is None and is_libsvm(options.data) else _TABLE
@@ -59,6 +63,10 @@ def _read_matrix(model: Any, options: argparse.Namespace, kind: str) -> Data:
         raise ValueError(f"{options.data} is sparse, and only a model from --learner halfspace takes sparse data")
     if options.labels is None:
         return data
+    if options.command == "audit" and (y := map_array(options.labels)).shape[1:] > (1,):
+        listing = list_answers(y, data.X.shape[0], None, options.data)
+        answers = {"task": listing.row, "worker": listing.annotator}
+        return dataclasses.replace(data, y=listing.labels, answers=answers, label_source=options.labels)
     return dataclasses.replace(data, y=map_vector(options.labels, data.X.shape[0]), label_source=options.labels)
 
 
@@ -67,24 +75,36 @@ def read_for_fit(
 ) -> Data:
     """X, y and weights, and with `keep_table` a table's cells. The command's `outputs` are checked first."""
     kind = _format(options)
-    check_paths([options.data, options.labels, None if kind == _TABLE else options.weights], outputs)
+    vectors = {} if kind == _TABLE else {"weight": options.weights, "groups": options.groups}
+    check_paths([options.data, options.labels, options.probabilities, *vectors.values()], outputs)
     if kind != _TABLE:
         data = _read_matrix(model, options, kind)
         if data.y is None:
             raise UsageError(f"{options.data} holds no labels; say what to predict with --labels y.npy")
-        return dataclasses.replace(data, weight=options.weights and map_vector(options.weights, len(data.y)))
-    if options.target is None:
+        mapped: dict[str, Any] = {name: path and map_vector(path, data.X.shape[0]) for name, path in vectors.items()}
+        return dataclasses.replace(data, **mapped)
+    if not (targets := options.targets):
         raise UsageError("say what to predict: --target COLUMN")
-    table = read_table(options.data, _dialect(options), threads, as_written=keep_table)
+    if (options.item or options.annotator) and not (options.item and options.annotator and len(targets) == 1):
+        raise UsageError("for a line for each answer, pass --item, --annotator and one --target")
+    table, answers = read_table(options.data, _dialect(options), threads, as_written=keep_table), None
+    roles = Roles(targets[0], options.weights, options.groups, (), options.ignore, options.keep, options.categorical)
+    if options.item:
+        table, roles, answers = by_item(table, roles, options.item, options.annotator, options.keep_labels)
+    elif len(targets) > 1:
+        roles = dataclasses.replace(roles, target=None, answers=targets).in_table(table)
+        answers = by_annotator(table, roles.answers, options.keep_labels)
     data = read_training_table(
         table,
-        Roles(options.target, options.weights, options.ignore, options.keep, options.categorical),
+        roles,
         real=not is_classifier(model),
         keep_labels=options.keep_labels,
         drop_unlabelled=options.drop_unlabelled,
         drop_incomplete=options.drop_incomplete,
         may_be_sparse=get_tags(model).input_tags.sparse,
+        needs_features=bool(options.model or not (answers or options.probabilities)),
     )
+    data = answers.added_to(data) if answers else data
     if options.learner == "exact":
         refuse_large_integers(data, options.data)
     return dataclasses.replace(data, table=table) if keep_table else data
@@ -114,7 +134,7 @@ def read_for_model(model: Any, options: argparse.Namespace) -> Data:
     return read_prediction_table(
         read_table(options.data, _dialect(options), thread_count(options.n_jobs), features or source),
         schema,
-        target=options.target,
+        target=next(iter(options.targets), None),
         ignore=options.ignore,
         classes=plain_labels(model.classes_) if is_classifier(model) else None,
         drop_incomplete=options.drop_incomplete,

@@ -28,6 +28,8 @@ _LEAST_DISTINCT = 50
 
 def merge_copies(rows: Rows) -> Rows:
     """The same rows, with the weight of each set of copies gathered in its first, whose bucket they share."""
+    if rows.groups is not None:  # which say what belongs together
+        return rows
     team = rows.team
     probe = rows.sample(_PROBE * math.sqrt(rows.count))
     if isinstance(rows.X, np.ndarray):
@@ -52,7 +54,7 @@ def merge_copies(rows: Rows) -> Rows:
     start = team.offset(len(mine))
     merged = np.zeros(len(rows.codes))
     merged[mine] = np.bincount(origin, weight, len(keys))[start : start + len(mine)]
-    result = rows.reweighted(merged)
+    result = rows.relabelled(rows.codes, merged)
     result.bucket[mine] = team.concatenate(result.bucket[mine])[0][origin[start : start + len(mine)]]
     return result
 

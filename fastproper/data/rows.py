@@ -76,7 +76,11 @@ class Sample:
     def gathered(self) -> Rows:
         """The sample's rows from every rank, for each to work on alone."""
         codes, weight = self.team.concatenate(self.codes, self.weight.astype(np.float64))
-        return Rows.of(self.joined(), codes, weight, 0, self.team.alone(), self.source.n_classes)
+        return Rows.of(self.joined(), codes, weight, 0, self.team.alone(), self.source.n_classes, None, self.groups())
+
+    def groups(self) -> np.ndarray | None:
+        """The group of each of the sample's rows on every rank, if rows have groups."""
+        return None if self.source.groups is None else self.team.concatenate(self.source.groups[self.index])[0]
 
 
 @dataclass(frozen=True)
@@ -100,6 +104,8 @@ class Rows:
     unit: float = 1.0
     # The order in which rows are dealt and drawn, if it is not their own.
     order: np.ndarray | None = None
+    # Each row's group, numbered over all ranks. A group lies in one bucket.
+    groups: np.ndarray | None = None
 
     @classmethod
     def of(
@@ -111,6 +117,7 @@ class Rows:
         team: Team,
         n_classes: int = 2,
         order: np.ndarray | None = None,
+        groups: np.ndarray | None = None,
     ) -> Rows:
         """All of these rows, dealt to buckets at random."""
         codes = np.ascontiguousarray(codes, np.int16)
@@ -122,24 +129,28 @@ class Rows:
             refuse_zero_weight(largest)
             weight = weight / largest
             weight *= team.total(np.count_nonzero(weight)) / team.total(weight.sum())
-        bucket, (dealt_codes, dealt_weight) = np.empty(len(codes), np.uint8), _in_order(order, codes, weight)
-
-        def deal(rows: slice) -> np.ndarray:
-            census = np.zeros((_N_BUCKETS, n_classes, 2))
-            assign_buckets(dealt_codes[rows], dealt_weight[rows], seed + rows.start, bucket[rows], census)
-            return census
-
-        census = team.sum(deal, len(codes), _DRAW_BLOCK)
-        if order is not None:
-            bucket[order] = bucket.copy()
-        return cls(X, codes, weight, team, seed, bucket, census, np.arange(_N_BUCKETS), given_weight, order=order)
+        if groups is None:
+            bucket, census = _deal_rows(codes, weight, n_classes, order, seed, team)
+        else:
+            each = weight if len(weight) else np.ones(len(codes))
+            bucket = _deal_groups(groups, codes, each, seed - team.rank, team)
+            census = team.total(_census(bucket, codes, each, n_classes))
+        every = np.arange(_N_BUCKETS)
+        return cls(X, codes, weight, team, seed, bucket, census, every, given_weight, order=order, groups=groups)
 
     def _dealt(self, codes: np.ndarray, weight: np.ndarray | None, n_classes: int, order: np.ndarray | None) -> Rows:
-        return Rows.of(self.X, codes, weight, self.seed - self.team.rank, self.team, n_classes, order)
+        return Rows.of(self.X, codes, weight, self.seed - self.team.rank, self.team, n_classes, order, self.groups)
 
-    def reweighted(self, weight: np.ndarray) -> Rows:
-        """The same labelled rows with other weights, dealt to buckets afresh."""
-        return self._dealt(self.codes, weight, self.n_classes, self.order)
+    def relabelled(self, codes: np.ndarray, weight: np.ndarray | None) -> Rows:
+        """The same rows with other labels and weights, dealt to buckets afresh."""
+        return self._dealt(codes, weight, self.n_classes, self.order)
+
+    def grouped(self, groups: np.ndarray | None) -> Rows:
+        """The same rows, with each of these groups in one bucket."""
+        if groups is None:
+            return self
+        dealt = dataclasses.replace(self, groups=groups).relabelled(self.codes, self.given_weight)
+        return dataclasses.replace(dealt, target=self.target, unit=self.unit)
 
     def in_fixed_order(self) -> Rows:
         """The same rows, sorted and then shuffled by the seed, so that the order they came in does not matter.
@@ -161,9 +172,8 @@ class Rows:
     def scaled(self, factors: np.ndarray) -> Rows:
         """With each row's weight times its factor. Every row stays in its bucket."""
         weight = factors * self.weights
-        cells, shape = self.bucket.astype(np.intp) * self.n_classes + self.codes, self.census.shape
-        census = np.column_stack([np.bincount(cells, each, shape[0] * shape[1]) for each in (weight > 0, weight)])
-        return dataclasses.replace(self, weight=weight, census=self.team.total(census.reshape(shape)))
+        census = self.team.total(_census(self.bucket, self.codes, weight, self.n_classes))
+        return dataclasses.replace(self, weight=weight, census=census)
 
     def pair(self, first: int, second: int) -> Rows:
         """The rows of two of the classes, with `second` as the positive one."""
@@ -235,7 +245,7 @@ class Rows:
 
     def fingerprint(self) -> int:
         """A 64-bit digest of every rank's rows that does not depend on how they are shared out."""
-        columns = [each for each in (self.codes, self.target, self.given_weight) if each is not None]
+        columns = [each for each in (self.codes, self.target, self.given_weight, self.groups) if each is not None]
 
         def work(rows: slice) -> int:
             labels = row_keys(np.column_stack([each[rows] for each in columns]))
@@ -272,6 +282,38 @@ class Rows:
 
         index, weight = map(np.concatenate, zip(*self.team.map(draw, len(self.codes), _DRAW_BLOCK)))
         return Sample(self, index if self.order is None else self.order[index], weight)
+
+
+def _deal_rows(
+    codes: np.ndarray, weight: np.ndarray, n_classes: int, order: np.ndarray | None, seed: int, team: Team
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's bucket, and the census."""
+    bucket, (codes, weight) = np.empty(len(codes), np.uint8), _in_order(order, codes, weight)
+
+    def deal(rows: slice) -> np.ndarray:
+        census = np.zeros((_N_BUCKETS, n_classes, 2))
+        assign_buckets(codes[rows], weight[rows], seed + rows.start, bucket[rows], census)
+        return census
+
+    census = team.sum(deal, len(codes), _DRAW_BLOCK)
+    if order is not None:
+        bucket[order] = bucket.copy()
+    return bucket, census
+
+
+def _deal_groups(groups: np.ndarray, codes: np.ndarray, weight: np.ndarray, seed: int, team: Team) -> np.ndarray:
+    """Each row's bucket. Groups are dealt in the order of their mean code, which stratifies them."""
+    size = max(team.gather(groups.max(initial=0))) + 1
+    mass, sums = team.total(np.array([np.bincount(groups, each, size) for each in (weight, weight * codes)]))
+    means = np.divide(sums, mass, out=np.full(size, np.inf), where=mass > 0).astype(np.float32)
+    order = np.lexsort((np.random.default_rng(seed).random(size), means))
+    return _deal_rows(np.zeros(size, np.int16), _UNWEIGHTED, 1, order, seed, team.alone())[0][groups]
+
+
+def _census(bucket: np.ndarray, codes: np.ndarray, weight: np.ndarray, n_classes: int) -> np.ndarray:
+    cells = bucket.astype(np.intp) * n_classes + codes
+    columns = [np.bincount(cells, each, _N_BUCKETS * n_classes) for each in (weight > 0, weight)]
+    return np.column_stack(columns).reshape(_N_BUCKETS, n_classes, 2)
 
 
 def _in_order(order: np.ndarray | None, *columns: np.ndarray) -> list[np.ndarray]:

@@ -49,9 +49,9 @@ class Calibration:
         odds = _odds(_class_scores(scores), self.slope, self.offsets)
         return np.divide(odds, odds.sum(axis=0), out=odds).T
 
-    def log_likelihood(self, scores: np.ndarray, codes: np.ndarray, weight: np.ndarray) -> float:
-        """Of these recorded labels."""
-        return float(weight @ np.log(np.sum(self.true_chances(scores) * self.flip_rates.T[codes], axis=1)))
+    def log_chances(self, scores: np.ndarray, codes: np.ndarray) -> np.ndarray:
+        """Of each of these recorded labels."""
+        return np.log(np.sum(self.true_chances(scores) * self.flip_rates.T[codes], axis=1))
 
     def recorded_chances(self, scores: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
         """P(recorded label), made to peak at the class that the scores predict."""

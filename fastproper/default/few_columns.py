@@ -58,15 +58,15 @@ def better_columns(validation: CrossValidation, finest: CrossValidation, scores:
         search = search if finest is validation else ColumnSearch(finest.descents)
         few = _best_size(search, folds, validation.descents.plan.n_selected, _PATIENCE * (1 + is_likely))
     few_mistakes = predicted_codes(few.scores) != folds.codes
-    lead = z_score(folds.weight, mistakes, few_mistakes)
+    lead = z_score(folds.weight, mistakes, few_mistakes, folds.groups)
     # Correlated columns such as genes do better together than held-out rows can show, so the lead must be clear.
     if min(lead, lead_over_constant(folds.weight, folds.codes, few_mistakes)) > TIE:
         return few
     # Less will do where few were likely or the fit to all hardly beats a constant, if the labels become likelier too.
     if lead <= min(TIE, lead_over_constant(folds.weight, folds.codes, mistakes)) - is_likely:
         return None
-    labels = folds.codes, folds.weight
-    on_few, on_all = (calibrate(each, *labels).log_likelihood(each, *labels) for each in (few.scores, scores))
+    codes, weight = folds.codes, folds.weight
+    on_few, on_all = (weight @ calibrate(each, codes, weight).log_chances(each, codes) for each in (few.scores, scores))
     return few if team.share(on_few > on_all) else None
 
 

@@ -57,7 +57,7 @@ def whiten_locally(validation: CrossValidation, best: Candidate) -> LocalFit | N
     fit = min(_local_fits(sample), key=lambda fit: sample.weight @ (predicted_codes(fit.scores) != sample.codes))
     fit = folds.team.share(fit)
     mistakes = predicted_codes(folds.margins(*fit.whitening.to_user(fit.plane))) != folds.codes
-    return fit if z_score(folds.fair_weight, best.mistakes, mistakes) > TIE / 2 else None
+    return fit if z_score(folds.fair_weight, best.mistakes, mistakes, folds.groups) > TIE / 2 else None
 
 
 def _local_fits(sample: Rows) -> Iterator[LocalFit]:

@@ -35,7 +35,7 @@ def learn_pairs(
         plane, among = fits[-1].planes[0], np.isin(folds.codes, (first, second))
         sides = scores[:, second] - scores[:, first], folds.scores(folds.everywhere(plane))
         before, after = (among & ((side >= 0) != (folds.codes == second)) for side in sides)
-        if z_score(folds.weight * (folds.fold == 0), before, after) > TIE:
+        if z_score(folds.weight * (folds.fold == 0), before, after, folds.groups) > TIE:
             # The heavier class moves less, and so keeps more of its other boundaries.
             share = np.average(folds.codes[among] == second, weights=folds.weight[among])
             middle = (1 - share) * spliced[:, first] + share * spliced[:, second]

@@ -10,16 +10,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.preprocessing import normalize
 
+from ..audit.annotators import Annotators, Answers
 from ..audit.correction import corrected_chances
-from ..audit.posterior import weigh_labels
+from ..audit.posterior import Models, by_chances, weigh_annotators, weigh_labels
 from ..audit.review import UNCHECKED, Interval, Review
-from ..checks import check_integer
+from ..checks import as_weights, check_choice, check_integer
 from ..data.rows import Rows
-from ..data.storage import Matrix
 from ..limits import check_memory
 from ..runtime.team import Team
+from .answers import as_probabilities, list_answers
 from .halfspace import HalfspaceClassifier
-from .labels import encode_verified
+from .inputs import draw_seed
+from .labels import encode_groups, encode_labels, encode_verified
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,8 +34,8 @@ class LabelAudit:
         The chance of each true class.
     suspicion : array of shape (n,)
         The chance that each row's label is wrong. Without verified rows it heeds only errors that the labels show.
-    suggested : array of shape (n,)
-        Each row's likeliest true label.
+    suggested, recorded : arrays of shape (n,)
+        Each row's likeliest true label; and its own, which for several annotators is their vote, or None without one.
     ranking, suspects : arrays of row numbers
         The unverified rows, worst first; and those of them whose label is probably wrong.
     wrong_share, wrong_left : Interval or None
@@ -43,20 +45,30 @@ class LabelAudit:
         P(recorded = classes[j] | true = classes[i]) at [i, j].
     classes : array of shape (K,)
     accuracy, commonest_share : float
-        How often the recorded label is the held-out prediction, and how often it is the commonest one.
+        How often the recorded label is the held-out prediction (None without a model), and the commonest label.
+    opinions : tuple of str
+        The models behind the held-out predictions: "linear", "forest" or "probabilities".
+    annotators : Annotators or None
+        Arrays of each annotator's `names`, `count`, `accuracy` and `confusions`.
+    tasks : array of shape (n,)
+        Each row's position, or its name where y is a list of answers that names the rows.
     """
 
     chances: np.ndarray
     suspicion: np.ndarray
     suggested: np.ndarray
+    recorded: np.ndarray
     ranking: np.ndarray
     suspects: np.ndarray
     wrong_share: Interval | None
     wrong_left: Interval | None
     flip_rates: np.ndarray
     classes: np.ndarray
-    accuracy: float
+    accuracy: float | None
     commonest_share: float
+    opinions: tuple[str, ...]
+    annotators: Annotators | None
+    tasks: np.ndarray
     _review: Review = dataclasses.field(repr=False)
     _fit: Callable[[np.ndarray], Any] = dataclasses.field(repr=False)
 
@@ -82,11 +94,14 @@ class LabelAudit:
 
 
 def audit_labels(
-    X: ArrayLike,
-    y: ArrayLike,
+    X: ArrayLike | None,
+    y: ArrayLike | dict[str, Any],
     sample_weight: ArrayLike | None = None,
     *,
     verified: Mapping[int, Any] | None = None,
+    probabilities: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    second_opinion: bool = True,
     random_state: Any = 0,
     n_jobs: int | None = None,
     verbose: Any = 0,
@@ -97,6 +112,11 @@ def audit_labels(
     Then P(recorded | scores s) = softmax(a s + b) T is fitted by likelihood, with T the flip rates. X is dense or
     sparse. The label of a row of zero weight is audited, but teaches nothing. Memory is that of a fit, and about ten
     (n, K) arrays.
+
+    y may hold several answers for each row: a column for each annotator, with None or NaN for no answer; or a frame
+    with a line for each answer, in the columns `task`, `worker` and `label`. `probabilities` are another model's, out
+    of fold, with a column for each sorted label. With either, X may be None. Without `probabilities`, a forest gives a
+    `second_opinion` where classes are clearly not linear. Rows with the same entry in `groups` share a fold.
 
     Errors that follow the features do not show in the recorded labels, but a few true labels reveal them. `verified`
     maps a row's position to its true label, or to None if that cannot be told. Leave y as it was recorded, and keep
@@ -112,68 +132,104 @@ def audit_labels(
     >>> bool(share.low < np.mean(problem.y != problem.y_planted) < share.high)
     True
     """
+    check_choice(second_opinion, "second_opinion", (True, False))
     model = HalfspaceClassifier(random_state=random_state, n_jobs=n_jobs, verbose=verbose)
     with Team(n_jobs, verbose=verbose) as team:
         with team.stage("input"):
-            rows = model._read(X, y, sample_weight, team)
-            model.classes_, codes, true = encode_verified(verified, model.classes_, rows.codes)
-            if len(model.classes_) > rows.n_classes:
-                rows = Rows.of(rows.X, codes, rows.given_weight, rows.seed, team, len(model.classes_))
-            check_memory("The audit", 96 * len(codes) * rows.n_classes, "Audit fewer rows at a time.")
-        if not rows.is_mixed:
-            raise ValueError("Only one class has any weight; an audit needs two classes")
-        review = Review(codes, true, rows.seed)
-        evidence = weigh_labels(rows, len(review.known) > 0)
-        chances, flip_rates = evidence.chances, evidence.flip_rates
-        if len(review.known):
+            rows, answers, tasks, true, P = _read(model, X, y, sample_weight, verified, probabilities, team)
+            rows = rows.grouped(encode_groups(groups, len(true), team))
+        is_verified = bool((true >= 0).any())
+        if answers is not None and answers.are_rules:
+            model.max_features = None  # or it would learn just the rules' own words, and nothing of the other rows
+        models = Models(P, second_opinion, is_verified, model.max_features)
+        if answers is None:
+            evidence, codes = weigh_labels(rows, models), rows.codes
+        else:
+            evidence = weigh_annotators(rows, answers, models)
+            codes = answers.majority(evidence.chances)
+        review, chances, flip_rates = Review(codes, true, rows.seed), evidence.chances, evidence.flip_rates
+        if is_verified:
             with team.stage("verified rows"):
-                chances = corrected_chances(evidence, review, team)
-                flip_rates = _flip_rates(chances, rows)
+                chances, flip_rates = corrected_chances(evidence, review, answers, team), None
+    classes, likeliest, is_labelled = model.classes_, chances.argmax(axis=1), codes >= 0
+    weight = rows.weights * is_labelled
     # Adding up the other classes keeps the order of suspicions that are too small to take from 1.
-    suspicion = np.minimum(chances.sum(axis=1, where=codes[:, None] != np.arange(rows.n_classes)), 1.0)
-    likeliest = chances.argmax(axis=1)
+    suspicion = np.minimum(chances.sum(axis=1, where=codes[:, None] != np.arange(len(classes))), is_labelled)
     # Until verified rows have tested the chances, some other label must be the likelier one.
-    is_suspect = (suspicion > 0.5) & ((likeliest != codes) | (len(review.known) > 0))
+    is_suspect = (suspicion > 0.5) & ((likeliest != codes) | is_verified)
     ranking = np.lexsort((-suspicion, ~is_suspect))
-    ranking = ranking[true[ranking] == UNCHECKED]
+    ranking = ranking[(true[ranking] == UNCHECKED) & is_labelled[ranking]]
     wrong = review.wrong_count(suspicion)
     return LabelAudit(
-        chances,
-        suspicion,
-        model.classes_[likeliest],
-        ranking,
-        ranking[is_suspect[ranking]],
-        wrong and wrong.mapped(lambda count: count / len(codes)),
-        wrong and wrong.mapped(lambda count: round(count - review.is_wrong.sum())),
-        flip_rates,
-        model.classes_,
-        float(evidence.accuracy),
-        float(rows.class_weights.max() / rows.total_weight),
-        review,
-        functools.partial(_fit_to_chances, model, rows.X, rows.given_weight, rows.seed),
+        chances=chances,
+        suspicion=suspicion,
+        suggested=classes[likeliest],
+        recorded=classes[codes] if is_labelled.all() else np.where(is_labelled, classes[codes], np.array(None)),
+        ranking=ranking,
+        suspects=ranking[is_suspect[ranking]],
+        wrong_share=wrong and wrong.mapped(lambda count: count / int(is_labelled.sum())),
+        wrong_left=wrong and wrong.mapped(lambda count: round(count - review.is_wrong.sum())),
+        flip_rates=_flip_rates(chances, codes, weight) if flip_rates is None else flip_rates,
+        classes=classes,
+        accuracy=None if evidence.predicted is None else float(weight @ (evidence.predicted == codes) / weight.sum()),
+        commonest_share=float(np.bincount(codes.clip(0), weight).max() / weight.sum()),
+        opinions=evidence.opinions,
+        annotators=None if answers is None else Annotators.of(answers, chances),
+        tasks=tasks,
+        _review=review,
+        _fit=functools.partial(
+            _fit_to_chances, model, dataclasses.replace(rows, team=Team()), is_labelled | (true >= 0)
+        ),
     )
 
 
-def _flip_rates(chances: np.ndarray, rows: Rows) -> np.ndarray:
-    counts = np.array([np.bincount(rows.codes, each, rows.n_classes) for each in chances.T * rows.weights])
-    return normalize(counts + 1e-9 * np.eye(rows.n_classes), "l1")
+def _read(
+    model: HalfspaceClassifier, X: Any, y: Any, sample_weight: Any, verified: Any, probabilities: Any, team: Team
+) -> tuple[Rows, Answers | None, np.ndarray, np.ndarray, np.ndarray | None]:
+    """The rows, with no columns if X is None; any annotators' answers; the tasks; the true codes; probabilities."""
+    matrix = X if X is None or np.shape(X)[1:] == (0,) else model._matrix(X, team)
+    n_given = next((np.shape(each)[0] for each in (matrix, probabilities) if each is not None and np.ndim(each)), None)
+    listing = list_answers(y, n_given, getattr(X, "index", None), "probabilities" if X is None else "X")
+    n_rows, answers = len(listing.tasks), None
+    matrix = np.empty((n_rows, 0)) if matrix is None else matrix
+    if not matrix.shape[1] and probabilities is None and listing.names is None:
+        raise ValueError("Without features, an audit needs `probabilities`, or several answers for each row in y")
+    recorded, codes = encode_labels(listing.labels, team, many=True)
+    model.classes_, codes, true = encode_verified(verified, recorded, codes, n_rows)
+    shape = n_rows, len(model.classes_)
+    check_memory("The audit", 96 * n_rows * shape[1], "Audit fewer rows at a time.")
+    weight = as_weights(sample_weight, n_rows, "y")
+    if listing.names is not None:
+        check_memory("The audit", 64 * min(len(codes), len(listing.names) * shape[1]) * shape[1], "Use fewer classes.")
+        answers = Answers.of(listing.row, listing.annotator, codes, listing.names, shape)
+        codes = answers.votes.argmax(axis=1)
+    rows = Rows.of(matrix, codes, weight, draw_seed(model.random_state, team), team, shape[1])
+    if answers is None and not rows.is_mixed:
+        raise ValueError("Only one class has any weight; an audit needs two classes")
+    if answers is not None and not rows.weights @ answers.votes.any(axis=1):
+        raise ValueError("sample_weight is zero for every row that has an answer")
+    if probabilities is not None:
+        probabilities = as_probabilities(probabilities, n_rows, recorded) @ (recorded[:, None] == model.classes_)
+    return model._within_limits(rows) if matrix.shape[1] else rows, answers, listing.tasks, true, probabilities
 
 
-def _fit_to_chances(
-    model: HalfspaceClassifier, X: Matrix, weight: np.ndarray | None, seed: int, chances: np.ndarray
-) -> HalfspaceClassifier:
-    """Each row gets its likeliest class, weighted by its lead over the next: what a mistake there is expected to cost.
+def _flip_rates(chances: np.ndarray, codes: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    counts = np.array([np.bincount(codes.clip(0), each, len(chances.T)) for each in chances.T * weight])
+    return normalize(counts + 1e-9 * np.eye(len(counts)), "l1")
 
-    Those labels are surer than the truth, so probabilities are calibrated on labels that are drawn from the chances.
-    """
-    lead, n_classes = np.diff(np.partition(chances, -2, axis=1)[:, -2:]).ravel() + 1e-9, chances.shape[1]
-    drawn = np.sum(np.random.default_rng(seed).random((len(lead), 1)) > chances[:, :-1].cumsum(axis=1), axis=1)
+
+def _fit_to_chances(model: HalfspaceClassifier, rows: Rows, is_used: np.ndarray, chances: np.ndarray) -> Any:
+    """The likeliest classes are surer than the truth, so calibration uses labels that are drawn from the chances."""
+    if not rows.X.shape[1]:
+        raise ValueError("A classifier needs features, but this audit had none")
+    draws = np.random.default_rng(rows.seed).random((len(chances), 1))
     model = copy.copy(model)
     with Team(model.n_jobs, verbose=model.verbose) as team:
-        rows = Rows.of(X, chances.argmax(axis=1), lead if weight is None else lead * weight, seed, team, n_classes)
-        if rows.is_mixed:
-            model._learn(rows, Rows.of(X, drawn, weight, seed, team, n_classes))
+        rows = dataclasses.replace(rows, team=team)
+        if (likeliest := by_chances(rows, chances, is_used)).is_mixed:
+            drawn = np.sum(draws > chances[:, :-1].cumsum(axis=1), axis=1)
+            model._learn(likeliest, rows.relabelled(drawn, rows.given_weight))
         else:
-            model._fit_rows(rows)
+            model._fit_rows(likeliest)
     model.timings_, model.error_estimate_ = team.timings, None
     return model

@@ -20,7 +20,7 @@ from ..data.storage import Matrix
 from ..paper.polynomial import HermitePolynomial
 from ..runtime.team import Team
 from .inputs import attach_checkpoint, draw_seed, prediction_matrix, target_column, training_matrix
-from .labels import class_weighted, encode_labels
+from .labels import class_weighted, encode_groups, encode_labels
 
 
 @contextlib.contextmanager
@@ -55,11 +55,13 @@ class Learner(Estimator, ABC):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         *,
+        groups: ArrayLike | None = None,
         comm: Any = None,
         checkpoint: str | os.PathLike[str] | None = None,
     ) -> Self:
         """Fit to X of shape (n, d), which may be memory-mapped and is never modified.
 
+        Rows with the same entry in `groups` are held out together, so that validation speaks for new groups.
         With an mpi4py communicator as `comm`, each rank passes its own rows and all get the same model.
         With `checkpoint`, a long search is saved to that file as it runs and on SIGTERM, and resumes from it.
         A fit that fails or is interrupted leaves the estimator as it was.
@@ -68,6 +70,7 @@ class Learner(Estimator, ABC):
             with team.stage("input"):
                 draft._check_parameters()
                 rows = draft._read(X, y, sample_weight, team)
+                rows = rows.grouped(encode_groups(groups, len(rows.codes), team))
                 attach_checkpoint(draft, checkpoint, rows)
             draft._fit_rows(rows)
             draft.timings_ = team.timings

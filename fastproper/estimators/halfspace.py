@@ -76,7 +76,8 @@ class HalfspaceClassifier(LinearClassifier):
     calibration_ : Calibration
         The `slope`, `offsets` and `flip_rates` behind `predict_proba`.
     error_estimate_ : ErrorEstimate or None
-        `error`, `low` and `high` for the model before its refit on all rows; None below 1,000 rows.
+        `error`, `low` and `high` for the model before its refit on all rows; None below 1,000 rows, or with `groups`
+        below 50 of them.
 
     Examples
     --------
@@ -120,7 +121,9 @@ class HalfspaceClassifier(LinearClassifier):
             check_integer(self.max_features, "max_features", 1, "auto")
 
     def _read(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, team: Team) -> Rows:
-        rows = super()._read(X, y, sample_weight, team)
+        return self._within_limits(super()._read(X, y, sample_weight, team))
+
+    def _within_limits(self, rows: Rows) -> Rows:
         n_scores, n_features = (rows.n_classes if rows.n_classes > 2 else 1), rows.X.shape[1]
         check_limit("The model has {} weights", n_scores * n_features, MAX_WEIGHTS, "Use fewer columns or classes.")
         n_bytes = 8 * n_scores * (n_features + _WORKING_COPIES * int(min(n_features, rows.n_values)))

@@ -83,19 +83,43 @@ def encode_labels(y: np.ndarray, team: Team, many: bool) -> tuple[np.ndarray, np
     return classes, np.concatenate(team.map(codes, len(y), LABEL_BLOCK), dtype=np.int16, casting="unsafe")
 
 
+def encode_groups(groups: ArrayLike | None, n_samples: int, team: Team) -> np.ndarray | None:
+    """Each row's position among the sorted groups of all ranks."""
+    if not any(given := team.gather(groups is not None)):
+        return None
+    if not all(given):
+        raise ValueError("Some ranks pass groups and others do not")
+    names = np.asarray(groups, object if isinstance(groups, list) else None)
+    if names.shape not in ((n_samples,), (n_samples, 1)):
+        raise ValueError(f"groups has shape {names.shape}, but there are {n_samples} rows")
+    try:
+        is_missing = (
+            np.array([name is None or name != name for name in names.flat]) if names.dtype == object else names != names
+        )
+        if is_missing.any():
+            raise ValueError(f"groups is missing in row {is_missing.argmax()}; give such a row a group of its own")
+        mine, codes = np.unique(names.ravel(), return_inverse=True)
+        every = np.unique(np.concatenate([part for part in team.gather(mine) if len(part)]))
+    except TypeError:
+        raise ValueError("groups has a missing value, or mixes text with numbers; use names of one type") from None
+    if len(every) < 2:
+        raise ValueError("Every row is in the same group, so none can be held out; pass two groups or more, or none")
+    return np.searchsorted(every, mine)[codes]
+
+
 def encode_verified(
-    verified: Mapping[int, Any] | None, classes: np.ndarray, codes: np.ndarray
+    verified: Mapping[int, Any] | None, classes: np.ndarray, codes: np.ndarray, n_rows: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The classes with any that only `verified` names; the recorded codes among them; and the true ones."""
     if verified is not None and not hasattr(verified, "items"):
         raise ValueError(
             f"verified must map row positions to true labels, as in {{7: 'cat'}}, not be a {type(verified).__name__}"
         )
-    true = np.full(len(codes), UNCHECKED, np.int16)
+    true = np.full(n_rows, UNCHECKED, np.int16)
     told: dict[int, Any] = {}
     for row, label in () if verified is None else verified.items():
-        if isinstance(row, bool) or not isinstance(row, numbers.Integral) or not 0 <= int(row) < len(codes):
-            raise ValueError(f"verified has the row {row!r}, but rows are positions from 0 to {len(codes) - 1}")
+        if isinstance(row, bool) or not isinstance(row, numbers.Integral) or not 0 <= int(row) < n_rows:
+            raise ValueError(f"verified has the row {row!r}, but rows are positions from 0 to {n_rows - 1}")
         if label is None:
             true[row] = UNTOLD
         elif _kind(label) == _kind(classes[0]) and label == label:

@@ -35,4 +35,4 @@ def localised_rows(rows: Rows, distance: np.ndarray, plane: np.ndarray, sigma: f
     normal, stretch = plane[:-1], np.eye(len(plane))
     stretch[:-1, :-1] += (1 / sigma - 1) * np.outer(normal, normal)
     stretch[:-1, -1] = plane[-1] * (1 - sigma**2) / sigma * normal
-    return rows.reweighted(weight), stretch
+    return rows.relabelled(rows.codes, weight), stretch

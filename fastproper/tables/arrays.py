@@ -15,7 +15,8 @@ from .data import Data
 _DAMAGED = (ValueError, EOFError, SyntaxError, TypeError, OverflowError, tokenize.TokenError)
 
 
-def _map_array(path: str) -> np.ndarray:
+def map_array(path: str) -> np.ndarray:
+    """A memory-mapped .npy file."""
     try:
         return np.asarray(np.lib.format.open_memmap(path, mode="r"))
     except _DAMAGED as error:
@@ -30,12 +31,12 @@ def _as_column(vector: np.ndarray, name: str, n_rows: int) -> np.ndarray:
 
 def map_vector(path: str, n_rows: int) -> np.ndarray:
     """A memory-mapped .npy file with one value for each row."""
-    return _as_column(_map_array(path), path, n_rows)
+    return _as_column(map_array(path), path, n_rows)
 
 
 def read_npy(path: str) -> Data:
     """X, memory-mapped."""
-    X = as_matrix(_map_array(path), path)
+    X = as_matrix(map_array(path), path)
     return Data(X, None, range(len(X)))
 
 

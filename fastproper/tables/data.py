@@ -18,6 +18,7 @@ class Data:
     Messages name a row by its entry in `row_numbers`, and the labels by `label_source`. A training table also gives
     its `schema`, and as `ids` the column that identifies its rows, if it has one. Where a table for a model lacks
     some labels, `labelled` marks the rows whose y is their own. `table` is kept for outputs that show cells.
+    With `answers`, y has an entry for each answer, and they hold its row of X as `task`, and its `worker`.
     """
 
     X: Matrix
@@ -25,6 +26,8 @@ class Data:
     row_numbers: range | np.ndarray
     label_source: str = "y"
     weight: np.ndarray | None = None
+    groups: np.ndarray | None = None
+    answers: dict[str, np.ndarray] | None = None
     schema: Schema | None = None
     ids: Column | None = None
     table: Table | None = None
@@ -39,6 +42,10 @@ class Data:
     def first_row(self) -> int:
         """The number of the file's first row."""
         return 1 if self.schema else self.row_numbers[0]
+
+    def label_row(self, entry: int) -> int:
+        """The number of the row that this entry of y is from."""
+        return self.row_numbers[entry if self.answers is None else self.answers["task"][entry]]
 
     @property
     def features(self) -> list[str] | None:

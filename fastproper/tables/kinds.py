@@ -102,19 +102,23 @@ def _read_categories(column: Column, keep: bool, note: str | None = None) -> Rea
     return Reading(coded(column.text), note=note)
 
 
+def is_index(table: Table, name: str) -> bool:
+    """Whether this is named as pandas' index or R's row names are."""
+    return bool(re.fullmatch(_INDEX_NAME, name) or (table.header and not table.header[0] and name == "column0"))
+
+
 def read_column(table: Table, name: str, keep: bool, categorical: bool) -> Reading:
     """The column as what it seems to be. With `keep` it is no identifier, and with `categorical` it is categories."""
     column = table[name]
     if categorical:
         return Reading(coded(column.in_seconds().text), unit=SECONDS * (column.unit == SECONDS))
-    is_index = bool(re.fullmatch(_INDEX_NAME, name) or (table.header and not table.header[0] and name == "column0"))
     is_first, numbers = name == table.names[0], column.plain_numbers
     if column.is_text and not keep and _has_leading_zeros(_sample(column.cells)):
         note = f"{name} has leading zeros, so it is read as categories (--keep {column.flag} reads it as numbers)"
         return _read_categories(column, keep, note)
     may_be_numbers = not (column.is_category or column.unit == SECONDS or pa.types.is_boolean(column.cells.type))
     if may_be_numbers and numbers is not None and not np.isnan(numbers).all():
-        return _read_numbers(column, is_index, is_first, keep)
+        return _read_numbers(column, is_index(table, name), is_first, keep)
     sample = _sample(column.text.drop_null())
     if len(sample) == 0:
         return Reading(None, note=f"left out {name}, which is empty")
@@ -125,6 +129,6 @@ def read_column(table: Table, name: str, keep: bool, categorical: bool) -> Readi
     if is_id_name(name) and not keep and _distinct_share(column) > _NEARLY_ALL:
         return _identifier(column, "an identifier")
     if may_be_numbers and (_is_mostly_numbers(sample) or (matches(sample, r"\d").all() and not len(column.parsed[1]))):
-        reading = _read_numbers(column, is_index, is_first, keep)
+        reading = _read_numbers(column, is_index(table, name), is_first, keep)
         return replace(reading, is_formatted=column.decimal != ",", unit=column.unit)
     return _read_categories(column, keep)

@@ -89,6 +89,12 @@ class Table:
         with ThreadPoolExecutor(self._threads) as pool:
             return list(pool.map(work, *arguments))
 
+    def part(self, names: list[str], rows: np.ndarray, path: str) -> Table:
+        """Some of the columns and rows, which messages call `path`."""
+        part = Table(path, [self[name].cells.take(rows) for name in names], names, self.dialect, self._threads)
+        part.categories, part.notes = self.categories, self.notes
+        return part
+
     def new_store(self, n_columns: int) -> np.ndarray:
         """Room for this many columns of numbers. Those that are never written take no memory."""
         return np.empty((self.n_rows, n_columns), order="F")

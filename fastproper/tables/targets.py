@@ -27,6 +27,13 @@ def read_quantity(column: Column, remedy: str) -> Target:
     return Target(numbers, np.isnan(numbers))
 
 
+def read_groups(column: Column) -> Target:
+    """Each row's position among the column's sorted values, as they are written. Only an empty cell is missing."""
+    cells = coded(column.written)
+    names = np.array(cells.values, object)
+    return Target(np.unique(names, return_inverse=True)[1][cells.codes], (names == "")[cells.codes])
+
+
 def _as_numbers(values: list[str], column: Column) -> np.ndarray | None:
     """The labels as numbers, if each is one that is held exactly."""
     if all(re.fullmatch(r"[-+]?\d+", value, re.ASCII) for value in values):

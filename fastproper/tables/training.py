@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -11,43 +12,52 @@ from .identifiers import is_id_name
 from .kinds import Reading, read_column
 from .schema import Category, Feature, Number, Schema, is_better_sparse, stored
 from .tables import Table
-from .targets import Target, read_labels, read_quantity
+from .targets import Target, read_groups, read_labels, read_quantity
 
 
 @dataclass(frozen=True)
 class Roles:
-    """What the user has said of the columns, each by its name or position."""
+    """What the user has said of the columns, each by its name or position. `answers` stand in place of a target."""
 
-    target: str
+    target: str | None = None
     weights: str | None = None
+    groups: str | None = None
+    answers: Sequence[str] = ()
     ignore: Sequence[str] = ()
     keep: Sequence[str] = ()
     categorical: Sequence[str] = ()
 
+    @property
+    def not_features(self) -> set[str | None]:
+        """The columns that have another role."""
+        return {self.target, self.weights, self.groups, *self.answers, *self.ignore}
+
     def in_table(self, table: Table) -> Roles:
         """The same, by the table's own names. A column may have one role."""
-        target = table.named(self.target, "--target")
-        weights = self.weights and table.named(self.weights, "--weights")
-        ignore, keep, categorical = (
-            [table.named(name, f"--{option}") for name in getattr(self, option)]
-            for option in ("ignore", "keep", "categorical")
-        )
-        for name in (*keep, *categorical):
-            if name in (target, weights, *ignore):
-                raise ValueError(f"{name} cannot be a feature, as it is the target, the weights or ignored")
+
+        def named(option: str, given: str | Sequence[str] | None) -> Any:
+            if given is None or isinstance(given, str):
+                return given and table.named(given, "--target" if option == "answers" else f"--{option}")
+            return [named(option, name) for name in given]
+
+        roles = Roles(**{option: named(option, given) for option, given in vars(self).items()})
+        for name in roles.not_features & {*roles.keep, *roles.categorical}:
+            raise ValueError(f"{name} cannot be a feature, as it is the target, the weights, the groups or ignored")
         written = dict(zip(table.names, table.header or []))
+        targets, placed = {written.get(name or "") for name in (roles.target, *roles.answers)}, roles.not_features
         for name, header in written.items():
-            if header and header == written[target] and name not in (target, weights, *ignore, *keep):
+            if header and header in targets and name not in placed and name not in roles.keep:
                 raise ValueError(
                     f"{table.path} has more than one column named {header!r}, so a copy of the target could be a "
                     f"feature. Pass --ignore {table[name].flag}, or --keep {table[name].flag} if it is something else"
                 )
-        return Roles(target, weights, ignore, keep, categorical)
+        return roles
 
 
 def _read_features(table: Table, roles: Roles) -> tuple[dict[str, Reading], np.ndarray]:
-    """Every column but the target, the weights and those ignored; and the store that holds their numbers."""
-    names = [name for name in table.names if name not in (roles.target, roles.weights, *roles.ignore)]
+    """Every column that has no other role; and the store that holds their numbers."""
+    placed = roles.not_features
+    names = [name for name in table.names if name not in placed]
     store = table.new_store(len(names))
 
     def read(name: str, room: np.ndarray) -> Reading:
@@ -58,8 +68,6 @@ def _read_features(table: Table, roles: Roles) -> tuple[dict[str, Reading], np.n
     if roles.ignore:
         table.notes.append(f"ignored {', '.join(roles.ignore)}")
     table.notes.extend(reading.note for reading in readings if reading.note)
-    if all(reading.values is None for reading in readings):
-        raise ValueError(f"{table.path} has no column left to learn from. {'; '.join(table.notes) or table.describe()}")
     return dict(zip(names, readings)), store
 
 
@@ -87,26 +95,31 @@ def read_training_table(
     table: Table,
     roles: Roles,
     *,
-    real: bool,
-    keep_labels: bool,
-    drop_unlabelled: bool,
-    drop_incomplete: bool,
     may_be_sparse: bool,
+    real: bool = False,
+    keep_labels: bool = False,
+    drop_unlabelled: bool = False,
+    drop_incomplete: bool = False,
+    needs_features: bool = True,
 ) -> Data:
-    """X, y and weights, without the rows that are empty or that the `drop_` options leave out."""
+    """X, y, weights and groups, without the rows that are empty or that the `drop_` options leave out."""
     roles, notes, is_empty = roles.in_table(table), table.notes, table.empty_rows()
     required: dict[str, Target] = {}
     if roles.weights:
-        required[roles.weights] = read_quantity(table[roles.weights], "Weights must be numbers")
+        required["weights"] = read_quantity(table[roles.weights], "Weights must be numbers")
+    if roles.groups:
+        required["groups"] = read_groups(table[roles.groups])
     readings, store = _read_features(table, roles)
-    if real:
-        required[roles.target] = read_quantity(table[roles.target], "A regression's target must be a number")
-    else:
-        required[roles.target] = read_labels(table[roles.target], keep_labels, None, notes)
+    if roles.target and real:
+        required["target"] = read_quantity(table[roles.target], "A regression's target must be a number")
+    elif roles.target:
+        required["target"] = read_labels(table[roles.target], keep_labels, None, notes)
 
     used = {name: reading.values for name, reading in readings.items() if reading.values is not None}
-    for name, each in required.items() if not (drop_unlabelled or drop_incomplete) else []:
-        _refuse_gaps(table, name, each.gaps & ~is_empty, name == roles.target and not real)
+    if needs_features and not used:
+        raise ValueError(f"{table.path} has no column left to learn from. {'; '.join(notes) or table.describe()}")
+    for role, each in required.items() if not (drop_unlabelled or drop_incomplete) else []:
+        _refuse_gaps(table, getattr(roles, role), each.gaps & ~is_empty, role == "target" and not real)
     gaps = [each.gaps for each in required.values()]
     gaps += map(gaps_of, used.values()) if drop_incomplete else []
     complete = kept_rows(is_empty, gaps, table.path, notes)
@@ -114,19 +127,21 @@ def read_training_table(
 
     values = [each[rows] for each in used.values()]
     features = [_learn(name, each, readings[name], may_be_sparse, notes) for name, each in zip(used, values)]
-    identifiers, target = [name for name in readings if readings[name].is_identifier], required[roles.target]
+    identifiers = [name for name in readings if readings[name].is_identifier]
     is_sparse = may_be_sparse and is_better_sparse(features)
     source = table.filled_names()
     schema = Schema(features, roles.target, source, identifiers, table.dialect.decimal, is_sparse)
     ids = [*filter(is_id_name, [*identifiers, *roles.ignore]), *identifiers]
+    kept = {role: each.y[rows] for role, each in required.items()}
     return Data(
-        schema.encode(values, notes, store),
-        target.y[rows],
+        schema.encode(values, notes, store) if features else np.empty((complete.sum(), 0)),
+        kept.get("target"),
         np.flatnonzero(complete) + 1,
         f"{table.path}: column {roles.target!r}",
-        weight=required[roles.weights].y[rows] if roles.weights else None,
+        weight=kept.get("weights"),
+        groups=kept.get("groups"),
         schema=schema,
-        spellings=target.spellings,
+        spellings=required["target"].spellings if roles.target else {},
         ids=table[ids[0]] if ids else None,
         notes=notes,
     )

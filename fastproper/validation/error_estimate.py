@@ -14,12 +14,14 @@ from ..plan import estimate_share
 
 @dataclass(frozen=True)
 class ErrorEstimate:
-    """The weighted error on `n_rows` unseen rows, with an interval that misses with probability delta."""
+    """The weighted error on `n_rows` unseen rows, of `n_groups` unseen groups if rows have any. The interval misses
+    with probability delta."""
 
     error: float
     low: float
     high: float
     n_rows: int
+    n_groups: int | None = None
 
 
 class Parts(NamedTuple):
@@ -31,9 +33,10 @@ class Parts(NamedTuple):
 
 
 def split_test(given: Rows) -> Parts:
-    """Set aside rows that share no copy with the others."""
+    """Set aside rows that share no copy or group with the others."""
     rows = merge_copies(given)
-    if share := estimate_share(given.count):
+    groups = None if rows.groups is None else rows.sample().groups()
+    if share := estimate_share(given.count, None if groups is None else len(np.unique(groups))):
         test, rest = rows.split(0, share)
         if test.count and rest.is_mixed:
             return Parts(rows, test, rest)
@@ -43,18 +46,23 @@ def split_test(given: Rows) -> Parts:
 def estimate_error(test: Rows, coef: np.ndarray, intercept: np.ndarray, delta: float) -> ErrorEstimate:
     """The error of a halfspace in the user's units, with Clopper and Pearson's interval.
 
-    Unequal weights shrink the number of rows to the one that explains the estimate's variance.
+    Unequal weights and groups shrink the number of rows to the one that explains the estimate's variance.
     """
-    sample = test.sample()
+    sample, n_groups = test.sample(), None
     is_wrong = predicted_codes(sample_margins(sample, coef, intercept)) != sample.codes
-    weight = sample.weight.astype(np.float64)
-    sums = np.array([weight.sum(), weight @ weight, weight @ is_wrong, weight**2 @ is_wrong])
-    total, squares, wrong, wrong_squares = test.team.total(sums)
-    error, size = min(wrong / total, 1.0), total**2 / squares
-    variance = (wrong_squares * (1 - error) ** 2 + (squares - wrong_squares) * error**2) / total**2
-    if 0 < error < 1:
-        size = min(size, error * (1 - error) / variance)
+    weight, is_wrong = test.team.concatenate(sample.weight.astype(np.float64), is_wrong)
+    weight /= weight.sum()
+    error, size = 1.0 if is_wrong.all() else min(weight @ is_wrong, 1.0), 1 / (weight @ weight)
+    deviations = weight * (is_wrong - error)
+    if (groups := sample.groups()) is not None:
+        shares, deviations = np.bincount(groups, weight), np.bincount(groups, deviations)
+        # Few groups may hide how much groups differ, so allow for one more in which every row went the other way.
+        n_groups = int(np.count_nonzero(shares))
+        variance = deviations @ deviations + (shares @ shares) ** 2
+        size = min(size, max(error * (1 - error) / variance, 1 / (shares @ shares)))
+    elif 0 < error < 1 and deviations.any():
+        size = min(size, error * (1 - error) / (deviations @ deviations))
     misses, hits = error * size, (1 - error) * size
     low = special.betaincinv(misses, hits + 1, delta / 2) if misses else 0.0
     high = special.betaincinv(misses + 1, hits, 1 - delta / 2) if hits else 1.0
-    return ErrorEstimate(float(error), float(low), float(high), test.count)
+    return ErrorEstimate(float(error), float(low), float(high), test.count, n_groups)

@@ -43,10 +43,12 @@ def best_of(candidates: Iterable[Candidate]) -> Candidate:
     return min(candidates, key=lambda candidate: candidate.error)
 
 
-def z_score(weight: np.ndarray, mistakes: np.ndarray, others: np.ndarray) -> float:
-    """By how many standard errors `mistakes` outweigh `others`, from the rows where they differ."""
+def z_score(weight: np.ndarray, mistakes: np.ndarray, others: np.ndarray, groups: np.ndarray | None = None) -> float:
+    """By how many standard errors `mistakes` outweigh `others`, from the rows where they differ, or their groups."""
     differing = np.flatnonzero(mistakes != others)
     change = np.where(mistakes[differing], weight[differing], -weight[differing])
+    if groups is not None:
+        change = np.bincount(groups[differing], change)
     return float(change.sum() / (math.sqrt(change @ change) or 1.0))
 
 
@@ -73,6 +75,7 @@ class Folds:
         self.fold = self._joined([np.full(len(sample), k) for k, sample in enumerate(self.held)])
         self.codes = self._joined([sample.codes for sample in self.held])
         self.weight = self._joined([sample.weight for sample in self.held]).astype(np.float64)
+        self.groups = None if rows.groups is None else self._joined([rows.groups[each.index] for each in self.held])
 
     def in_coordinates(self, coordinates: Coordinates) -> Folds:
         """The same stored rows, in coordinates that differ from theirs only by `in_units`."""
@@ -111,7 +114,7 @@ class Folds:
 
     def z_score(self, candidate: Candidate, other: Candidate, of_start: bool = False) -> float:
         """By how many standard errors `candidate` is worse than `other`, which may have come from a start."""
-        return z_score(self.fair_weight if of_start else self.weight, candidate.mistakes, other.mistakes)
+        return z_score(self.fair_weight if of_start else self.weight, candidate.mistakes, other.mistakes, self.groups)
 
 
 class CrossValidation(NamedTuple):

@@ -1,0 +1,48 @@
+"""Another model's probabilities, from a file with a row for each of the data's."""
+
+import re
+
+import numpy as np
+
+from ..estimators.labels import listed
+from ..tables.arrays import map_array
+from ..tables.data import Data
+from ..tables.kinds import is_index
+from ..tables.layout import Dialect
+from ..tables.spellings import find_classes, plain_labels
+from ..tables.tables import read_table
+
+_PREFIX = r"(?i)^(probability|proba|prob|pred|class|p)[_ .]"
+
+
+def read_probabilities(path: str, data: Data, decimal: str | None) -> np.ndarray:
+    """For the rows that are audited, in the order of the sorted classes."""
+    assert data.y is not None
+    n_rows = data.table.n_rows if data.table else data.X.shape[0]
+    chances = map_array(path) if path.lower().endswith(".npy") else _from_table(path, data, n_rows, decimal)
+    if chances.shape[:1] != (n_rows,):
+        raise ValueError(f"{path} has shape {chances.shape}, but the data has {n_rows:,} rows")
+    return chances[np.asarray(data.row_numbers) - data.first_row]
+
+
+def _from_table(path: str, data: Data, n_rows: int, decimal: str | None) -> np.ndarray:
+    """Columns are matched to the classes by name, if they are named for any. Names may be numbers, so it is the count
+    of the rows that tells whether there are any."""
+    assert data.y is not None
+    table, classes = read_table(path, Dialect(decimal, header=True), 1), np.unique(data.y)
+    if table.n_rows + 1 == n_rows:
+        table = read_table(path, Dialect(decimal, header=False), 1)
+    names = [name for name in table.filled_names() if not is_index(table, name)]
+    whole = find_classes(names, classes, data.spellings)
+    codes = np.where(
+        np.array(whole) < 0, find_classes([re.sub(_PREFIX, "", n) for n in names], classes, data.spellings), whole
+    )
+    if sorted(codes[codes >= 0]) == list(range(len(classes))):
+        names = [names[k] for k in np.argsort(codes)[-len(classes) :]]
+    elif len(names) != len(classes) or ((codes >= 0).any() and names != list(map(str, range(len(names))))):
+        raise ValueError(
+            f"{path} has the columns {listed(names)}, but needs one for each class: {listed(plain_labels(classes))}"
+        )
+    elif table.header:
+        data.notes.append(f"the columns of {path} are taken in the order {listed(plain_labels(classes))}")
+    return np.column_stack([table[name].numbers("Probabilities are numbers") for name in names])

@@ -1,0 +1,135 @@
+"""An audit's other inputs: several answers for each row, and another model's probabilities."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+lazy import pyarrow as pa
+
+from ..checks import as_matrix, is_frame, refuse_nonfinite
+from .labels import listed
+
+_LONG_COLUMNS = ("task", "worker", "label")
+# Probabilities that were written with two decimals add up to within about this much of 1.
+_SUM_TOLERANCE = 0.025
+
+
+class Listing(NamedTuple):
+    """The name of each row, and the labels. Several answers come with each one's `row` and `annotator`, as positions
+    in `tasks` and `names`."""
+
+    tasks: np.ndarray
+    labels: np.ndarray
+    row: np.ndarray = np.empty(0)
+    annotator: np.ndarray = np.empty(0)
+    names: np.ndarray | None = None
+
+
+def list_answers(y: Any, n_rows: int | None, index: Any, owner: str) -> Listing:
+    """From one label a row, a column for each annotator, or a line for each answer. `index` names `owner`'s rows."""
+    if y is None or sparse.issparse(y):
+        raise ValueError(f"y must be an array or frame of labels, with NaN for no answer, not {type(y).__name__}")
+    names = y if isinstance(y, dict) else y.columns if is_frame(y) else ()
+    lines = {key: y[name] for name in names if (key := str(name).strip().lower()) in _LONG_COLUMNS}
+    if len(lines) == len(_LONG_COLUMNS):
+        return _from_lines(lines, n_rows, index, owner)
+    if len(lines) > 1 or isinstance(y, dict):
+        raise ValueError(f"For a line for each answer, y needs the columns task, worker and label, not {list(names)}")
+    listing = _from_columns(y)
+    if n_rows not in (None, len(listing.tasks)):
+        raise ValueError(f"{owner} has {n_rows} rows, but y has {len(listing.tasks)}")
+    return listing
+
+
+def _present(column: Any, name: object) -> tuple[np.ndarray, np.ndarray]:
+    """The positions and values of the entries that are not None, NaN, a library's own NA or empty text."""
+    try:
+        cells = pa.array(column, from_pandas=True)
+    except pa.ArrowException:
+        raise ValueError(f"Column {name!r} of y mixes text with numbers, or holds neither; use one type") from None
+    index = np.flatnonzero(~cells.is_null(nan_is_null=True).to_numpy(zero_copy_only=False))
+    values = cells.take(index).to_numpy(zero_copy_only=False)
+    return (index[values != ""], values[values != ""]) if values.dtype == object else (index, values)
+
+
+def _whole_if_possible(values: np.ndarray) -> np.ndarray:
+    """A gap makes pandas and NumPy store whole numbers as floats."""
+    is_whole = values.dtype.kind == "f" and (np.abs(values) < 2**53).all() and not (values % 1).any()
+    return values.astype(np.int64) if is_whole else values
+
+
+def _from_columns(y: Any) -> Listing:
+    if is_frame(y):
+        names = list(y.columns)
+        columns = [column for _, column in y.items()] if hasattr(y, "items") else y.get_columns()
+    else:
+        y = np.array(y, object) if isinstance(y, list | tuple) and np.ndim(y[:1]) == 2 else np.asanyarray(y)
+        if y.ndim == 1 and not np.ma.is_masked(y):
+            return Listing(np.arange(len(y)), np.asarray(y))
+        if y.ndim != 2:
+            raise ValueError(f"y has shape {y.shape}; pass one label a row, or a column for each annotator")
+        names, columns = list(range(y.shape[1])), list(y.T)
+    each = [(k, *found) for k, found in enumerate(map(_present, columns, names)) if len(found[0])]
+    if not each:
+        raise ValueError("y holds no answer")
+    annotators, rows, values = zip(*each)
+    row, labels, tasks = np.concatenate(rows), np.concatenate(values), np.arange(len(y))
+    is_full = len(labels) == len(y) * len(names)
+    if is_full and len(names) == 1:
+        return Listing(tasks, labels)
+    if is_full and labels.dtype.kind in "biuf" and labels.min() >= 0 and np.allclose(np.bincount(row, labels), 1):
+        raise ValueError(
+            "Each row of y adds up to 1, so it is one-hot or soft labels, not answers; pass one label a row"
+        )
+    annotator = np.repeat(annotators, list(map(len, rows)))
+    return Listing(tasks, _whole_if_possible(labels), row, annotator, np.fromiter(names, object))
+
+
+def _coded(column: Any, name: str, lines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The column's sorted values, and the position of each of these lines' among them."""
+    index, values = _present(column, name)
+    if len(lacking := np.setdiff1d(lines, index, assume_unique=True)):
+        raise ValueError(f"Line {lacking[0]} of y has a label but no {name}")
+    encoded = pa.chunked_array([pa.array(_whole_if_possible(values))]).combine_chunks().dictionary_encode()
+    names, codes = np.unique(encoded.dictionary.to_numpy(zero_copy_only=False), return_inverse=True)
+    return names, codes[encoded.indices.to_numpy()[np.searchsorted(index, lines)]]
+
+
+def _from_lines(columns: dict[str, Any], n_rows: int | None, index: Any, owner: str) -> Listing:
+    if len({len(column) for column in columns.values()}) > 1:
+        raise ValueError("The columns task, worker and label of y differ in length")
+    lines, labels = _present(columns["label"], "label")
+    if not len(lines):
+        raise ValueError("y holds no answer")
+    (tasks, row), (names, annotator) = (_coded(columns[name], name, lines) for name in ("task", "worker"))
+    # With nothing to say how many rows there are, whole numbers that leave most rows out are IDs.
+    most = 2 * len(tasks) if n_rows is None else n_rows
+    if tasks.dtype.kind in "iu" and tasks[0] >= 0 and tasks[-1] < most:
+        tasks, row = np.arange(n_rows or tasks[-1] + 1), tasks[row].astype(np.int64)
+    elif hasattr(index, "get_indexer") and index.is_unique and (places := index.get_indexer(tasks)).min() >= 0:
+        tasks, row = np.array(index), places[row]
+    elif n_rows is not None:
+        raise ValueError(
+            f"y has the tasks {listed(tasks[::-1].tolist(), 3)}. Each must be a row of {owner}: "
+            f"a position from 0 to {n_rows - 1}, or an entry in the index of X, if that is a pandas frame"
+        )
+    return Listing(tasks, _whole_if_possible(labels), row, annotator, names)
+
+
+def as_probabilities(values: Any, n_rows: int, classes: np.ndarray) -> np.ndarray:
+    """Rows that add up to 1. A frame whose columns are named for the classes may have them in any order."""
+    chances, names = as_matrix(values, "probabilities").astype(np.float64), list(map(str, classes))
+    if chances.shape != (n_rows, len(classes)):
+        raise ValueError(
+            f"probabilities has shape {chances.shape}, but there are {n_rows} rows and {len(classes)} classes "
+            f"({listed(classes.tolist())}). Pass a column for each, in that order"
+        )
+    if is_frame(values) and all(isinstance(name, str) for name in values.columns) and set(values.columns) == set(names):
+        chances = chances[:, list(map(list(values.columns).index, names))]
+    refuse_nonfinite(chances, "probabilities")
+    totals = chances.sum(axis=1)
+    if (is_bad := (np.abs(totals - 1) > _SUM_TOLERANCE) | (chances.min(axis=1) < 0)).any():
+        row = is_bad.argmax()
+        problem = f"adds up to {totals[row]:.4g}, not 1" if chances[row].min() >= 0 else "has a negative entry"
+        raise ValueError(f"Row {row} of probabilities {problem}. Pass predict_proba's output, not scores or logarithms")
+    return chances / totals[:, None]
