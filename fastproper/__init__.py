@@ -1,7 +1,7 @@
 """The linear classifier with the fewest mistakes when labels are wrong, and an audit that finds them."""
 
 # Each name is imported on first use, so that `import fastproper` loads and compiles nothing.
-from .version import __version__
+from .version import __version__ as __version__
 lazy from . import datasets
 lazy from .estimators.audit import audit_labels
 lazy from .estimators.exact import ExactHalfspaceClassifier
@@ -30,7 +30,6 @@ __all__ = [
     "PTASClassifier",
     "PolynomialClassifier",
     "TableModel",
-    "__version__",
     "audit_labels",
     "count_errors",
     "datasets",

@@ -118,7 +118,8 @@ def test_verified_rows_show_that_a_majority_shares_its_mistakes(rng, has_feature
     X, _, true = crowd(rng)
     shared, careful = (np.where(rng.random(1500) < skill, true, rng.integers(3, size=1500)) for skill in (0.4, 0.9))
     answers, features, verified = np.column_stack([shared] * 3 + [careful]), X[:, 3:] if has_features else None, {}
-    assert np.mean((audit := fp.audit_labels(features, answers)).suggested == true) < 0.7
+    audit = fp.audit_labels(features, answers)
+    assert np.mean(audit.suggested == true) < 0.7
     for _ in range(2):
         verified |= {row: true[row] for row in audit.to_check(40)}
         audit = fp.audit_labels(features, answers, verified=verified)

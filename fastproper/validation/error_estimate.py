@@ -56,9 +56,9 @@ def estimate_error(test: Rows, coef: np.ndarray, intercept: np.ndarray, delta: f
     deviations = weight * (is_wrong - error)
     if (groups := sample.groups()) is not None:
         shares, deviations = np.bincount(groups, weight), np.bincount(groups, deviations)
-        # Few groups may hide how much groups differ, so allow for one more in which every row went the other way.
+        # Few groups may hide how much groups differ, so allow for one more in which half the rows went the other way.
         n_groups = int(np.count_nonzero(shares))
-        variance = deviations @ deviations + (shares @ shares) ** 2
+        variance = deviations @ deviations + (shares @ shares / 2) ** 2
         size = min(size, max(error * (1 - error) / variance, 1 / (shares @ shares)))
     elif 0 < error < 1 and deviations.any():
         size = min(size, error * (1 - error) / (deviations @ deviations))
