@@ -3,7 +3,6 @@
 # Each name is imported on first use, so that `import fastproper` loads and compiles nothing.
 from .version import __version__ as __version__
 lazy from . import datasets
-lazy from .estimators.audit import audit_labels
 lazy from .estimators.exact import ExactHalfspaceClassifier
 lazy from .estimators.halfspace import HalfspaceClassifier
 lazy from .estimators.neuron import NeuronRegressor
@@ -18,7 +17,7 @@ lazy from .paper.influence import influence_subspace
 lazy from .paper.polynomial import HermitePolynomial, fit_polynomial
 lazy from .solvers.l1.regression import l1_regression
 lazy from .tables.models import load, save
-lazy from .tables.table_model import TableModel
+lazy from .tables.table_model import TableModel, audit_labels
 
 __all__ = [
     "ExactHalfspaceClassifier",

@@ -230,7 +230,6 @@ def test_the_command_takes_arrays_of_answers(run, rng):
 @pytest.mark.parametrize(
     ("command", "status", "message"),
     [
-        ("fit wide.csv --target w0 --target w1 --model m.json", 2, "only in an audit"),
         ("audit wide.csv --target w0 --target W0 --output o.csv", 1, "'w0' twice"),
         ("audit long.csv --item id --target label --output o.csv", 2, "--annotator"),
         ("audit long.csv --item id --annotator id --target label --output o.csv", 1, "three different columns"),

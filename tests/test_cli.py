@@ -82,7 +82,7 @@ SAVED_AS = {
 def test_files_as_people_save_them(run, form):
     lines, how, options, notes = SAVED_AS[form]
     write(lines, **how)
-    summary = run(f"{FIT} {options}")
+    summary = run(f"{FIT.replace('--target outcome', '') if '--target' in options else FIT} {options}")
     np.testing.assert_allclose(summary["coef"], fp.HalfspaceClassifier().fit(X, LABELS).coef_[0])
     assert (summary["rows"], summary["classes"], summary["notes"]) == (80, ["no", "yes"], notes)
 

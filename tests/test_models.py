@@ -55,6 +55,7 @@ def test_round_trip_is_whole_and_exact(tmp_path, model, labels):
     loaded = fp.load(tmp_path / "model.json")
     assert vars(model).keys() - model.get_params().keys() == set(model._saved) - {
         "index_base_",
+        "hashed_indices_",
         "spellings_",
         "target_name_",
     }
@@ -155,6 +156,7 @@ def test_a_constant_fit_sets_the_saved_attributes(name):
     model = getattr(fp, name)().fit(PROBLEM.X, PROBLEM.y, PROBLEM.y > 0)
     assert vars(model).keys() - model.get_params().keys() == set(model._saved) - {
         "index_base_",
+        "hashed_indices_",
         "spellings_",
         "target_name_",
         "feature_names_in_",

@@ -277,7 +277,7 @@ def test_a_wide_table_shows_its_text(run, given):
 
 
 @pytest.mark.parametrize(
-    "options", ["", "--top 5 --model m", "--batch 5 --output o", "--batch 0 --to-check s", "--to-check s.xlsx"]
+    "options", ["", "--top 5 --model m", "--batch 5 --output o", "--batch 0 --to-check s", "--to-check s.ods"]
 )
 def test_options_that_do_not_go_together(run, options):
     assert "error: " in run(f"audit data.csv --target outcome {options}", status=2)

@@ -13,7 +13,7 @@ from commands import FIT, HEADER, LABELS, ROWS, X, edited, labelled, read, write
 from scipy import sparse
 
 import fastproper as fp
-from fastproper.tables import models, text
+from fastproper.tables import delimited, models
 
 PREDICT = "predict model.json new.csv --output out.csv"
 FEATURES = [row.rsplit(",", 1)[0] for row in ROWS]
@@ -97,7 +97,7 @@ def test_compressed_text_threads_and_other_formats(run):
 
 
 def test_late_words_and_line_breaks_beside_measurements(run, monkeypatch):
-    monkeypatch.setattr(text, "_BLOCK_BYTES", 256)
+    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 256)
     lines = [f"{HEADER},note", *(f"{row},a" for row in ROWS * 3)]
     write([*lines, *(f'{row},"b\nc\nd"' for row in ROWS)])
     assert run(FIT)["rows"] == 320
@@ -116,7 +116,10 @@ def test_late_words_and_line_breaks_beside_measurements(run, monkeypatch):
         ([f"{HEADER},outcome", *map(",".join, zip(ROWS, LABELS))], ["'outcome'", "--ignore outcome_1"]),
         (with_column("pay", ["985", "1.969"] * 40), ["'pay', row 2", "--decimal-comma", "--decimal-point"]),
         (with_column("pay", ["985", '"1,969"'] * 40), ["'pay', row 2", "--decimal-comma", "--decimal-point"]),
-        (with_column("pay", (f"{k} kg" for k in range(80))), ["'pay', row 1", "--categorical pay"]),
+        (
+            with_column("pay", (f"{k} {'kg' if k % 9 else 'lb'}" for k in range(80))),
+            ["'pay', row 1", "--categorical pay"],
+        ),
         (with_column("pay", (k if k % 2 else f"{k}%" for k in range(80))), ["'pay', row 1 holds '0%'"]),
         (with_column("day", ["01/02/2024", "03/04/2024"] * 40), ["'day'", "'%d/%m/%Y'", "'%m/%d/%Y'"]),
         (with_column("day", ["2024-02-01"] * 79 + ["2024-02-30"]), ["'day', row 80", "not a date"]),

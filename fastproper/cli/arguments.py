@@ -52,7 +52,9 @@ def _costs(text: str) -> list[tuple[str, float] | str]:
 
 
 def _add_common(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("data", metavar="DATA", help="a CSV, TSV or Parquet table, LIBSVM text, .npy or .npz")
+    parser.add_argument(
+        "data", metavar="DATA", help="a table (CSV, Parquet, JSON Lines, Excel), LIBSVM text, .npy or .npz"
+    )
     data = parser.add_argument_group("reading the data")
     text = "a table's labels: a name, or a position (0 first, -1 last); an audit takes one for each annotator"
     data.add_argument("--target", dest="targets", metavar="COLUMN", action="append", default=[], help=text)
@@ -64,6 +66,7 @@ def _add_common(parser: argparse.ArgumentParser) -> None:
     marks.add_argument("--decimal-comma", dest="decimal", action="store_const", const=",", help="as in 1.234,5")
     marks.add_argument("--decimal-point", dest="decimal", action="store_const", const=".", help="as in 1,234.5")
     data.add_argument("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y, if it is not detected")
+    data.add_argument("--worksheet", metavar="NAME", help="of a workbook that has several")
     data.add_argument("--delimiter", metavar="TEXT", type=_separator, help="the separator, if it is not detected")
     data.add_argument("--quote", metavar="CHAR", choices=('"', "'", ""), help="\" (the default), ', or empty for none")
     data.add_argument("--skip", metavar="N", type=_count, help="lines above the header, if they are not detected")
@@ -79,6 +82,7 @@ def _add_learning(parser: argparse.ArgumentParser) -> None:
     for flag, text in (
         ("--keep", "a feature, though it looks like an ID or a code"),
         ("--categorical", "read as categories"),
+        ("--text", "read as words"),
     ):
         parser.add_argument(flag, metavar="COLUMN", action="append", default=[], help=f"{text}; may repeat")
     parser.add_argument("--weights", metavar="COLUMN", help="row weights: a table's column, or else a .npy file")
@@ -95,7 +99,7 @@ def _add_audit(parser: argparse.ArgumentParser) -> None:
     inputs.add_argument("--probabilities", metavar="FILE", help="another model's, out of fold: a table or .npy")
     inputs.add_argument("--no-second-opinion", action="store_true", help="try no forest, whatever the classes' shape")
     review = parser.add_argument_group("checking rows")
-    review.add_argument("--to-check", metavar="SHEET", help="write the rows to check next, as CSV for a spreadsheet")
+    review.add_argument("--to-check", metavar="SHEET", help="write the rows to check next, as CSV or .xlsx")
     review.add_argument("--batch", metavar="N", type=_count, help=f"rows in that sheet (default: {BATCH})")
     for flag, name, text in (
         ("--verified", "SHEET", "a sheet with answers"),

@@ -9,17 +9,18 @@ import numpy as np
 from ..audit.annotators import Annotators
 from ..estimators.audit import LabelAudit, audit_labels
 from ..estimators.halfspace import HalfspaceClassifier
-from ..runtime.atomic import replacing
 from ..runtime.team import Team
 from ..tables.data import Data
 from ..tables.schema import Number
 from ..tables.spellings import plain_labels, spelt_labels
+from ..tables.vectors import holds_vectors
+from ..tables.workbooks import is_workbook, library
 from .answers import fingerprints, read_answers
 from .arguments import BATCH, UsageError
 from .common import check_paths, print_summary, save_model
 from .corrected import write_corrected
 from .labels import as_classes
-from .output import as_text, csv_lines, unused_name
+from .output import unused_name, write_records
 from .plot import check_plot, plot_flips
 from .probabilities import read_probabilities
 from .reading import read_for_fit
@@ -39,9 +40,12 @@ def _check_options(options: argparse.Namespace) -> None:
     for name, needed in ("batch", "to_check"), ("top", "output"):
         if (count := getattr(options, name)) is not None and not (count and getattr(options, needed)):
             raise UsageError(f"--{name} takes 1 or more, and goes with --{needed.replace('_', '-')}")
-    for path, suffixes in (options.to_check, ".csv .tsv .txt"), (options.corrected, ".csv .tsv .txt .parquet"):
-        if path and Path(path).suffix.lower() not in ("", *suffixes.split()):
+    for path, more in (options.to_check, ""), (options.output, None), (options.corrected, " .parquet"):
+        suffix, suffixes = Path(path or "").suffix.lower(), f".csv .tsv .txt .xlsx{more or ''}"
+        if suffix not in ("", *suffixes.split()) and (more is not None or is_workbook(path)):
             raise UsageError(f"cannot write {path} in that format; end its name in one of {suffixes}")
+        if suffix == ".xlsx":
+            library("xlsxwriter", path)
     if options.plot:
         check_plot(options.plot)
 
@@ -63,16 +67,15 @@ def _write_suspects(audit: LabelAudit, data: Data, top: int | None, path: str) -
     if data.ids is not None:
         ids = data.ids.written.take(np.array(columns["row"], int) - 1).to_pylist()
         columns = {"row": [], unused_name(data.ids.name, columns): ids} | columns
-    with replacing(path) as stream:
-        stream.write(csv_lines(zip(*(map(as_text, [name, *cells]) for name, cells in columns.items()))))
+    write_records(path, zip(*([name, *cells] for name, cells in columns.items())))
 
 
 def _own_cells(data: Data, numbers: list[int]) -> dict[str, list[str]]:
-    """The ID, and then the other columns but the target. Of too many, the last numeric features are left out."""
+    """The ID, and the other columns but the target and vectors. Of too many, the last numeric ones are left out."""
     if data.table is None or data.schema is None:
         return {}
     names = dict.fromkeys([*([data.ids.name] if data.ids else []), *data.table.filled_names()])
-    names.pop(data.target or "", None)
+    names = dict.fromkeys(name for name in names if name != data.target and not holds_vectors(data.table[name]))
     numeric = {feature.name for feature in data.schema.features if isinstance(feature, Number)}
     shown = set(sorted(names, key=numeric.__contains__)[:_SHOWN_COLUMNS])
     if len(shown) < len(names):

@@ -39,16 +39,19 @@ _FORMS = {
 }
 
 
-def check_paths(inputs: list[str | None], outputs: list[str | None]) -> None:
-    """Inputs must be files; outputs must be writable, apart from the inputs and each other, and hold no answers."""
+def check_paths(inputs: list[str | None], outputs: list[str | None], folder: str | None = None) -> None:
+    """Inputs must be files, though one may be a `folder`. Outputs must be writable, apart from the inputs and each
+    other, and hold no answers."""
     taken = set()
     for path in filter(None, inputs):
-        if not os.path.isfile(path):
+        if not os.path.isfile(path) and not (path == folder and os.path.isdir(path)):
             raise ValueError(f"{path}: {'not a regular file' if os.path.exists(path) else 'no such file'}")
         taken.add(Path(path).resolve())
     for path in (path for path in outputs if path is not None):
         if Path(path).resolve() in taken:
             raise ValueError(f"{path} is named twice: writing it would destroy the other file")
+        if taken & set(Path(path).resolve().parents):
+            raise ValueError(f"{path} is inside the folder of data, where it would be read as one of the parts")
         taken.add(Path(path).resolve())
         check_writable(path)
         refuse_answered(path)
@@ -63,6 +66,8 @@ def save_model(fitted: Any, data: Data, path: str) -> None:
             model.feature_names_in_ = np.array(data.features, object)
     if data.index_base is not None:
         model.index_base_ = data.index_base
+    if data.hashed_indices is not None:
+        model.hashed_indices_ = data.hashed_indices
     if data.spellings and is_classifier(model):
         model.spellings_ = data.spellings
     save(model, path)

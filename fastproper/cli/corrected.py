@@ -1,5 +1,7 @@
 """The user's table again, with the verified labels in place and the audit's opinion of every row."""
 
+import re
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -14,24 +16,25 @@ from ..tables.data import Data
 from ..tables.layout import Dialect
 from ..tables.spellings import spelt_labels
 from ..tables.tables import Table
-from .output import as_text, csv_lines, separator_of, unused_name
+from ..tables.workbooks import is_workbook
+from .output import unused_name, write_records
 
 # Cells that are Python objects at a time.
 _CHUNK_CELLS = 1 << 20
+_NUMBER = r"-?(0|[1-9][0-9]{0,14})(\.[0-9]*[1-9])?"
 
 
 def _texts(labels: np.ndarray, data: Data) -> pa.ChunkedArray:
     return pa.chunked_array([list(map(str, spelt_labels(labels, data.spellings)))], pa.string())
 
 
-def _write_csv(path: str, header: list[str], columns: list[Column]) -> None:
+def _records(header: list[str], columns: list[Column], has_numbers: bool) -> Iterator[Iterable[Any]]:
+    """If the format `has_numbers`, a cell is one where that changes nothing of how it is written."""
+    yield header
     n_rows, step = len(columns[0].cells), 1 + _CHUNK_CELLS // len(columns)
-    guards = [as_text if column.plain_numbers is None else str for column in columns]
-    with replacing(path) as stream:
-        stream.write(csv_lines([map(as_text, header)], separator_of(path)))
-        for rows in np.split(np.arange(n_rows), range(step, n_rows, step)):
-            chunk = (map(guard, column.shown(rows)) for guard, column in zip(guards, columns))
-            stream.write(csv_lines(zip(*chunk), separator_of(path)))
+    for rows in np.split(np.arange(n_rows), range(step, n_rows, step)):
+        for record in zip(*(column.shown(rows) for column in columns)):
+            yield [float(cell) if re.fullmatch(_NUMBER, cell) else cell for cell in record] if has_numbers else record
 
 
 def write_corrected(path: str, audit: LabelAudit, data: Data, answers: dict[int, Any]) -> None:
@@ -59,4 +62,4 @@ def write_corrected(path: str, audit: LabelAudit, data: Data, answers: dict[int,
             parquet.write_table(pa.table(columns), stream)
     else:
         header = [*(table.header or table.names), *list(columns)[-len(added) :]]
-        _write_csv(path, header, [Column(name, cells, path) for name, cells in columns.items()])
+        write_records(path, _records(header, [Column(*each, path) for each in columns.items()], is_workbook(path)))

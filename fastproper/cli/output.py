@@ -1,11 +1,17 @@
 """Text from the data, written so that a spreadsheet, a terminal or a plot shows it as text."""
 
+import codecs
 import csv
 import io
+import itertools
 import re
 from collections.abc import Collection, Iterable
 from typing import Any
 
+lazy from ..runtime.atomic import replacing
+lazy from ..tables.workbooks import is_workbook, write_workbook
+
+_CHUNK_ROWS = 10_000
 # Where a formula would start. A spreadsheet that splits at semicolons or tabs may start a cell inside ours.
 _FORMULA = re.compile(r'(^\s*|[;\t\r\n][\s"]*)(?=[=+\-@\uff1d\uff0b\uff0d\uff20])|^(?=[\t\r])')
 _SIGNED_NUMBER = re.compile(r"[-+][$€£]?[\d.,]*(\d[eE][-+]?\d+)?%?")
@@ -24,9 +30,15 @@ def unused_name(name: str, taken: Collection[str]) -> str:
     return unused_name(f"{name}_1", taken) if is_taken else name
 
 
-def separator_of(path: str) -> str:
-    """The separator that a file of this name should have."""
-    return "\t" if path.lower().endswith(".tsv") else ","
+def write_records(path: str, records: Iterable[Iterable[Any]], for_excel: bool = False) -> None:
+    """As the suffix says: a workbook, or text with tabs or commas. Excel garbles accents without a byte order mark."""
+    if is_workbook(path):
+        return write_workbook(path, records)
+    with replacing(path) as stream:
+        for some in itertools.batched(records, _CHUNK_ROWS, strict=False):
+            text = csv_lines((map(as_text, each) for each in some), "\t" if path.lower().endswith(".tsv") else ",")
+            stream.write(codecs.BOM_UTF8 * (for_excel and not text.isascii()) + text)
+            for_excel = False
 
 
 def csv_lines(records: Iterable[Any], separator: str = ",") -> bytes:

@@ -49,9 +49,9 @@ def _spread(records: Iterable[Any], gaps: np.ndarray, blank: list[str]) -> Itera
 
 def run(options: argparse.Namespace) -> None:
     """Write a header and one line for each row; a row that was left out gets an empty one."""
-    check_paths([options.model, options.data, options.labels], [options.output])
+    check_paths([options.model, options.data, options.labels], [options.output], options.data)
     loaded = load(options.model)
-    model = (loaded.estimator if isinstance(loaded, TableModel) else loaded).set_params(n_jobs=options.n_jobs)
+    model = (loaded.estimator_ if isinstance(loaded, TableModel) else loaded).set_params(n_jobs=options.n_jobs)
     _check_model(model, options)
     if has_many_classes(model):
         model.coef_ = np.asfortranarray(model.coef_)  # or scoring would transpose it for every chunk

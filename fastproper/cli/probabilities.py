@@ -7,10 +7,10 @@ import numpy as np
 from ..estimators.labels import listed
 from ..tables.arrays import map_array
 from ..tables.data import Data
+from ..tables.formats import read_table
 from ..tables.kinds import is_index
 from ..tables.layout import Dialect
 from ..tables.spellings import find_classes, plain_labels
-from ..tables.tables import read_table
 
 _PREFIX = r"(?i)^(probability|proba|prob|pred|class|p)[_ .]"
 

@@ -14,18 +14,28 @@ from ..runtime.cores import thread_count
 from ..tables.annotators import by_annotator, by_item
 from ..tables.arrays import map_array, map_vector, read_npy, read_npz
 from ..tables.data import Data
+from ..tables.formats import read_table
 from ..tables.layout import Dialect, is_unnamed
 from ..tables.libsvm import is_libsvm, read_libsvm
 from ..tables.matching import read_prediction_table
 from ..tables.schema import Number, Schema
 from ..tables.spellings import plain_labels
-from ..tables.tables import read_table
 from ..tables.training import Roles, read_training_table, refuse_large_integers
 from .arguments import UsageError
 from .common import check_paths
 
 _TABLE, _LIBSVM = "a table", "LIBSVM text"
-_TABLE_OPTIONS = ("targets", "item", "annotator", "drop_unlabelled", "drop_incomplete", "ignore", "keep", "categorical")
+_TABLE_OPTIONS = (
+    "targets",
+    "item",
+    "annotator",
+    "drop_unlabelled",
+    "drop_incomplete",
+    "ignore",
+    "keep",
+    "categorical",
+    "text",
+)
 _ARRAY_READERS = {".npy": read_npy, ".npz": read_npz}
 
 
@@ -35,12 +45,14 @@ def _dialect(options: argparse.Namespace) -> Dialect:
 
 def _format(options: argparse.Namespace) -> str:
     """What DATA is. Options that belong to another format are refused."""
-    check_paths([options.data, options.labels], [])
-    if len(options.targets) > 1 and options.command != "audit":
-        raise UsageError("--target may repeat only in an audit, whose --model saves a classifier for the consensus")
+    check_paths([options.data, options.labels], [], options.data)
     kind = Path(options.data).suffix.lower()
     if kind not in _ARRAY_READERS:
-        kind = _LIBSVM if options.delimiter is None and is_libsvm(options.data) else _TABLE
+        kind = (
+            _LIBSVM
+            if options.delimiter is None and Path(options.data).is_file() and is_libsvm(options.data)
+            else _TABLE
+        )
     if options.index_base is not None and kind != _LIBSVM:
         raise UsageError("--index-base goes with LIBSVM text")
     if kind == _TABLE and options.labels:
@@ -55,8 +67,7 @@ def _format(options: argparse.Namespace) -> str:
 def _read_matrix(model: Any, options: argparse.Namespace, kind: str) -> Data:
     """Any format but a table, with the labels of --labels if that is given."""
     if kind == _LIBSVM:
-        fitted = getattr(model, "n_features_in_", None), getattr(model, "index_base_", None)
-        data = read_libsvm(options.data, options.index_base, *fitted)
+        data = read_libsvm(options.data, options.index_base, model)
     else:
         data = _ARRAY_READERS[kind](options.data)
     if sparse.issparse(data.X) and not get_tags(model).input_tags.sparse:
@@ -76,19 +87,22 @@ def read_for_fit(
     """X, y and weights, and with `keep_table` a table's cells. The command's `outputs` are checked first."""
     kind = _format(options)
     vectors = {} if kind == _TABLE else {"weight": options.weights, "groups": options.groups}
-    check_paths([options.data, options.labels, options.probabilities, *vectors.values()], outputs)
+    check_paths([options.data, options.labels, options.probabilities, *vectors.values()], outputs, options.data)
     if kind != _TABLE:
         data = _read_matrix(model, options, kind)
         if data.y is None:
             raise UsageError(f"{options.data} holds no labels; say what to predict with --labels y.npy")
         mapped: dict[str, Any] = {name: path and map_vector(path, data.X.shape[0]) for name, path in vectors.items()}
         return dataclasses.replace(data, **mapped)
-    if not (targets := options.targets):
+    if not (targets := options.targets if options.command == "audit" else options.targets[-1:]):
         raise UsageError("say what to predict: --target COLUMN")
     if (options.item or options.annotator) and not (options.item and options.annotator and len(targets) == 1):
         raise UsageError("for a line for each answer, pass --item, --annotator and one --target")
-    table, answers = read_table(options.data, _dialect(options), threads, as_written=keep_table), None
-    roles = Roles(targets[0], options.weights, options.groups, (), options.ignore, options.keep, options.categorical)
+    table, answers = read_table(options.data, _dialect(options), threads, None, keep_table), None
+    if len(targets) < len(options.targets):
+        table.notes.append("the last --target counts; for several annotators, use the command audit with --model")
+    named = options.ignore, options.keep, options.categorical, options.text
+    roles = Roles(targets[0], options.weights, options.groups, (), *named)
     if options.item:
         table, roles, answers = by_item(table, roles, options.item, options.annotator, options.keep_labels)
     elif len(targets) > 1:
@@ -134,7 +148,7 @@ def read_for_model(model: Any, options: argparse.Namespace) -> Data:
     return read_prediction_table(
         read_table(options.data, _dialect(options), thread_count(options.n_jobs), features or source),
         schema,
-        target=next(iter(options.targets), None),
+        target=options.targets[-1] if options.targets else None,
         ignore=options.ignore,
         classes=plain_labels(model.classes_) if is_classifier(model) else None,
         drop_incomplete=options.drop_incomplete,

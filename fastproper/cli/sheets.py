@@ -1,15 +1,15 @@
 """The sheet that a reviewer fills in: writing one, reading it back, and keeping its answers from harm."""
 
-import codecs
 import os
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..runtime.atomic import replacing
+from ..tables.formats import read_table
 from ..tables.layout import Dialect, NoRowsError
-from ..tables.tables import Table, read_table
-from .output import as_text, csv_lines, separator_of, unused_name
+from ..tables.tables import Table
+from ..tables.workbooks import is_workbook
+from .output import unused_name, write_records
 
 _HOW = "Under verified write the true label ({} if you cannot tell). A blank means not checked."
 _OURS = ("row", "recorded", "suggested", "verified", "fingerprint", "how to answer")
@@ -34,9 +34,7 @@ def write_sheet(path: str, ours: dict[str, Sequence[object]], cells: dict[str, l
         columns[unused_name(name, [*_OURS, *columns])] = [cell[:_CELL_LENGTH] for cell in column]
     ours = ours | {"verified": [""] * n_rows, "how to answer": [_HOW.format(unknown)] * n_rows}
     columns |= {name: ours[name] for name in _OURS}
-    text = csv_lines(zip(*(map(as_text, [name, *each]) for name, each in columns.items())), separator_of(path))
-    with replacing(path) as stream:
-        stream.write(text if text.isascii() else codecs.BOM_UTF8 + text)  # or Excel would garble the accents
+    write_records(path, zip(*([name, *each] for name, each in columns.items())), for_excel=True)
 
 
 def _read(path: str) -> Table:
@@ -69,7 +67,7 @@ def refuse_answered(path: str) -> None:
     with open(path, "rb") as stream:
         head = stream.read(_HEAD_BYTES).replace(b"\0", b"")  # without its zeros, UTF-16 reads as ASCII
     has_fingerprints = re.search(_FINGERPRINT, head)
-    if not has_fingerprints and not re.search(_HEADER, head):
+    if not has_fingerprints and not re.search(_HEADER, head) and not is_workbook(path):
         return
     try:
         table = _read(path)

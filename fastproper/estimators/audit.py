@@ -86,8 +86,9 @@ class LabelAudit:
         return self._review.to_check(n, 1 - self.chances.max(axis=1))
 
     def classifier(self) -> Any:
-        """A `HalfspaceClassifier` for the true labels. It is fitted now, so X must not have changed since the audit.
+        """A `HalfspaceClassifier` for the true labels, inside a `TableModel` if X was a raw table.
 
+        It is fitted now, so X must not have changed since the audit.
         It has no `error_estimate_`, as the true labels of held-out rows are not known.
         """
         return self._fit(self.chances)
@@ -109,8 +110,9 @@ def audit_labels(
     """For each row, P(true class | features, recorded label), and from that the labels to check.
 
     `HalfspaceClassifier`'s learner is fitted on five folds, and each row is scored by the fold that held it out.
-    Then P(recorded | scores s) = softmax(a s + b) T is fitted by likelihood, with T the flip rates. X is dense or
-    sparse. The label of a row of zero weight is audited, but teaches nothing. Memory is that of a fit, and about ten
+    Then P(recorded | scores s) = softmax(a s + b) T is fitted by likelihood, with T the flip rates. X is dense,
+    sparse, or a frame of a raw table, which is read as `TableModel` reads it.
+    The label of a row of zero weight is audited, but teaches nothing. Memory is that of a fit, and about ten
     (n, K) arrays.
 
     y may hold several answers for each row: a column for each annotator, with None or NaN for no answer; or a frame

@@ -34,7 +34,14 @@ def drafting(estimator: BaseEstimator) -> Iterator[Any]:
 class Estimator(BaseEstimator):
     """A model file holds those attributes in `_saved` that the estimator has."""
 
-    _saved: tuple[str, ...] = ("n_features_in_", "feature_names_in_", "target_name_", "index_base_", "spellings_")
+    _saved: tuple[str, ...] = (
+        "n_features_in_",
+        "feature_names_in_",
+        "target_name_",
+        "index_base_",
+        "hashed_indices_",
+        "spellings_",
+    )
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

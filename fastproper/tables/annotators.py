@@ -74,7 +74,7 @@ def by_item(
 
     others = [name for name in table.filled_names() if name not in (item, annotator, roles.target)]
     names = [name for name in others if is_constant(name)]
-    for name in (set(others) - set(names)).intersection([roles.weights, roles.groups, *roles.keep, *roles.categorical]):
+    for name in (set(others) - set(names)).intersection([roles.weights, roles.groups, *roles.keep, *roles.text]):
         raise ValueError(f"{table.path}: column {name!r} differs among the lines of one {item}, so it cannot be used")
     if len(names) < len(others):
         table.notes.append(f"left out {', '.join(n for n in others if n not in names)}, which differ within an item")

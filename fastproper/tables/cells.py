@@ -17,16 +17,24 @@ MISSING = ("", "?", "na", "n/a", "#n/a", "<na>", "nan", "null")
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 # How a date starts, in a pattern that both Python and Arrow take.
 DATE = (
-    r"^(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d\d){1,2}|(?:19|20)\d\d-(?:0\d|1[0-2])"
-    rf"|(?:\d\d?[- ]{_MONTH}[- ]|{_MONTH} \d\d?,? )(?:\d\d){{1,2}})(?:$|[ T,])"
+    r"^(?:(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+    r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d\d){1,2}"
+    r"|(?:19|20)\d\d[-/](?:0\d|1[0-2])|(?:0?\d|1[0-2])[-/](?:19|20)\d\d"
+    r"|(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?:[0-2]\d[0-5]\d[0-5]\d)?"
+    rf"|(?:\d\d?(?:st|nd|rd|th)?[- ]{_MONTH}[- ]|{_MONTH} \d\d?(?:st|nd|rd|th)?,? |{_MONTH}-)(?:\d\d){{1,2}}"
+    rf"|{_MONTH} \d{{4}}|{_MONTH} +\d\d? \d\d:\d\d:\d\d)(?:$|[ T,])"
+)
+CLOCK = (
+    r"(?P<hours>\d+):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-6]\d(?:\.\d+)?))?(?:[ \x{202f}]?(?P<half>(?i:[ap]m))\b)?"
 )
 _PLAIN_NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
 _GROUPED = r"^[-+]?[1-9]\d{{0,2}}([{marks}]\d{{3}})+({decimals})?$"
 _SPACES = "' \xa0\u202f"
-_UNIT = r"\s*(?P<unit>[\p{Sc}%])\s*"
-# A time span as pandas and Python write one.
-_SPAN = r"^(?P<days>-?\d+) days?(?:,? \+?(?P<hours>\d+):(?P<minutes>\d\d):(?P<seconds>\d\d(?:\.\d+)?))?$"
-_SPAN_SECONDS = {"days": 86_400, "hours": 3600, "minutes": 60, "seconds": 1}
+_SIGN = r"\s*(?P<unit>[\p{Sc}%])\s*"
+# A unit after a number, such as kg, km/h or years, whose plural is dropped.
+_SUFFIX = r"^(?P<number>[-+\x{2212}]?[\d.,]*\d)\s?(?:(?P<word>\pL{3,}?)s|(?P<unit>[\pL°][\pL/²³. ]{0,11}))$"
+# A time span as pandas and Python write one, or a time of day.
+_SPAN = rf"^(?:(?P<days>-?\d+) days?,? ?\+?)?(?:{CLOCK})?$"
 _TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 SECONDS = "seconds"
 # float64 holds every integer below this.
@@ -66,6 +74,11 @@ class Coded:
     def __len__(self) -> int:
         return len(self.codes)
 
+    @property
+    def shape(self) -> tuple[int]:
+        """As of an array."""
+        return (len(self),)
+
     def counts(self) -> np.ndarray:
         """The number of rows with each value."""
         return np.bincount(self.codes, minlength=len(self.values))
@@ -85,7 +98,22 @@ def _floats(cells: pa.ChunkedArray) -> np.ndarray:
 
 
 def _units(text: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.struct_field(pc.extract_regex(text, _UNIT), "unit")
+    """Each cell's currency sign or %, or else the unit after its number. Null if it has none."""
+    suffixes = pc.extract_regex(text, _SUFFIX)
+    joined = pc.binary_join_element_wise(*(pc.struct_field(suffixes, k).cast(pa.string()) for k in (1, 2)), "")
+    return pc.coalesce(pc.struct_field(pc.extract_regex(text, _SIGN), "unit").cast(pa.string()), joined)
+
+
+def _field(parts: pa.ChunkedArray, name: str) -> np.ndarray:
+    digits = pc.struct_field(parts, name)
+    return _floats(pc.if_else(pc.equal(digits, ""), "0", digits.cast(pa.string())))
+
+
+def clock_seconds(parts: pa.ChunkedArray) -> np.ndarray:
+    """Since midnight, from the groups of CLOCK."""
+    hours, half = _field(parts, "hours"), pc.struct_field(parts, "half")
+    hours = np.where(matches(half, "."), hours % 12 + 12 * matches(half, "[pP]"), hours)
+    return 3600 * hours + 60 * _field(parts, "minutes") + _field(parts, "seconds")
 
 
 def _strings(cells: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -97,11 +125,11 @@ def _strings(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     return cells if pa.types.is_large_string(cells.type) else cells.cast(pa.string())
 
 
-def _in_plain_notation(text: pa.ChunkedArray, decimal: str | None) -> pa.ChunkedArray:
+def _in_plain_notation(text: pa.ChunkedArray, decimal: str | None, unit: str) -> pa.ChunkedArray:
     """Numbers with a decimal point, and without separators of thousands or a unit that all of them share."""
     text = pc.replace_substring(text, "\u2212", "-")
-    if matches(text.drop_null()[:1], _UNIT).any():
-        text = pc.replace_substring_regex(text, _UNIT, "") if len(_units(text.drop_null()).unique()) == 1 else text
+    if unit and _units(text.drop_null()).unique().to_pylist() == [unit]:
+        text = pc.replace_substring_regex(pc.replace_substring_regex(text, _SIGN, ""), _SUFFIX, r"\1")
     if decimal is None and matches(text, r"^[-+]?\d+,\d{3}[,.]\d").any():
         decimal = "."
     marks = _SPACES + {".": ",", ",": ".", None: ""}[decimal]
@@ -169,8 +197,8 @@ class Column:
 
     @functools.cached_property
     def unit(self) -> str:
-        """SECONDS if all values are time spans; or else the first one's currency sign or %, if it has any."""
-        if pa.types.is_duration(self.cells.type):
+        """SECONDS if all values are time spans or times of day; or else the first one's unit, if it has any."""
+        if pa.types.is_duration(self.cells.type) or pa.types.is_time(self.cells.type):
             return SECONDS
         if not self.is_text or self.plain_numbers is not None:
             return ""
@@ -186,8 +214,8 @@ class Column:
         if pa.types.is_duration(self.cells.type):
             seconds = _floats(self.cells.cast(pa.int64())) / _TICKS_A_SECOND[self.cells.type.unit]
         else:
-            parts = pc.extract_regex(pc.replace_substring_regex(self.text, "days?$", "days 0:00:00"), _SPAN)
-            seconds = sum(size * _floats(pc.struct_field(parts, name)) for name, size in _SPAN_SECONDS.items())
+            parts = pc.extract_regex(self.text, _SPAN)
+            seconds = 86_400 * _field(parts, "days") + clock_seconds(parts)
         return replace(self, cells=pa.chunked_array([seconds]))
 
     @functools.cached_property
@@ -206,7 +234,7 @@ class Column:
         """The cells as float64, with NaN for one that is missing or no number; and the rows of the latter."""
         if self.plain_numbers is not None:
             return self.plain_numbers, np.empty(0, np.intp)
-        text = _in_plain_notation(self.text, self.decimal)
+        text = _in_plain_notation(self.text, self.decimal, self.unit)
         is_number = matches(text, _PLAIN_NUMBER)
         return _floats(pc.if_else(is_number, text, None)), np.flatnonzero(~is_number & text.is_valid().to_numpy())
 

@@ -34,6 +34,7 @@ class Data:
     complete: np.ndarray | None = None
     labelled: np.ndarray | None = None
     index_base: int | None = None
+    hashed_indices: np.ndarray | None = None
     notes: list[str] = field(default_factory=list)
     # The text of each label that was read as a number.
     spellings: dict[float, str] = field(default_factory=dict)
@@ -68,7 +69,7 @@ def gaps_of(values: np.ndarray | Coded) -> np.ndarray:
     """Whether each row's value is missing."""
     if isinstance(values, Coded):
         return np.array([not value for value in values.values])[values.codes]
-    return np.isnan(values)
+    return values == "" if values.dtype == object else np.isnan(values).reshape(len(values), -1).any(axis=1)
 
 
 def kept_rows(is_empty: np.ndarray, gaps: Iterable[np.ndarray], path: str, notes: list[str]) -> np.ndarray:

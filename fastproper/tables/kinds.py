@@ -1,4 +1,4 @@
-"""What each column of a training table is: numbers, dates, categories, or nothing to learn from."""
+"""What each column of a training table is: numbers, dates, categories, words, vectors, or nothing to learn from."""
 
 import re
 from dataclasses import dataclass, replace
@@ -11,6 +11,8 @@ from .cells import DATE, SECONDS, Coded, Column, coded, matches
 from .dates import middle_of_century, nearest_to, read_dates
 from .identifiers import counts_rows, holds_ids, is_id_name
 from .tables import Table
+from .vectors import holds_vectors, read_vectors
+from .words import is_prose, spaced
 
 # Text with a larger share of distinct cells is names, codes or prose.
 _NEARLY_ALL = 0.9
@@ -19,6 +21,9 @@ _STRAY_SHARE, _FEW_VALUES = 0.1, 12
 # Whether text is dates or numbers is judged on about this many cells.
 _SAMPLE_CELLS = 10_000
 _INDEX_NAME = r"Unnamed: 0(\.\d+)?|__index_level_\d+__|\.\.\.1"
+_OPEN_RANGE = (
+    r"(?i)^[<>≤≥]=? ?\d|\d ?(\+|(or|and) (more|less|over|under|above|up))$|^(over|under|\w+ than) \d|^\d+-\d+$"
+)
 # A number with anything that people write around one: a currency, brackets, separators or a short unit.
 _DRESSED_NUMBER = (
     r"^[^\pL\pN]{0,3}\pN+([,'\pZ]\pN{2,3}|\.\pN{3})*([.,\x{ff0e}]\pN*)?([eE][-+]?\d+)?([^\pL\pN]{0,2}| \pL{1,3})$"
@@ -27,7 +32,9 @@ _DRESSED_NUMBER = (
 
 @dataclass(frozen=True)
 class Reading:
-    """A column's values; or None, if it is left out. `note` tells the user what they might not expect."""
+    """A column's values, of which text has the type object; or None, if it is left out.
+
+    `note` tells the user what they might not expect."""
 
     values: np.ndarray | Coded | None
     date_format: str | None = None
@@ -38,8 +45,10 @@ class Reading:
     century: float | None = None
 
 
-def _identifier(column: Column, reason: str) -> Reading:
-    return Reading(None, note=f"left out {column.name}, {reason} (--keep {column.flag} uses it)", is_identifier=True)
+def _identifier(column: Column, reason: str, option: str = "keep") -> Reading:
+    return Reading(
+        None, note=f"left out {column.name}, {reason} (--{option} {column.flag} uses it)", is_identifier=True
+    )
 
 
 def _sample(cells: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -66,7 +75,8 @@ def _is_mostly_numbers(sample: pa.ChunkedArray) -> bool:
     distinct = sample.unique()
     rows, values = matches(sample, _DRESSED_NUMBER), matches(distinct, _DRESSED_NUMBER)
     if len(distinct) <= _FEW_VALUES:
-        return bool(matches(sample, r"^[-+]?[\d.,]*\d$").mean() >= 1 - _STRAY_SHARE)
+        is_plain = matches(sample, r"^[-+]?[\d.,]*\d$")
+        return bool(is_plain.mean() >= 1 - _STRAY_SHARE and not (~is_plain & matches(sample, _OPEN_RANGE)).any())
     is_mixed = rows.mean() < 1 - _STRAY_SHARE and np.count_nonzero(~values) > _FEW_VALUES
     return not is_mixed and max(rows.mean(), values.mean()) > 0.5
 
@@ -107,23 +117,46 @@ def is_index(table: Table, name: str) -> bool:
     return bool(re.fullmatch(_INDEX_NAME, name) or (table.header and not table.header[0] and name == "column0"))
 
 
-def read_column(table: Table, name: str, keep: bool, categorical: bool) -> Reading:
-    """The column as what it seems to be. With `keep` it is no identifier, and with `categorical` it is categories."""
-    column = table[name]
-    if categorical:
+def _read_words(column: Column, takes_words: bool) -> Reading:
+    if not takes_words:
+        return _identifier(column, "text, whose words suit only a learner that takes sparse rows", "text")
+    return Reading(spaced(column), note=f"{column.name} is read as words")
+
+
+def _are_compact_dates(column: Column) -> bool:
+    """Whether these numbers are all such as 20240131."""
+    if not 1.9e7 < np.nan_to_num(column.parsed[0][:_FEW_VALUES]).max() < 2.1e13:
+        return False
+    return bool(matches(column.text.drop_null(), DATE).all())
+
+
+def read_column(table: Table, name: str, role: str | None, takes_words: bool) -> Reading:
+    """The column as what it seems to be, or as its `role` says: "categorical", "text", or to "keep" an identifier."""
+    column, keep = table[name], role == "keep"
+    if role == "categorical":
         return Reading(coded(column.in_seconds().text), unit=SECONDS * (column.unit == SECONDS))
+    if role == "text":
+        return _read_words(column, True)
+    if holds_vectors(column):
+        return Reading(read_vectors(column))
+    if pa.types.is_nested(column.cells.type):
+        return Reading(None, note=f"left out {name}, whose cells are lists of other things than numbers")
     is_first, numbers = name == table.names[0], column.plain_numbers
     if column.is_text and not keep and _has_leading_zeros(_sample(column.cells)):
         note = f"{name} has leading zeros, so it is read as categories (--keep {column.flag} reads it as numbers)"
         return _read_categories(column, keep, note)
     may_be_numbers = not (column.is_category or column.unit == SECONDS or pa.types.is_boolean(column.cells.type))
     if may_be_numbers and numbers is not None and not np.isnan(numbers).all():
+        if not keep and _are_compact_dates(column):
+            return _read_dates(column, None)
         return _read_numbers(column, is_index(table, name), is_first, keep)
     sample = _sample(column.text.drop_null())
     if len(sample) == 0:
         return Reading(None, note=f"left out {name}, which is empty")
     if column.unit == SECONDS:
         return Reading(column.in_seconds().plain_numbers, note=f"{name} is read as seconds", unit=SECONDS)
+    if column.is_text and is_prose(name, sample[:: 1 + len(sample) // 1000]):
+        return _read_words(column, takes_words or keep)
     if matches(sample, DATE).mean() > 0.5:
         return _read_dates(column, table.dialect.date_format)
     if is_id_name(name) and not keep and _distinct_share(column) > _NEARLY_ALL:

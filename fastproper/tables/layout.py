@@ -17,6 +17,8 @@ _MAX_TITLE_LINES = 30
 _YEARS = range(1900, 2101)
 # What SurveyMonkey writes under each question.
 _SURVEY_WORDS = ("Response", "Open-Ended Response")
+# Mechanical Turk ends its header in these, and its rows before them.
+_UNUSED_NAMES = ("approve", "reject")
 _NUMBER = re.compile(r"(?i)[-+\u2212]?[$€£]?(?:[.,]?\d+(?:[.,'\xa0\u202f]\d+)*\.?(?:e[-+]?\d+)?|inf)%?")
 
 
@@ -35,6 +37,7 @@ class Dialect:
     encoding: str | None = None
     quote: str | None = None
     date_format: str | None = None
+    worksheet: str | None = None
 
     @property
     def quote_mark(self) -> str:
@@ -44,13 +47,13 @@ class Dialect:
 
 @dataclass(frozen=True)
 class Layout:
-    """Rows of `width` cells follow `n_above` lines, of which `n_skipped` come before any header."""
+    """Rows of `width` cells follow `n_above` lines. `notes` say what those were."""
 
     delimiter: str
     width: int
     header: list[str] | None
-    n_skipped: int
     n_above: int
+    notes: list[str]
 
 
 @dataclass(frozen=True)
@@ -118,7 +121,8 @@ def _as_names(cells: list[str], body: list[Record], width: int) -> list[str] | N
     cells = [cells[0].removeprefix("# "), *cells[1:]]
     if len(cells) == width - 1:  # either the rows end in a separator, or R wrote row names
         return ["", *cells] if any(row.cells[-1] for row in body) else [*cells, ""]
-    return cells[:width] if len(cells) >= width and not any(cells[width:]) else None
+    is_unused = {cell.casefold() for cell in cells[width:]} <= {"", *_UNUSED_NAMES}
+    return cells[:width] if len(cells) >= width and is_unused else None
 
 
 def _likeliest_header(rows: list[Record], width: int, named: list[Record]) -> Record:
@@ -130,7 +134,8 @@ def _likeliest_header(rows: list[Record], width: int, named: list[Record]) -> Re
     usual, merits = statistics.median_low(map(n_filled, rows[len(rows) // 2 :])), []
     for row in rows[:_MAX_TITLE_LINES]:
         fits = _as_names(row.cells, rows, width) is not None and any(row.cells)
-        merits.append((fits, row in named, 2 * n_filled(row) > usual, sum(map(_is_word, row.cells))))
+        is_option_row = sum(cell in _SURVEY_WORDS for cell in row.cells) > 1 or _SURVEY_WORDS[1] in row.cells
+        merits.append((fits, row in named, not is_option_row, 2 * n_filled(row) > usual, sum(map(_is_word, row.cells))))
         if fits and n_filled(row) >= usual and any(map(_is_value, row.cells)):
             break
     return rows[merits.index(max(merits))]
@@ -157,9 +162,32 @@ def _is_second_header(cells: list[str], body: list[list[str]]) -> bool:
     pairs = zip(cells, zip(*body) if body else itertools.repeat(()))
     new = [(cell, below) for cell, below in pairs if _is_word(cell) and cell not in below]
     n_ordinary = sum(cell.lower() not in MISSING for cell in cells) - len(new)
-    if any(cell in _SURVEY_WORDS for cell, _ in new):
-        return len(new) > sum(map(_is_value, cells))
     return sum(_repeats(below) for _, below in new) > max(1, n_ordinary)
+
+
+def _further_headers(body: list[Record]) -> list[Record]:
+    """The rows under the names that are surely no data: Qualtrics' questions and import IDs, SurveyMonkey's options, or
+    only words where two columns or more hold numbers."""
+    for k, row in enumerate(body[:2]):
+        if all(cell.startswith('{"ImportId"') for cell in row.cells):
+            return body[: k + 1]
+    columns = list(zip(*(row.cells for row in body)))
+    words = [(cell, below) for cell, *below in columns if _is_word(cell) and cell not in below]
+    n_values, n_filled = (sum(test(column[0]) for column in columns) for test in (_is_value, bool))
+    if any(cell in _SURVEY_WORDS for cell, _ in words) and len(words) > n_values:
+        return body[:1]
+    n_numeric = sum(any(map(_is_value, below)) and not any(map(_is_word, below)) for _, below in words)
+    return body[:1] if len(words) == n_filled and n_numeric > 1 else []
+
+
+def _with_options(names: list[str], options: list[str]) -> list[str]:
+    """SurveyMonkey names only the first column of a question, and writes each one's option under it."""
+    questions = [next(filter(None, names[j::-1]), "") for j in range(len(names))]
+    return [name or (option and f"{question} - {option}") for name, question, option in zip(names, questions, options)]
+
+
+def _skipped(first: Record) -> list[str]:
+    return [f"skipped {first.start} leading line{'s' * (first.start > 1)}"] * (first.start > 0)
 
 
 def _stems(names: Iterable[str]) -> set[str]:
@@ -203,7 +231,7 @@ def judge_layout(lines: list[str], dialect: Dialect, path: str, expected: Sequen
     names, has_header = _as_names(top.cells, body, width), dialect.header
     if has_header is None and names is not None:
         is_expected = bool(expected) and _stems(expected or []) <= _stems(names)
-        is_expected |= all(map(is_unnamed, names))
+        is_expected |= all(map(is_unnamed, names)) or any('{"ImportId"' in row.cells[0] for row in body[:2])
         has_header = is_expected or _is_header(names, [row.cells for row in body], expected != [])
         if has_header is None:
             raise ValueError(
@@ -213,13 +241,17 @@ def judge_layout(lines: list[str], dialect: Dialect, path: str, expected: Sequen
     if has_header:
         if names is None:
             raise ValueError(f"{path}: the header has {len(top.cells)} names, but the rows have {width} fields")
-        if dialect.header is None and body and _is_second_header(body[0].cells, [row.cells for row in body[1:]]):
+        notes, last = _skipped(top), top
+        if dialect.header is None and (extra := _further_headers(body)):
+            names, last = _with_options(names, extra[0].cells), extra[-1]
+            notes.append(f"passed over {len(extra)} more header row(s), from line {extra[0].start + 1}")
+        elif dialect.header is None and body and _is_second_header(body[0].cells, [row.cells for row in body[1:]]):
             raise ValueError(
                 f"{path}: line {body[0].start + 1} ({delimiter.join(body[0].cells)[:60]}) looks like a second header "
                 "row. Remove it; or if it is a row of data, pass --header"
             )
-        return Layout(delimiter, width, names, top.start, top.end)
+        return Layout(delimiter, width, names, last.end, notes)
     # Without a header to mark the start, only a line that cannot be a row is a title.
     rest = (row for row in rows if len(row.cells) == width or any(map(_is_value, row.cells)))
     first = next(rest) if dialect.skip is None else rows[0]
-    return Layout(delimiter, width, None, first.start, first.start)
+    return Layout(delimiter, width, None, first.start, [*_skipped(first), "no header line"])

@@ -2,6 +2,7 @@
 
 import bz2
 import contextlib
+import dataclasses
 import gzip
 import re
 import zlib
@@ -9,16 +10,20 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import sparse
-lazy from sklearn.datasets import load_svmlight_file
 
 from ..checks import refuse_nonfinite
+from .cells import matches
 from .data import Data, whole_if_possible
 
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open}
-_HEAD_BYTES = 1 << 16
+_HEAD_BYTES, _BLOCK_BYTES = 1 << 16, 1 << 24
+# A weight for every index up to a larger one would take over 250 MB a class.
+_MAX_PLAIN_INDEX = 1 << 25
 _LABEL = rb"[-+]?[\d.,]+(?:[eE][-+]?\d+)?"
-_FIRST_WORD = re.compile(rb"\s*([^\s#]+)")
 # Comments, blank lines and rows of zeros may come before the first pair. Each matches in one way, so failing is quick.
 _NO_PAIRS = rb"[ \t]*(?:%b[ \t]*)?(?:#[^\r\n]*)?[\r\n]" % _LABEL
 _START = re.compile(rb"(?:%b)*[ \t]*%b[ \t]+(?:qid|\d+):[-+.\w]+(?!\S)" % (_NO_PAIRS, _LABEL))
@@ -41,13 +46,15 @@ def is_libsvm(path: str) -> bool:
         return bool(_START.match(stream.read(_HEAD_BYTES)))
 
 
-def _index_base(path: str, X: Any, stated: int | None, n_features: int | None, fitted_base: int | None) -> int:
+def _index_base(
+    path: str, indices: np.ndarray, stated: int | None, n_features: int | None, fitted_base: int | None
+) -> int:
     """The index of the first column. For a model, a file that leaves it in doubt is refused."""
-    apparent = 0 if 0 in X.indices else stated
+    apparent = 0 if 0 in indices else stated
     if n_features is None:
         return 1 if apparent is None else apparent
     # A fit may have read this very file from 1, whatever it states.
-    if X.shape[1] - 1 == n_features and 0 not in X.indices and (stated is None or fitted_base == 1):
+    if indices.max() == n_features and 0 not in indices and (stated is None or fitted_base == 1):
         apparent = 1
     bases = {apparent, fitted_base} - {None}
     if len(bases) == 1:
@@ -58,26 +65,68 @@ def _index_base(path: str, X: Any, stated: int | None, n_features: int | None, f
     raise ValueError(f"{path} {doubt}. Pass --index-base 0 or 1: the index of the model's first column")
 
 
-def read_libsvm(path: str, base: int | None, n_features: int | None = None, fitted_base: int | None = None) -> Data:
-    """Sparse X, whose first column is the index `base`, and y.
+def _converted(words: pa.Array, kind: pa.DataType, lines: np.ndarray) -> np.ndarray:
+    """Raises ValueError with the line of the first word that is no such number."""
+    words = pc.ascii_ltrim(words, "+")
+    try:
+        return words.cast(kind).to_numpy()
+    except pa.ArrowInvalid:
+        pattern = r"^\d{1,19}$" if kind == pa.uint64() else r"(?i)^-?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf)$"
+        first = matches(words, pattern).argmin()
+        raise ValueError(f"line {lines[first]} holds {words[first].as_py()!r}") from None
 
-    For a model of `n_features` columns, whose training file had `fitted_base`, X is cut or padded to that width.
+
+def _parse(lines: list[bytes], first: int) -> tuple[np.ndarray, ...]:
+    """The labels, as written and as numbers; each row's count of pairs; and their indices and values.
+
+    scikit-learn's reader refuses indices that do not rise, or that pass 2^31 as hashed ones do.
     """
-    with _opened(path, f"Cannot read {path} as LIBSVM text, one label and then rising index:value pairs") as stream:
-        comment = _STATED_BASE.search(stream.read(_HEAD_BYTES))
+    text = pc.list_element(pc.split_pattern(pa.array(lines, pa.large_binary()), "#", max_splits=1), 0)
+    text = pc.ascii_trim_whitespace(pc.replace_substring_regex(text.cast(pa.large_string()), r"\sqid:\S*", ""))
+    numbers = first + np.flatnonzero(is_filled := pc.not_equal(text, ""))
+    words = pc.ascii_split_whitespace(text.filter(is_filled))
+    labels, counts = pc.list_element(words, 0), pc.list_value_length(words).to_numpy() - 1
+    pairs, lines_of_pairs = pc.split_pattern(pc.list_slice(words, 1).flatten(), ":"), numbers.repeat(counts)
+    if (is_odd := pc.list_value_length(pairs).to_numpy() != 2).any():
+        raise ValueError(f"line {lines_of_pairs[is_odd.argmax()]} holds {':'.join(pairs[is_odd.argmax()].as_py())!r}")
+    indices, values = (
+        _converted(pc.list_element(pairs, k), kind, lines_of_pairs)
+        for k, kind in enumerate((pa.uint64(), pa.float64()))
+    )
+    return labels.to_numpy(False), _converted(labels, pa.float64(), numbers), counts, indices, values
+
+
+def read_libsvm(path: str, base: int | None, model: Any) -> Data:
+    """Sparse X, whose first column is the index `base`, and y. For a fitted model, X has that model's columns.
+
+    Where indices are hashed, X has a column only for each that the training file uses.
+    """
+    with _opened(path, f"Cannot read {path} as LIBSVM text, one label and then index:value pairs") as stream:
+        comment, parts, n_lines = _STATED_BASE.search(stream.read(_HEAD_BYTES)), [], 0
         stream.seek(0)
-        X, y = load_svmlight_file(stream, zero_based=True)
-        stream.seek(0)
-        written = dict.fromkeys(found[1] for line in stream if (found := _FIRST_WORD.match(line)))
+        while lines := stream.readlines(_BLOCK_BYTES):
+            parts.append(_parse(lines, n_lines + 1))
+            n_lines += len(lines)
+    written, y, counts, indices, values = map(np.concatenate, zip(*parts))
+    width, hashed = getattr(model, "n_features_in_", None), getattr(model, "hashed_indices_", None)
+    if width is None and indices.max() > _MAX_PLAIN_INDEX:
+        hashed = np.unique(indices)
+    if hashed is not None:
+        columns, width, base, place = np.searchsorted(hashed[:-1], indices), len(hashed), None, "the model's indices"
+        is_kept = hashed[columns] == indices
+    else:
+        if base is None:
+            stated = int(comment[1] == b"one") if comment else None
+            base = _index_base(path, indices, stated, width, getattr(model, "index_base_", None))
+        columns, width = indices.astype(np.int64) - base, width or int(indices.max()) + 1 - base
+        is_kept, place = (columns >= 0) & (columns < width), f"indices {base} to {base + width - 1}"
+    small = np.int32 if max(len(values), width) < 2**31 else np.int64
+    ends = np.append(0, is_kept.cumsum())[np.append(0, counts.cumsum())].astype(small)
+    X = sparse.csr_array((values[is_kept], columns[is_kept].astype(small), ends), (len(y), width))
+    X.sum_duplicates()
     refuse_nonfinite(X, path, 1)
     refuse_nonfinite(y, path, 1)
-    if base is None:
-        base = _index_base(path, X, int(comment[1] == b"one") if comment else None, n_features, fitted_base)
-    n_values, width = X.nnz, n_features or X.shape[1] - base
-    X = sparse.csr_array(X)[:, base : base + width]
-    X.resize(len(y), width)
-    notes = [f"passed over {n_values - X.nnz:,} value(s) outside indices {base} to {base + width - 1}"]
-    rows, y = range(1, len(y) + 1), whole_if_possible(y)
-    spellings = {float(word): word.decode() for word in reversed(written)}
-    notes = notes if X.nnz < n_values else []
-    return Data(X, y, rows, f"{path}: the label column", index_base=base, notes=notes, spellings=spellings)
+    notes = [] if is_kept.all() else [f"passed over {np.sum(~is_kept):,} value(s) outside {place}"]
+    spellings = {float(word): word for word in reversed(dict.fromkeys(written))}
+    data = Data(X, whole_if_possible(y), range(1, len(y) + 1), f"{path}: the label column", notes=notes)
+    return dataclasses.replace(data, index_base=base, hashed_indices=hashed, spellings=spellings)

@@ -65,10 +65,10 @@ def read_features(table: Table, schema: Schema, names: list[str]) -> tuple[list[
     """The values of these columns, each read as its feature was; and the store that holds their numbers."""
     store = table.new_store(len(names))
 
-    def read(feature: Feature, name: str, room: np.ndarray) -> np.ndarray | Coded:
+    def read(name: str, feature: Feature, room: np.ndarray) -> np.ndarray | Coded:
         return stored(feature.read(table[name], table.dialect.date_format, schema.decimal == ","), room)
 
-    return table.map(read, schema.features, names, store.T), store
+    return table.map(read, names, schema.features, store.T), store
 
 
 def read_prediction_table(

@@ -26,6 +26,8 @@ from ..validation.error_estimate import ErrorEstimate
 from ..version import __version__
 from .schema import Category, Number, Schema
 from .table_model import TableModel
+from .vectors import Vector
+from .words import Words
 
 FORMAT, FORMAT_VERSION = "fastproper model", 3
 
@@ -41,6 +43,8 @@ _RECORDS: dict[str, Any] = {
     "Schema": Schema,
     "Number": Number,
     "Category": Category,
+    "Words": Words,
+    "Vector": Vector,
 }
 # Scalars that JSON lacks: the class, and how to write and read one. A datetime is also a date, so it comes first.
 _SCALARS: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
@@ -121,7 +125,10 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     ...     load(f"{folder}/model.json").predict([[7]]).tolist()
     ['b']
     """
-    model = model.estimator if isinstance(model, TableModel) else model
+    table = model if isinstance(model, TableModel) else None
+    if table is not None:
+        check_is_fitted(table)
+        model = table.estimator_
     name = type(model).__name__
     if name not in ESTIMATORS or type(model) is not estimator_class(name):
         raise TypeError(f"save takes one of fastproper's estimators, not {name}")
@@ -139,13 +146,19 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     }
     if hasattr(model, "schema_"):
         content["schema"] = _encode(model.schema_)
+    if table is not None:
+        options = table.get_params(deep=False).items()
+        listed = {
+            key: each if isinstance(each, str | None) else list(each) for key, each in options if key != "estimator"
+        }
+        content["table"] = _encode(listed | {"notes_": table.notes_})
     header = {"format": FORMAT, "version": FORMAT_VERSION, "written_by": __version__, "sha256": _checksum(content)}
     with replacing(path) as stream:
         stream.write(json.dumps(header | content, indent=1).encode() + b"\n")
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """The estimator in a file from `save`; or a `TableModel`, if the command had to encode its training table.
+    """The estimator in a file from `save`; or a `TableModel`, if one was saved or the command encoded its table.
 
     Raises ValueError if the file is damaged, or from a newer format.
     """
@@ -161,7 +174,9 @@ def load(path: str | os.PathLike[str]) -> Any:
             f"{path} has format version {version}, newer than the {FORMAT_VERSION} that fastproper {__version__} "
             "reads; upgrade fastproper"
         )
-    content = {key: document[key] for key in ("estimator", "parameters", "fitted", "schema") if key in document}
+    content = {
+        key: document[key] for key in ("estimator", "parameters", "fitted", "schema", "table") if key in document
+    }
     if version not in range(1, FORMAT_VERSION + 1) or document.get("sha256") != _checksum(content):
         raise ValueError(f"{path} is damaged: its content does not match its checksum and version")
     try:
@@ -169,8 +184,10 @@ def load(path: str | os.PathLike[str]) -> Any:
         model = estimator_class(content["estimator"])(**parameters)
         vars(model).update({key: _decode(value) for key, value in content["fitted"].items()})
         if "schema" in content:
-            model.schema_ = _decode(content["schema"])
-            return model if model.schema_.is_plain else TableModel(model)
+            model.schema_, options = _decode(content["schema"]), _decode(content.get("table"))
+            if options or not model.schema_.is_plain:
+                notes = (options or {}).pop("notes_", [])
+                return TableModel(model, **options or {})._holding(model, model.schema_, notes)
     except (KeyError, TypeError, ValueError, AttributeError, ArithmeticError, zlib.error) as error:
         raise ValueError(f"{path} is damaged: {error!r}") from None
     return model

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +17,8 @@ from ..limits import check_memory
 from .cells import SECONDS, Coded, Column, coded, loosely
 from .dates import nearest_to, read_dates
 from .kinds import Reading
+from .vectors import Vector
+from .words import Words
 
 # A category is rare below this share of the rows, held between two counts: one row teaches nothing, and ten do.
 _RARE_SHARE, _RARE_ROWS = 0.005, (2, 10)
@@ -38,11 +40,15 @@ def _with_truths_typed(column: Column) -> Column:
 
 
 def _in_unit(column: Column, unit: str | None) -> Column:
-    """The column, if it is in the unit that was fitted. A currency sign may come or go, as that changes no value."""
+    """The column, if it is in the unit that was fitted. A currency sign may come, and it or a unit may go."""
     if unit is None:
         return column
     units = {unit, column.unit}
-    if len(units) > 1 and (all(units) or units & {"%", SECONDS}) and (rows := column.text.is_valid().to_numpy()).any():
+    if (
+        len(units) > 1
+        and (all(units) or units & {"%", SECONDS} or column.unit[:1].isalpha())
+        and (rows := column.text.is_valid().to_numpy()).any()
+    ):
         fitted = {"": "plain numbers", SECONDS: "time spans"}.get(unit, f"numbers with {unit}")
         row = int(rows.argmax())
         problem = f"holds {column.text[row].as_py()!r}, but the column was fitted as {fitted}"
@@ -86,7 +92,7 @@ class Number:
         if not self.date_format:
             column = _in_unit(_with_truths_typed(column), self.unit)
             return column.numbers("The model takes numbers there", suspect_points)
-        days, form = read_dates(column, date_format or self.date_format)
+        days, form = read_dates(column, date_format, self.date_format)
         century = self.fill if "%y" in form and "%y" not in self.date_format else self.century
         return days if century is None else nearest_to(century, days)
 
@@ -95,9 +101,7 @@ class Number:
         gaps, block = np.isnan(values), values[:, None]
         if gaps.any():
             notes.append(f"{self.name}: filled {np.count_nonzero(gaps):,} missing value(s) with the training median")
-            from sklearn.impute import SimpleImputer  # slow to import
-
-            block = SimpleImputer().fit([[self.fill]]).transform(block)
+            block = np.where(gaps, self.fill or 0.0, values)[:, None]
         return np.column_stack([block, gaps]) if self.has_gaps else block
 
 
@@ -169,7 +173,9 @@ class Category:
         return sparse.csr_array(encoder.fit_transform(places[:, None]))[:, int(width == 2) :][cells.codes]
 
 
-Feature = Number | Category
+type Feature = Number | Category | Words | Vector
+# A column's values: numbers, rows of them, or text; categories; or words that are already encoded.
+type Values = np.ndarray | Coded | sparse.csr_array
 
 
 @dataclass(frozen=True)
@@ -205,12 +211,15 @@ class Schema:
             for each in self.features
         )
 
-    def encode(self, values: Sequence[np.ndarray | Coded], notes: list[str], store: np.ndarray) -> Matrix:
+    def encode(self, values: Sequence[Values], notes: list[str], store: np.ndarray) -> Matrix:
         """The matrix for each feature's values. It is the `store` that holds them, if that has just those numbers."""
-        blocks = (feature.encode(each, notes) for feature, each in zip(self.features, values))  # type: ignore[arg-type]
+        pairs: Any = zip(self.features, values)
+        blocks = (each if sparse.issparse(each) else feature.encode(each, notes) for feature, each in pairs)
         if self.is_sparse:
             return sparse.hstack([sparse.csr_array(block) for block in blocks], format="csr")
-        shape = len(values[0]), len(self.outputs)
+        if len(values) == 1 and isinstance(self.features[0], Vector):
+            return next(blocks)
+        shape = values[0].shape[0], len(self.outputs)
         check_memory("The table", 8 * shape[0] * shape[1], "Leave out columns with --ignore.")
         X, first = store if self.is_plain and store.shape == shape else np.empty(shape, order="F"), 0
         for block in blocks:
@@ -221,7 +230,7 @@ class Schema:
 
 def stored[T](values: T, column: np.ndarray) -> T:
     """Numbers are moved to this column of a store, so that a table of numbers is not held a third time."""
-    if not isinstance(values, np.ndarray):
+    if not isinstance(values, np.ndarray) or values.ndim > 1 or values.dtype == object:
         return values
     column[:] = values
     return cast(T, column)
@@ -229,4 +238,5 @@ def stored[T](values: T, column: np.ndarray) -> T:
 
 def is_better_sparse(features: list[Feature]) -> bool:
     """Whether the features' matrix is wide, and mostly zeros."""
-    return sum(len(feature.outputs) for feature in features) > max(_NARROW, _SPARSE_RATIO * len(features))
+    n_filled = sum(len(each.fill) if isinstance(each, Vector) else 1 for each in features)
+    return sum(len(feature.outputs) for feature in features) > max(_NARROW, _SPARSE_RATIO * n_filled)

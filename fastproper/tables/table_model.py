@@ -1,41 +1,128 @@
-"""A fitted estimator behind the encoding of its table."""
+"""An estimator behind the encoding of a raw table, and an audit of such a table."""
 
 import contextlib
+import dataclasses
+import functools
+import re
+import shlex
 import warnings
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import is_classifier
-from sklearn.utils import column_or_1d
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
+from sklearn.utils import Tags, column_or_1d, get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
 
+from ..checks import as_numbers, is_frame
 from ..data.storage import Matrix
+from ..estimators import audit as matrices
+from ..estimators.answers import list_answers
+from ..estimators.halfspace import HalfspaceClassifier
 from ..estimators.labels import check_labels
+from ..runtime.cores import thread_count
+from .formats import frame_table
 from .layout import Dialect
 from .matching import match_columns, read_features
+from .schema import Schema
 from .spellings import UnknownLabelError, as_model_classes
-from .tables import frame_table
+from .training import Roles, read_training_table
+
+_COLUMN_OPTION = r"--(ignore|keep|categorical|text)(?: ('[^']*'|(?!or\b|for\b)[\w@%+=:/-]+(?:\.\w+)*))?"
 
 
-class TableModel:
-    """What `load` gives for a table that was more than numbers. It takes a pandas frame of the raw table.
+def _in_python(message: object) -> str:
+    """The command's options as `TableModel`'s parameters."""
+    text = re.sub(_COLUMN_OPTION, lambda found: f"{found[1]}={shlex.split(found[2] or '...')}", str(message))
+    text = re.sub(r"--date-format ('[^']*'|FORMAT)", r"date_format=\1", text)
+    return text.replace("--decimal-comma", "decimal=','").replace("--decimal-point", "decimal='.'")
+
+
+def _has(method: str) -> Callable[[TableModel], bool]:
+    return lambda model: hasattr(model._inner, method)
+
+
+@dataclasses.dataclass(eq=False, repr=False)
+class TableModel(MetaEstimatorMixin, BaseEstimator):
+    """Takes a pandas or polars frame as the command takes a file: text, categories, dates, lists and gaps included.
 
     Columns are matched by name, and others are passed over. Every row gets a result: a missing value is filled, and
-    an unseen category counts as a rare one. Whatever the command would note is a `UserWarning`.
-    `estimator` is the model of the encoded columns, and its fitted attributes, such as `classes_` and `coef_`, can be
-    read here too.
+    an unseen category counts as a rare one. What the command would note of a new frame is a `UserWarning`.
+
+    Parameters
+    ----------
+    estimator : estimator or None
+        The model of the encoded columns. None is `HalfspaceClassifier()`.
+    ignore, keep, categorical, text : lists of column names
+        Columns to leave out; to use, though they look like IDs; and to read as categories or as words.
+    decimal, date_format : str or None
+        "." or ",", and a format for `strptime`, where the cells leave them in doubt.
+
+    Attributes
+    ----------
+    estimator_ : estimator
+        The fitted model. Its own attributes, such as `classes_` and `coef_`, can be read here too.
+    notes_ : list of str
+        What the fit decided about the columns. It warns of those that it left out.
     """
 
-    def __init__(self, estimator: Any) -> None:
-        self.estimator = estimator
+    estimator: Any = None
+    _: dataclasses.KW_ONLY
+    ignore: Sequence[str] = ()
+    keep: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+    text: Sequence[str] = ()
+    decimal: str | None = None
+    date_format: str | None = None
 
-    def __repr__(self) -> str:
-        return f"TableModel({self.estimator!r})"
+    @property
+    def _inner(self) -> Any:
+        return vars(self).get("estimator_", HalfspaceClassifier() if self.estimator is None else self.estimator)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = get_tags(self._inner)
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
+        tags.input_tags.sparse = False
+        return tags
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or not name.endswith("_"):
+        if name.startswith("_") or not name.endswith("_") or "estimator_" not in vars(self):
             raise AttributeError(f"'TableModel' object has no attribute {name!r}")
-        return getattr(self.estimator, name)
+        return getattr(self.estimator_, name)
+
+    def fit(
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, *, groups: ArrayLike | None = None
+    ) -> Self:
+        """Learn how to encode the frame X, and fit a clone of `estimator` to the result."""
+        estimator = clone(HalfspaceClassifier() if self.estimator is None else self.estimator)
+        matrix, schema, notes = self._encoded(X, estimator)
+        given = {"sample_weight": sample_weight, "groups": groups}
+        estimator.fit(matrix, y, **{name: each for name, each in given.items() if each is not None})
+        return self._holding(estimator, schema, notes)
+
+    def _holding(self, estimator: Any, schema: Schema, notes: list[str]) -> Self:
+        estimator.schema_, self.estimator_, self.notes_ = schema, estimator, notes
+        return self
+
+    def _encoded(self, frame: Any, estimator: Any) -> tuple[Matrix, Schema, list[str]]:
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"decimal must be '.', ',' or None, not {self.decimal!r}")
+        lists = {name: getattr(self, name) for name in ("ignore", "keep", "categorical", "text")}
+        named: Any = {name: [each] if isinstance(each, str) else list(map(str, each)) for name, each in lists.items()}
+        try:
+            threads = thread_count(getattr(estimator, "n_jobs", None))
+            table = frame_table(frame, Dialect(self.decimal, date_format=self.date_format), threads)
+            may_be_sparse = get_tags(estimator).input_tags.sparse
+            data = read_training_table(table, Roles(**named), may_be_sparse=may_be_sparse, drop_empty=False)
+        except ValueError as error:
+            raise ValueError(_in_python(error)) from None
+        notes = list(map(_in_python, data.notes))
+        for note in (note for note in notes if note.startswith("left out")):
+            warnings.warn(note, stacklevel=3)
+        assert data.schema is not None
+        return data.X, data.schema, notes
 
     @property
     def feature_names_in_(self) -> np.ndarray:
@@ -47,15 +134,19 @@ class TableModel:
         """How many of the table's columns the model uses."""
         return len(self.schema_.names)
 
-    def get_feature_names_out(self) -> np.ndarray:
-        """The name of each column of `transform` and of `coef_`, such as `age` or `colour=red`."""
+    def get_feature_names_out(self, input_features: object = None) -> np.ndarray:
+        """The name of each column of `transform` and of `coef_`, such as `age`, `colour=red` or `review: good`."""
         return np.array(self.schema_.outputs, object)
 
     def transform(self, frame: Any) -> Matrix:
-        """The matrix that `estimator` takes, which is sparse if there are many categories."""
-        table = frame_table(frame, Dialect(decimal=self.schema_.decimal))
-        names, _ = match_columns(table, self.schema_)
-        values, store = read_features(table, self.schema_, names)
+        """The matrix that `estimator_` takes, which is sparse if there are words or many categories."""
+        check_is_fitted(self)
+        try:
+            table = frame_table(frame, Dialect(self.schema_.decimal, date_format=self.date_format))
+            names, _ = match_columns(table, self.schema_)
+            values, store = read_features(table, self.schema_, names)
+        except ValueError as error:
+            raise ValueError(_in_python(error)) from None
         X = self.schema_.encode(values, table.notes, store)
         for note in table.notes:
             warnings.warn(note, stacklevel=3)
@@ -63,30 +154,65 @@ class TableModel:
 
     def predict(self, frame: Any) -> np.ndarray:
         """The label or value of each row."""
-        return self.estimator.predict(self.transform(frame))
+        return self._inner.predict(self.transform(frame))
 
+    @available_if(_has("decision_function"))
     def decision_function(self, frame: Any) -> np.ndarray:
         """A classifier's scores."""
-        return self.estimator.decision_function(self.transform(frame))
+        return self._inner.decision_function(self.transform(frame))
 
+    @available_if(_has("predict_proba"))
     def predict_proba(self, frame: Any) -> np.ndarray:
-        """A `HalfspaceClassifier`'s chance of each label."""
-        return self.estimator.predict_proba(self.transform(frame))
+        """The chance of each label."""
+        return self._inner.predict_proba(self.transform(frame))
 
+    @available_if(_has("predict_log_proba"))
     def predict_log_proba(self, frame: Any) -> np.ndarray:
         """The logarithm of `predict_proba`."""
-        return self.estimator.predict_log_proba(self.transform(frame))
+        return self._inner.predict_log_proba(self.transform(frame))
 
     def score(self, frame: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """A classifier's accuracy, or a regression's R^2.
 
         Labels are matched to classes as the command matches them: pandas reads a file's text True as a boolean.
         """
-        if is_classifier(self.estimator):
+        X = self.transform(frame)
+        if is_classifier(self.estimator_):
             labels, notes = column_or_1d(y), list[str]()
             check_labels(labels)
             with contextlib.suppress(UnknownLabelError):  # the estimator counts it as a mistake
-                y = as_model_classes(self.estimator, labels, notes)
+                y = as_model_classes(self.estimator_, labels, notes)
             for note in notes:
                 warnings.warn(note, stacklevel=2)
-        return self.estimator.score(self.transform(frame), y, sample_weight)
+        return self.estimator_.score(X, y, sample_weight)
+
+
+def _is_raw(X: Any) -> bool:
+    """Whether this is a frame with anything but finite numbers."""
+    with contextlib.suppress(ValueError):
+        return is_frame(X) and not np.isfinite(as_numbers(X, "X")).all()
+    return True
+
+
+def _fitted(schema: Schema, notes: list[str], fit: Callable[[np.ndarray], Any], chances: np.ndarray) -> TableModel:
+    return TableModel()._holding(fit(chances), schema, notes)
+
+
+def _taking_frames[**P](audit: Callable[P, matrices.LabelAudit]) -> Callable[P, matrices.LabelAudit]:
+    @functools.wraps(audit, assigned=("__name__", "__qualname__", "__doc__"))
+    def audit_labels(X: Any, y: Any, *arguments: Any, **options: Any) -> matrices.LabelAudit:
+        if not _is_raw(X):
+            return audit(X, y, *arguments, **options)
+        matrix, schema, notes = TableModel()._encoded(X, HalfspaceClassifier(n_jobs=options.get("n_jobs")))
+        listing = list_answers(y, len(X), getattr(X, "index", None), "X")
+        if listing.names is not None and not np.array_equal(listing.tasks, range(len(X))):
+            y = {"task": listing.row, "worker": listing.names[listing.annotator], "label": listing.labels}
+        found = audit(matrix, y, *arguments, **options)
+        return dataclasses.replace(
+            found, tasks=listing.tasks, _fit=functools.partial(_fitted, schema, notes, found._fit)
+        )
+
+    return audit_labels  # type: ignore[return-value]
+
+
+audit_labels = _taking_frames(matrices.audit_labels)

@@ -1,32 +1,20 @@
-"""A table's columns by name or position, from a text file, a Parquet file or a data frame."""
+"""A table's columns by name or position."""
 
+import contextlib
 import re
+import shlex
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-lazy from pyarrow import parquet
 
-from ..checks import is_frame
 from .cells import Column
 from .layout import Dialect, NoRowsError, is_unnamed
-from .text import read_text
-
-_OTHER_FORMATS = {
-    ".xlsx .xlsm .xlsb .xls .ods .numbers": "a workbook; save its sheet as CSV",
-    ".zip .7z .rar .tar .tgz .xz": "an archive; unpack it, or compress the table as .gz, .bz2 or .zst",
-    ".arff": "an ARFF file; save it as CSV",
-    ".json .jsonl .ndjson": "JSON; save it as CSV or Parquet",
-    ".feather .arrow .h5 .hdf5 .pkl .pickle .rds .rdata .sav .dta .sas7bdat .mat .db .sqlite": (
-        "a {} file; save it as CSV or Parquet"
-    ),
-}
 
 
 def _plain(name: str) -> str:
@@ -48,12 +36,26 @@ def _numbered(names: Iterable[str]) -> list[str]:
     return numbered
 
 
+def _from_pandas(cells: Any) -> Any:
+    """Where Arrow has no plain type for one of pandas', it is text as in pandas' CSV."""
+    cells = cells.sparse.to_dense() if hasattr(cells, "sparse") else cells
+    if cells.dtype.kind == "O" and not isinstance(next(iter(cells.dropna()), None), list | tuple | np.ndarray | bytes):
+        cells = cells.astype("string")
+    return pa.array(cells, from_pandas=True)
+
+
 def _as_arrow(cells: Any) -> pa.ChunkedArray:
-    """A column as plain values. Where Arrow has no such type for one of pandas', it is text as in pandas' CSV."""
-    if not isinstance(cells, pa.ChunkedArray):
-        cells = cells.sparse.to_dense() if hasattr(cells, "sparse") else cells
-        cells = pa.table({"cells": pa.array(cells if cells.dtype.kind in "biufmM" else cells.astype("string"))})[0]
-    return cells.cast(cells.type.value_type) if pa.types.is_dictionary(cells.type) else cells
+    """A column as plain values. Bytes that are not text are written in hexadecimal."""
+    cells = cells if isinstance(cells, pa.ChunkedArray) else pa.table({"cells": _from_pandas(cells)})[0]
+    if isinstance(cells.type, pa.BaseExtensionType):
+        cells = cells.cast(cells.type.storage_type)
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.cast(cells.type.value_type)
+    if "binary" in str(cells.type) and not pa.types.is_nested(cells.type):
+        with contextlib.suppress(pa.ArrowInvalid):
+            return cells.cast(pa.large_string())
+        return pa.chunked_array([[cell and f"0x{cell.hex()}" for cell in cells.to_pylist()]], pa.string())
+    return cells.cast(pa.large_string()) if pa.types.is_string_view(cells.type) else cells
 
 
 class Table:
@@ -80,14 +82,29 @@ class Table:
         self.n_rows = len(cells[0])
 
     def __getitem__(self, name: str) -> Column:
-        return Column(name, _as_arrow(self._cells[name]), self.path, self.dialect.decimal, name in self.categories)
+        with self._reading(name):
+            self._cells[name] = cells = _as_arrow(self._cells[name])
+        return Column(name, cells, self.path, self.dialect.decimal, name in self.categories)
 
-    def map[T](self, work: Callable[..., T], *arguments: Iterable[Any]) -> list[T]:
-        """Like `map`, on the table's threads."""
+    @contextlib.contextmanager
+    def _reading(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except pa.ArrowException as error:
+            problem = f"cannot be read ({error}). Correct it, or pass --ignore {shlex.quote(name)}"
+            raise ValueError(f"{self.path}: column {name!r} {problem}") from None
+
+    def map[T](self, work: Callable[..., T], names: list[str], *arguments: Iterable[Any]) -> list[T]:
+        """`work(name, *arguments)` for each of these columns, on the table's threads."""
+
+        def read(name: str, *rest: Any) -> T:
+            with self._reading(name):
+                return work(name, *rest)
+
         if self._threads == 1:
-            return list(map(work, *arguments))
+            return list(map(read, names, *arguments))
         with ThreadPoolExecutor(self._threads) as pool:
-            return list(pool.map(work, *arguments))
+            return list(pool.map(read, names, *arguments))
 
     def part(self, names: list[str], rows: np.ndarray, path: str) -> Table:
         """Some of the columns and rows, which messages call `path`."""
@@ -145,49 +162,3 @@ class Table:
                     is_blank = pc.or_kleene(is_blank, pc.utf8_is_space(column.cells))
                 is_empty &= is_blank.to_numpy()
         return is_empty
-
-
-def _read_parquet(path: str, dialect: Dialect, threads: int) -> Table:
-    cells = parquet.ParquetFile(path).read(use_threads=threads > 1)
-    table = Table(path, cells.columns, cells.column_names, dialect, threads)
-    table.categories = {field.name for field in cells.schema if pa.types.is_dictionary(field.type)}
-    # Parquet gives categories of numbers back as numbers, but pandas leaves a record of them.
-    from_pandas = (cells.schema.pandas_metadata or {}).get("columns", [])
-    table.categories |= {each.get("field_name") for each in from_pandas if each["pandas_type"] == "categorical"}
-    return table
-
-
-def read_table(
-    path: str, dialect: Dialect, threads: int, expected: Sequence[str] | None = None, as_written: bool = False
-) -> Table:
-    """A Parquet file, known by its suffix, or else text, whose header may hold the `expected` names.
-
-    With `as_written`, numbers in text keep their spelling, which takes more memory.
-    """
-    suffixes = Path(path.lower().removesuffix(".gz")).suffixes[-1:]
-    for known, advice in _OTHER_FORMATS.items():
-        if set(suffixes) & set(known.split()):
-            raise ValueError(f"{path} is {advice.format(*suffixes)}")
-    pa.set_cpu_count(threads)
-    pa.set_io_thread_count(1)
-    try:
-        if suffixes in ([".parquet"], [".pq"]):
-            return _read_parquet(path, dialect, threads)
-        cells, layout = read_text(path, dialect, expected, as_written)
-    except (pa.ArrowException, OSError) as error:
-        raise ValueError(f"Cannot read {path}: {error}") from None
-    table = Table(path, cells.columns, layout.header, dialect, threads)
-    if layout.n_skipped:
-        table.notes.append(f"skipped {layout.n_skipped} leading line{'s' * (layout.n_skipped > 1)}")
-    if layout.header is None:
-        table.notes.append("no header line")
-    return table
-
-
-def frame_table(frame: Any, dialect: Dialect) -> Table:
-    """A pandas frame. Columns that are only numbered from 0 have no header."""
-    if not is_frame(frame):
-        raise TypeError(f"This model was fitted on a table, and takes a pandas DataFrame, not {type(frame).__name__}")
-    cells = [each for _, each in frame.items()]
-    is_numbered = list(frame.columns) == list(range(len(cells)))
-    return Table("The frame", cells, None if is_numbered else list(map(str, frame.columns)), dialect)

@@ -10,9 +10,11 @@ from .cells import EXACT_INTEGERS, Coded
 from .data import Data, gaps_of, kept_rows
 from .identifiers import is_id_name
 from .kinds import Reading, read_column
-from .schema import Category, Feature, Number, Schema, is_better_sparse, stored
+from .schema import Category, Feature, Number, Schema, Values, is_better_sparse, stored
 from .tables import Table
 from .targets import Target, read_groups, read_labels, read_quantity
+from .vectors import Vector
+from .words import Words
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Roles:
     ignore: Sequence[str] = ()
     keep: Sequence[str] = ()
     categorical: Sequence[str] = ()
+    text: Sequence[str] = ()
 
     @property
     def not_features(self) -> set[str | None]:
@@ -41,8 +44,10 @@ class Roles:
             return [named(option, name) for name in given]
 
         roles = Roles(**{option: named(option, given) for option, given in vars(self).items()})
-        for name in roles.not_features & {*roles.keep, *roles.categorical}:
+        for name in roles.not_features & {*roles.keep, *roles.categorical, *roles.text}:
             raise ValueError(f"{name} cannot be a feature, as it is the target, the weights, the groups or ignored")
+        for name in set(roles.text) & set(roles.categorical):
+            raise ValueError(f"{name} cannot be both text and categories")
         written = dict(zip(table.names, table.header or []))
         targets, placed = {written.get(name or "") for name in (roles.target, *roles.answers)}, roles.not_features
         for name, header in written.items():
@@ -54,14 +59,15 @@ class Roles:
         return roles
 
 
-def _read_features(table: Table, roles: Roles) -> tuple[dict[str, Reading], np.ndarray]:
+def _read_features(table: Table, roles: Roles, takes_words: bool) -> tuple[dict[str, Reading], np.ndarray]:
     """Every column that has no other role; and the store that holds their numbers."""
     placed = roles.not_features
     names = [name for name in table.names if name not in placed]
     store = table.new_store(len(names))
 
     def read(name: str, room: np.ndarray) -> Reading:
-        reading = read_column(table, name, name in roles.keep, name in roles.categorical)
+        role = next((each for each in ("categorical", "text", "keep") if name in getattr(roles, each)), None)
+        reading = read_column(table, name, role, takes_words)
         return replace(reading, values=stored(reading.values, room))
 
     readings = table.map(read, names, store.T)
@@ -80,15 +86,20 @@ def _refuse_gaps(table: Table, name: str, gaps: np.ndarray, may_be_label: bool) 
         column.refuse(gaps.argmax(), f"is missing ({gaps.sum()} in this column). {remedy}")
 
 
-def _learn(name: str, values: np.ndarray | Coded, reading: Reading, may_be_sparse: bool, notes: list[str]) -> Feature:
-    if not isinstance(values, Coded):
-        if np.isnan(values).all():
-            raise ValueError(f"Column {name!r} has no value in any row with a label; pass --ignore")
-        return Number.learn(name, values, reading)
-    category = Category.learn(name, values, reading.unit or None, may_be_sparse)
-    if category.rare:
-        notes.append(f"{name}: pooled {len(category.rare):,} rare categories")
-    return category
+def _learn(name: str, values: Any, reading: Reading, may_be_sparse: bool, notes: list[str]) -> tuple[Feature, Values]:
+    """The feature, and the values for it to encode."""
+    if isinstance(values, Coded):
+        category = Category.learn(name, values, reading.unit or None, may_be_sparse)
+        if category.rare:
+            notes.append(f"{name}: pooled {len(category.rare):,} rare categories")
+        return category, values
+    if values.dtype == object:
+        return Words.learn(name, values, may_be_sparse)
+    if values.ndim > 1:
+        return Vector.learn(name, values), values
+    if np.isnan(values).all():
+        raise ValueError(f"Column {name!r} has no value in any row with a label; pass --ignore {name}")
+    return Number.learn(name, values, reading), values
 
 
 def read_training_table(
@@ -100,16 +111,17 @@ def read_training_table(
     keep_labels: bool = False,
     drop_unlabelled: bool = False,
     drop_incomplete: bool = False,
+    drop_empty: bool = True,
     needs_features: bool = True,
 ) -> Data:
-    """X, y, weights and groups, without the rows that are empty or that the `drop_` options leave out."""
-    roles, notes, is_empty = roles.in_table(table), table.notes, table.empty_rows()
+    """X, y, weights and groups, without the rows that the `drop_` options leave out."""
+    roles, notes, is_empty = roles.in_table(table), table.notes, table.empty_rows() & drop_empty
     required: dict[str, Target] = {}
     if roles.weights:
         required["weights"] = read_quantity(table[roles.weights], "Weights must be numbers")
     if roles.groups:
         required["groups"] = read_groups(table[roles.groups])
-    readings, store = _read_features(table, roles)
+    readings, store = _read_features(table, roles, may_be_sparse)
     if roles.target and real:
         required["target"] = read_quantity(table[roles.target], "A regression's target must be a number")
     elif roles.target:
@@ -125,8 +137,8 @@ def read_training_table(
     complete = kept_rows(is_empty, gaps, table.path, notes)
     rows = slice(None) if complete.all() else complete
 
-    values = [each[rows] for each in used.values()]
-    features = [_learn(name, each, readings[name], may_be_sparse, notes) for name, each in zip(used, values)]
+    learnt = [_learn(name, each[rows], readings[name], may_be_sparse, notes) for name, each in used.items()]
+    features, values = [feature for feature, _ in learnt], [each for _, each in learnt]
     identifiers = [name for name in readings if readings[name].is_identifier]
     is_sparse = may_be_sparse and is_better_sparse(features)
     source = table.filled_names()

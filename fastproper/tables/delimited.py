@@ -8,6 +8,7 @@ import io
 import itertools
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -24,9 +25,29 @@ _MANY_VALUES = 50
 _PLAIN, _FRACTION = re.compile(r"-?[\d.]+([eE][-+]?\d+)?"), re.compile(r"^-?0\.|\.(\d\d?$|\d{4})")
 
 
-def _open(path: str, dialect: Dialect) -> io.TextIOWrapper:
+@dataclasses.dataclass(frozen=True)
+class Source:
+    """A file, or else the `content` that stands for it."""
+
+    path: str
+    content: bytes | None = None
+
+    def __str__(self) -> str:
+        return self.path
+
+    @property
+    def compression(self) -> str | None:
+        """By the suffix, in any case."""
+        return {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}.get(Path(self.path).suffix.lower())
+
+    def open(self) -> pa.NativeFile:
+        """Its bytes."""
+        return pa.input_stream(self.path, self.compression) if self.content is None else pa.BufferReader(self.content)
+
+
+def _open(source: Source, dialect: Dialect) -> io.TextIOWrapper:
     encoding = codecs.lookup(dialect.encoding or "utf-8").name
-    return io.TextIOWrapper(pa.input_stream(path), "utf-8-sig" if encoding == "utf-8" else encoding)
+    return io.TextIOWrapper(source.open(), "utf-8-sig" if encoding == "utf-8" else encoding)
 
 
 def _is_padded(lines: list[str], layout: Layout, quote: str) -> bool:
@@ -38,9 +59,9 @@ def _is_padded(lines: list[str], layout: Layout, quote: str) -> bool:
     return bool(re.search(padding, "".join(lines[layout.n_above :])))
 
 
-def _unpadded(path: str, dialect: Dialect, layout: Layout) -> pa.BufferReader:
+def _unpadded(source: Source, dialect: Dialect, layout: Layout) -> pa.BufferReader:
     """The rows of data, written again as plain CSV."""
-    with _open(path, dialect) as stream, io.StringIO() as text:
+    with _open(source, dialect) as stream, io.StringIO() as text:
         rows = records(itertools.islice(stream, layout.n_above, None), layout.delimiter, dialect.quote_mark)
         csv.writer(text).writerows(row.cells for row in rows)
         return pa.BufferReader(text.getvalue().encode())
@@ -57,54 +78,58 @@ def _measurements(lines: list[str], dialect: Dialect, layout: Layout) -> list[in
     ]
 
 
-def _may_hold_quotes(path: str, dialect: Dialect, layout: Layout, lines: list[str]) -> bool:
+def _may_hold_quotes(source: Source, dialect: Dialect, layout: Layout, lines: list[str]) -> bool:
     """Whether there is a quote below the header. A compressed file would take too long to search."""
-    with pa.input_stream(path) as stream:
+    with source.open() as stream:
         stream.read(sum(map(len, lines[: layout.n_above])))
         blocks = iter(lambda: stream.read(_BLOCK_BYTES), b"")
         return not stream.seekable() or any(dialect.quote_mark.encode() in block for block in blocks)
 
 
-def _parse(path: str, dialect: Dialect, layout: Layout, lines: list[str], floats: list[int], block: int) -> pa.Table:
+def _parse(
+    source: Source, dialect: Dialect, layout: Layout, lines: list[str], floats: list[int], block: int
+) -> pa.Table:
     names, is_padded = [str(j) for j in range(layout.width)], _is_padded(lines, layout, dialect.quote_mark)
     read = pyarrow.csv.ReadOptions(column_names=names, block_size=block, use_threads=pa.cpu_count() > 1)
     parse = pyarrow.csv.ParseOptions(ignore_empty_lines=layout.width > 1)
     # Looking out for line breaks in cells is slow, but without it one at the end of a block corrupts its row.
-    parse.newlines_in_values = bool(dialect.quote_mark) and _may_hold_quotes(path, dialect, layout, lines)
+    parse.newlines_in_values = bool(dialect.quote_mark) and _may_hold_quotes(source, dialect, layout, lines)
     parse.invalid_row_handler = lambda row: "error" if row.text.strip(f" \t\x1a{layout.delimiter}") else "skip"
     if not is_padded:
         read.skip_rows, read.encoding = layout.n_above, dialect.encoding or "utf-8"
         parse.delimiter, parse.quote_char = layout.delimiter, dialect.quote_mark or False
     types = dict.fromkeys(names, pa.string()) | {names[j]: pa.float64() for j in floats}
     convert = pyarrow.csv.ConvertOptions(column_types=types, null_values=[""], strings_can_be_null=True)
-    return pyarrow.csv.read_csv(_unpadded(path, dialect, layout) if is_padded else path, read, parse, convert)
+    return pyarrow.csv.read_csv(
+        _unpadded(source, dialect, layout) if is_padded else source.open(), read, parse, convert
+    )
 
 
-def _refuse_ragged(path: str, dialect: Dialect, layout: Layout) -> None:
+def _refuse_ragged(source: Source, dialect: Dialect, layout: Layout) -> None:
     """Raise ValueError at the first row of another width. Arrow's threads do not count lines."""
-    with _open(path, dialect) as stream:
+    with _open(source, dialect) as stream:
         for row in records(stream, layout.delimiter, dialect.quote_mark):
             if row.start >= layout.n_above and len(row.cells) != layout.width and any(row.cells):
                 remedy = "Correct that line, or pass --delimiter or --skip N if the table was misjudged"
                 if row.end > row.start + 1:
                     remedy = "A quote opens there; if it is only text, pass --quote ''"
                 raise ValueError(
-                    f"{path}: line {row.start + 1} has {len(row.cells)} field(s), but most have {layout.width}: "
+                    f"{source}: line {row.start + 1} has {len(row.cells)} field(s), but most have {layout.width}: "
                     f"{layout.delimiter.join(row.cells)[:80]!r}. {remedy}"
                 )
 
 
 def _read_cells(
-    path: str, dialect: Dialect, layout: Layout, lines: list[str], floats: list[int], block: int
+    source: Source, dialect: Dialect, layout: Layout, lines: list[str], floats: list[int], block: int
 ) -> pa.Table:
     """Measurements are converted as they are cut, to save time and memory. If that fails, every cell is text."""
     if floats:
         with contextlib.suppress(pa.ArrowInvalid):
-            return _parse(path, dialect, layout, lines, floats, block)
+            return _parse(source, dialect, layout, lines, floats, block)
     try:
-        return _parse(path, dialect, layout, lines, [], block)
+        return _parse(source, dialect, layout, lines, [], block)
     except pa.ArrowInvalid:
-        _refuse_ragged(path, dialect, layout)
+        _refuse_ragged(source, dialect, layout)
         raise
 
 
@@ -124,18 +149,18 @@ def _with_line_breaks(cells: pa.Table) -> list[pa.ChunkedArray]:
     return [column for column in cells.columns if column.type == pa.string() and any(map(has_break, column.chunks))]
 
 
-def _refuse_swallowed_rows(columns: list[pa.ChunkedArray], layout: Layout, path: str) -> None:
+def _refuse_swallowed_rows(columns: list[pa.ChunkedArray], layout: Layout, source: Source) -> None:
     """Raise ValueError if all of a column's cells of several lines look like rows between stray quotes."""
     for column in columns:
         long = column.filter(pc.match_substring_regex(column, r"[\r\n]\s*\S")).to_pylist()
         if long and all(_holds_rows(cell, layout) for cell in long):
             raise ValueError(
-                f"{path}: the quote in row {pc.index(column, long[0]).as_py() + 1} encloses what look like further "
+                f"{source}: the quote in row {pc.index(column, long[0]).as_py() + 1} encloses what look like further "
                 "rows. If quotes are only text, pass --quote ''; if that is one cell, pass --quote '\"'"
             )
 
 
-def _refuse_repeated_header(cells: pa.Table, header: list[str], path: str) -> None:
+def _refuse_repeated_header(cells: pa.Table, header: list[str], source: Source) -> None:
     """Raise ValueError at a row of the columns' names, as files that were joined have."""
     if len(header) > 1 and all(column.type == pa.string() for column in cells.columns):
         is_header = pa.scalar(True)
@@ -143,34 +168,36 @@ def _refuse_repeated_header(cells: pa.Table, header: list[str], path: str) -> No
             is_header = pc.and_(is_header, pc.equal(column.fill_null(""), name))
             if not pc.any(is_header).as_py():
                 return
-        raise ValueError(f"{path}: row {pc.index(is_header, True).as_py() + 1} repeats the header. Remove that line")
+        raise ValueError(f"{source}: row {pc.index(is_header, True).as_py() + 1} repeats the header. Remove that line")
 
 
-def read_text(path: str, dialect: Dialect, expected: Sequence[str] | None, as_written: bool) -> tuple[pa.Table, Layout]:
+def read_text(
+    source: Source, dialect: Dialect, expected: Sequence[str] | None, as_written: bool
+) -> tuple[pa.Table, Layout]:
     """The cells, of which an empty one is null, and their layout. With `as_written`, all are text."""
     csv.field_size_limit(2**31 - 1)
-    with pa.input_stream(path) as start:  # a file with this mark states its own encoding
+    with source.open() as start:  # a file with this mark states its own encoding
         if start.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
             dialect = dataclasses.replace(dialect, encoding=dialect.encoding or "utf-16")
     try:
-        with _open(path, dialect) as stream:
+        with _open(source, dialect) as stream:
             lines = list(itertools.islice(stream, (dialect.skip or 0) + _HEAD_LINES))
-        layout = judge_layout(lines, dialect, path, expected)
+        layout = judge_layout(lines, dialect, str(source), expected)
         if not "".join(lines[layout.n_above :]).strip():
-            raise NoRowsError(f"{path} has no rows of data")
+            raise NoRowsError(f"{source} has no rows of data")
         floats = [] if as_written else _measurements(lines, dialect, layout)
-        cells = _read_cells(path, dialect, layout, lines, floats, _BLOCK_BYTES)
+        cells = _read_cells(source, dialect, layout, lines, floats, _BLOCK_BYTES)
         multiline = _with_line_breaks(cells)
         if any(matches(column, r"\r([^\n]|$)").any() for column in multiline):
             # Arrow drops the LF of a quoted CRLF that two blocks share.
-            cells = _read_cells(path, dialect, layout, lines, floats, _LARGEST_BLOCK_BYTES)
+            cells = _read_cells(source, dialect, layout, lines, floats, _LARGEST_BLOCK_BYTES)
     except UnicodeError:
         raise ValueError(
-            f"{path} is not {dialect.encoding or 'UTF-8'} text. Pass --encoding cp1252 for CSV from Windows, "
+            f"{source} is not {dialect.encoding or 'UTF-8'} text. Pass --encoding cp1252 for CSV from Windows, "
             "or the name of another encoding"
         ) from None
     if dialect.quote is None:
-        _refuse_swallowed_rows(multiline, layout, path)
+        _refuse_swallowed_rows(multiline, layout, source)
     if dialect.header is None:
-        _refuse_repeated_header(cells, layout.header or [], path)
+        _refuse_repeated_header(cells, layout.header or [], source)
     return cells, layout
