@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from ..checks import as_numbers
 from ..estimators.labels import listed
 from ..tables.arrays import map_array
 from ..tables.data import Data
@@ -22,7 +23,10 @@ def read_probabilities(path: str, data: Data, decimal: str | None) -> np.ndarray
     chances = map_array(path) if path.lower().endswith(".npy") else _from_table(path, data, n_rows, decimal)
     if chances.shape[:1] != (n_rows,):
         raise ValueError(f"{path} has shape {chances.shape}, but the data has {n_rows:,} rows")
-    return chances[np.asarray(data.row_numbers) - data.first_row]
+    chances = as_numbers(chances[np.asarray(data.row_numbers) - data.first_row], path)
+    if (is_missing := np.isnan(chances).reshape(len(chances), -1).any(axis=1)).any():
+        raise ValueError(f"{path}: row {data.row_numbers[is_missing.argmax()]} lacks a probability")
+    return chances
 
 
 def _from_table(path: str, data: Data, n_rows: int, decimal: str | None) -> np.ndarray:
@@ -45,4 +49,7 @@ def _from_table(path: str, data: Data, n_rows: int, decimal: str | None) -> np.n
         )
     elif table.header:
         data.notes.append(f"the columns of {path} are taken in the order {listed(plain_labels(classes))}")
-    return np.column_stack([table[name].numbers("Probabilities are numbers") for name in names])
+    chances = np.column_stack([table[name].numbers("Probabilities are numbers") for name in names])
+    if table.n_rows == n_rows:
+        return chances
+    return chances[~table.empty_rows()]

@@ -14,6 +14,9 @@ from .tables import Table
 from .targets import Target, read_labels
 from .training import Roles
 
+# A column describes the item if at most this share of an item's further lines differ from its first.
+_STRAY_SHARE = 0.02
+
 
 class TableAnswers(NamedTuple):
     """Each answer's label, which may be a gap; its row of the table; and its annotator's name."""
@@ -70,7 +73,8 @@ def by_item(
             return True
         own, first = cells.take(lines), cells.take(lines[firsts][row])
         are_missing = pc.and_(own.is_null(nan_is_null=True), first.is_null(nan_is_null=True))
-        return bool(pc.all(pc.or_kleene(are_missing, pc.equal(own, first)).fill_null(False)).as_py())
+        n_differing = len(lines) - pc.sum(pc.or_kleene(are_missing, pc.equal(own, first)), min_count=0).as_py()
+        return n_differing <= _STRAY_SHARE * (len(lines) - len(firsts))
 
     others = [name for name in table.filled_names() if name not in (item, annotator, roles.target)]
     names = [name for name in others if is_constant(name)]
