@@ -231,7 +231,7 @@ VARIANTS = {
         ("patchwork", "50,000 x 500"), multistart, "_LATE_STEPS", multistart.MAX_STEPS
     ),
     "every start on large samples": _patch(("200,000 x 100", "50,000 x 500"), plan, "_MULTISTART_VALUES", np.inf),
-    "no merging": _edit(_STARTS, multistart.follow_entries, "if _have_met(first, other[-1])", "if False"),
+    "no merging": _edit(_STARTS, multistart.follow_entries, "if _have_met(ends[0], other[-1])", "if False"),
     "paths far behind go on": _edit(
         ("patchwork", "50,000 x 500"), multistart.follow_entries, "loss in schedule.shared[2:]", "False"
     ),

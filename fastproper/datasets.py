@@ -11,7 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import optimize, special
+from scipy import special
+lazy from scipy import optimize
 
 from .checks import as_vector, check_choice, check_integer
 from .limits import MAX_CLASSES, check_limit, check_memory

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import hypergeom
+lazy from scipy.stats import hypergeom
 
 # What stands for a true class where nobody has looked, and where someone looked and could not tell.
 UNCHECKED, UNTOLD = -1, -2

@@ -10,7 +10,7 @@ from .tiles import Tiles, aligned
 class BFloat16Tiles(Tiles):
     """They suit products with a few scores. A loss must have only one."""
 
-    _n_words, _score = PAIRS, staticmethod(score_bfloat16_tiles)
+    _n_words, _score, paired = PAIRS, staticmethod(score_bfloat16_tiles), True
 
     def _fill(self, tiles: slice, out: np.ndarray) -> np.ndarray:
         whole = super()._fill(tiles, aligned(len(out), self.n_coordinates, TILE_ROWS))

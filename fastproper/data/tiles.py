@@ -49,6 +49,7 @@ class Tiles(Operator):
 
     # The float32 words that hold one coordinate of a tile, and the kernel that scores them.
     _n_words, _score = TILE_ROWS, staticmethod(score_tiles)
+    paired: bool | None = None
 
     def __init__(
         self,
@@ -125,7 +126,7 @@ class Tiles(Operator):
         out = np.empty((len(coef), self._n_tiles * TILE_ROWS), np.float32)
 
         def work(tiles: np.ndarray, which: slice) -> None:
-            self._score(tiles, coef, out, which.start * TILE_ROWS)
+            self._score(tiles, coef, out, which.start * TILE_ROWS, len(coef) > 1 or None)
 
         self._team.map(*self._blocks(work, self.row_cost(len(coef))))
         return out[0, : self.n_rows] if plane.ndim == 1 else out[:, : self.n_rows].T
@@ -141,7 +142,7 @@ class Tiles(Operator):
 
         def work(tiles: np.ndarray, which: slice) -> np.ndarray:
             out = np.zeros((self.n_coordinates, slopes.shape[2]), np.float32)
-            add_gradients(tiles, slopes[which], out)
+            add_gradients(tiles, slopes[which], out, n_scores > 1 or None)
             return out[:, :n_scores].astype(np.float64)
 
         return self.sum(work, self.row_cost(n_scores))
@@ -154,7 +155,8 @@ class Tiles(Operator):
             scores = np.empty((n_scores + SPARE_ROWS, TILE_ROWS), np.float32)
             slopes = np.zeros((TILE_ROWS, n_columns), np.float32)
             out = np.empty((self.n_coordinates, n_columns), np.float32)
-            values[which.start] = loss_gradient(tiles, target[which], weight[which], coef, *loss, scores, slopes, out)
+            rest = scores, slopes, out, n_scores > 1 or None, self.paired
+            values[which.start] = loss_gradient(tiles, target[which], weight[which], coef, *loss, *rest)
             return out[:, :n_scores].astype(np.float64)
 
         run, n_tiles, block = self._blocks(work, self.row_cost(n_scores))

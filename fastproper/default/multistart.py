@@ -1,5 +1,7 @@
 """Which start to follow: all descend the first losses on a sample, and the best goes on with all rows."""
 
+import functools
+
 import numpy as np
 
 from ..solvers.lbfgs import MAX_STEPS
@@ -34,15 +36,19 @@ def follow_entries(validation: CrossValidation, schedule: Schedule) -> list[Path
         going = []
         for path, last in waiting:
             most = MAX_STEPS if path or loss == schedule.shared[0] else _LATE_STEPS
-            ends = (descents.sample.descend(*each, loss, most) for each in zip(folds.training, last.planes))
-            first = next(ends)
-            met = [other[-1] for other in going if _have_met(first, other[-1])]
+            descend = functools.partial(descents.sample.descend_each, loss=loss, max_steps=most)
+            # The first fold alone shows whether a later path meets an earlier one.
+            n_first = 1 if going else len(folds.training)
+            ends = list(descend(folds.training[:n_first], last.planes[:n_first]))
+            met = [other[-1] for other in going if _have_met(ends[0], other[-1])]
             # The other path may have lost its way on a later fold.
             if folds.team.share(any(folds.z_score(other, last) < CLEAR for other in met)):
                 continue
             if not path:
                 paths.append(path)
-            path.append(folds.judge([first, *ends], loss))
+            if rest := folds.training[n_first:]:
+                ends += list(descend(rest, last.planes[n_first:]))
+            path.append(folds.judge(ends, loss))
             going.append(path)
         if loss in schedule.shared[2:]:  # no longer so blunt that a good start could seem bad
             leader = best_of(map(best_of, paths))

@@ -37,7 +37,7 @@ def best_ridge(validation: CrossValidation) -> Candidate:
     """From the plan's first ridge downwards."""
     descents, folds = validation
     loss = Surrogate(ridge=descents.plan.first_ridge)
-    first = folds.judge([descents.logistic(part, loss.ridge) for part in folds.training], loss)
+    first = folds.judge(descents.logistic(folds.training, loss.ridge), loss)
     return walk_ridge(validation, first, 1 / RIDGE_STEP)
 
 

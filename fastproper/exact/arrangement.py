@@ -4,7 +4,7 @@ import dataclasses
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.optimize
+lazy from scipy import optimize
 
 from ..data.rounding import EPS, TIE_ROUNDINGS, conversion_error, rounding
 from ..data.spreads import standardised
@@ -96,7 +96,7 @@ class Arrangement:
             Z = self.Z[:, support] / room[support]
             # The widest margin points at the rows' convex hull's nearest point to the origin.
             try:
-                mixture = scipy.optimize.nnls(np.vstack([Z, np.ones(len(support))]), target)[0]
+                mixture = optimize.nnls(np.vstack([Z, np.ones(len(support))]), target)[0]
             except RuntimeError:
                 return None
             plane = np.linalg.lstsq(Z[:, mixture > 0].T, np.ones(np.count_nonzero(mixture)))[0]

@@ -1,4 +1,4 @@
-"""Penalised losses of a plane, and a whole descent on one over tiles, shared by several threads.
+"""Penalised losses of a plane, and whole descents on them over tiles, shared by several threads.
 
 A point is a plane of shape (size, k), laid flat. `solvers.descent.Objective` defines the penalties.
 """
@@ -43,11 +43,11 @@ def penalise(point: np.ndarray, width: float, penalty: np.ndarray, strength: flo
 def descend_tiles(
     thread: int,
     queue: np.ndarray,
-    passes_left: np.ndarray,
+    progress: np.ndarray,
     tiles: np.ndarray,
     rotation: np.ndarray,
     target: np.ndarray,
-    weight: np.ndarray,
+    weights: np.ndarray,
     kind: int,
     powers: np.ndarray,
     width: float,
@@ -63,30 +63,35 @@ def descend_tiles(
     rotated: np.ndarray,
     scores: np.ndarray,
     slopes: np.ndarray,
+    many: bool | None,
+    paired: bool | None,
 ) -> None:
-    """One thread's part in a descent. It ends with passes_left[0] at -1, or at 0 if the descent has further to go.
+    """One thread's part in a run of descents, which each have their own `weights`, `vectors` and `state`.
 
+    `progress` holds how many of them are done, and the passes left before a pause.
     `rotation` is a tile of shape (size, padded coordinates). The threads share `coef`, and each block's `sums` and
     `values`. Whichever finishes a pass adds these up in order, and takes the step in `plane` and `rotated`.
     Each thread has its own `scores` and `slopes`.
     """
     n_scores, size, n_blocks = len(powers), len(rotation), len(sums)
-    trial, gradient = vectors[TRIAL], vectors[TRIAL_GRADIENT]
     opens = thread == 0
     while True:
         if opens:
+            trial = vectors[progress[0], TRIAL]
             factor = plane_factor(trial, width)
             for j in range(size):
                 for k in range(n_scores):
                     plane[k, j] = factor * trial[j * n_scores + k]
-            score_tile(rotation, plane, coef, np.int64(0))
+            score_tile(rotation, plane, coef, np.int64(0), many)
             offer(queue, n_blocks)
         block = claim(queue, n_blocks)
         if block < 0:
             return
         a, b = block * len(tiles) // n_blocks, (block + 1) * len(tiles) // n_blocks
+        done = progress[0]
+        weight, out = weights[done, a:b], sums[block]
         values[block] = loss_gradient(
-            tiles[a:b], target[a:b], weight[a:b], coef, kind, powers, scores[thread], slopes[thread], sums[block]
+            tiles[a:b], target[a:b], weight, coef, kind, powers, scores[thread], slopes[thread], out, many, paired
         )
         opens = finish(queue, n_blocks)
         if opens:
@@ -94,12 +99,14 @@ def descend_tiles(
                 values[0] += values[block]
                 add_all(sums[block], sums[0])
             clear(rotated)
-            add_gradient(rotation, sums[0], rotated)
+            add_gradient(rotation, sums[0], rotated, many)
+            trial, gradient = vectors[done, TRIAL], vectors[done, TRIAL_GRADIENT]
             for j in range(size):
                 for k in range(n_scores):
                     gradient[j * n_scores + k] = rotated[j, k]
             value = values[0] + penalise(trial, width, penalty, strength, gradient)
-            passes_left[0] = passes_left[0] - 1 if advance(vectors, history, state, value) else -1
-            if passes_left[0] <= 0:
+            progress[0] += not advance(vectors[done], history, state[done], value)
+            progress[1] -= 1
+            if progress[0] == len(weights) or progress[1] == 0:
                 close(queue)
                 return

@@ -20,10 +20,10 @@ _MAX_BACKTRACKS = 12
 _ROUNDING = 1e-7
 
 
-def new_state(tolerance: float, max_move: float, max_steps: int, memory: int) -> np.ndarray:
-    """Before the first evaluation."""
-    state = np.zeros(_REMEMBERED + 2 * memory)
-    state[: _COUNT + 1] = tolerance, max_move, max_steps, -1
+def new_state(tolerance: float | np.ndarray, max_move: float, max_steps: int, memory: int) -> np.ndarray:
+    """Before the first evaluation. It has a row for each of several tolerances."""
+    state = np.zeros((*np.shape(tolerance), _REMEMBERED + 2 * memory))
+    state[..., _TOLERANCE], state[..., _MAX_MOVE : _COUNT + 1] = tolerance, (max_move, max_steps, -1)
     return state
 
 

@@ -1,9 +1,13 @@
-"""Products with tiles: float32 rows stored as (coordinate, row), with a multiple of LONG rows."""
+"""Products with tiles: float32 rows stored as (coordinate, row), with a multiple of LONG rows.
+
+An argument `many` is True for several scores and None for one, and `paired` is True for bfloat16 tiles and otherwise
+None. Numba drops the branches that a None rules out, so a fit compiles only the code that it runs.
+"""
 
 import numpy as np
 
 from ..runtime.jit import callee, pasted_kernel, plain_kernel
-from .bfloat16 import PAIRS, add_bfloat16_gradient, score_bfloat16_tile
+from .bfloat16 import add_bfloat16_gradient, score_bfloat16_tile
 from .losses import score_slopes, softmax_slopes
 from .simd import LONG, NARROW, SIDE, WIDE, add_product, add_scaled, ask_for, load, store, total, transpose, zeros
 
@@ -52,7 +56,7 @@ def transpose_rows(block: np.ndarray, tiles: np.ndarray) -> None:
 
 
 @callee
-def score_tile(tile: np.ndarray, coef: np.ndarray, scores: np.ndarray, start: int) -> None:
+def score_tile(tile: np.ndarray, coef: np.ndarray, scores: np.ndarray, start: int, many: bool | None) -> None:
     """scores[:, start:][:, :rows] = coef[:, :coordinates] @ tile."""
     n_coordinates, n_rows = tile.shape
     last, step, stride = len(coef) - 1, coef.shape[1], scores.shape[1]
@@ -60,7 +64,7 @@ def score_tile(tile: np.ndarray, coef: np.ndarray, scores: np.ndarray, start: in
         stop = min(first + _DEPTH, n_coordinates)
         # The loads leap about, so the next coordinates are asked for meanwhile, in the order of memory.
         coming = stop * n_rows
-        if last == 0:
+        if many is None:
             for i in range(0, n_rows, LONG):
                 sums = load(scores, start + i, LONG) if first else zeros(LONG)
                 for j in range(first, stop):
@@ -94,11 +98,11 @@ def score_tile(tile: np.ndarray, coef: np.ndarray, scores: np.ndarray, start: in
 
 
 @callee
-def add_gradient(tile: np.ndarray, slopes: np.ndarray, out: np.ndarray) -> None:
+def add_gradient(tile: np.ndarray, slopes: np.ndarray, out: np.ndarray, many: bool | None) -> None:
     """out += tile @ slopes, where both have `gradient_width` columns."""
     n_coordinates, n_rows = tile.shape
     last, stride = n_coordinates - 1, out.shape[1]
-    if stride == 1:
+    if many is None:
         for j in range(n_coordinates):
             sums = zeros(LONG)
             for i in range(0, n_rows, LONG):
@@ -132,17 +136,17 @@ def add_gradient(tile: np.ndarray, slopes: np.ndarray, out: np.ndarray) -> None:
 
 
 @plain_kernel
-def score_tiles(tiles: np.ndarray, coef: np.ndarray, scores: np.ndarray, start: int) -> None:
+def score_tiles(tiles: np.ndarray, coef: np.ndarray, scores: np.ndarray, start: int, many: bool | None) -> None:
     """`score_tile` for a run of tiles."""
     for t in range(len(tiles)):
-        score_tile(tiles[t], coef, scores, start + t * tiles.shape[2])
+        score_tile(tiles[t], coef, scores, start + t * tiles.shape[2], many)
 
 
 @plain_kernel
-def add_gradients(tiles: np.ndarray, slopes: np.ndarray, out: np.ndarray) -> None:
+def add_gradients(tiles: np.ndarray, slopes: np.ndarray, out: np.ndarray, many: bool | None) -> None:
     """`add_gradient` for a run of tiles."""
     for t in range(len(tiles)):
-        add_gradient(tiles[t], slopes[t], out)
+        add_gradient(tiles[t], slopes[t], out, many)
 
 
 @pasted_kernel
@@ -156,6 +160,8 @@ def loss_gradient(
     scores: np.ndarray,
     slopes: np.ndarray,
     out: np.ndarray,
+    many: bool | None,
+    paired: bool | None,
 ) -> float:
     """The sum of `score_slopes`'s losses, or for several scores `softmax_slopes`'s; and out = its gradient.
 
@@ -169,20 +175,21 @@ def loss_gradient(
             is_heeded |= weight[t, i] != 0
         if not is_heeded:
             continue
-        if tiles.shape[2] == PAIRS:
+        if paired is not None:
             score_bfloat16_tile(tiles[t], coef[0], scores[0])
             value += score_slopes(scores[0], target[t], weight[t], kind, powers[0])
             add_bfloat16_gradient(tiles[t], scores[0], out)
             continue
-        score_tile(tiles[t], coef, scores, np.int64(0))
-        if n_scores == 1:
+        score_tile(tiles[t], coef, scores, np.int64(0), many)
+        if many is None:
             value += score_slopes(scores[0], target[t], weight[t], kind, powers[0])
+            add_gradient(tiles[t], scores, out, many)
         else:
             value += softmax_slopes(scores, target[t], weight[t], powers)
             for k in range(n_scores):
                 for i in range(n_rows):
                     slopes[i, k] = scores[k, i]
-        add_gradient(tiles[t], scores if n_scores == 1 else slopes, out)
+            add_gradient(tiles[t], slopes, out, many)
     return value
 
 
@@ -214,5 +221,5 @@ def add_moments(
             for j in range(i, size):
                 for row in range(n_rows):
                     products[row, 0] = target[t, row] * tile[i, row] * tile[j, row]
-                add_gradient(tile[j:], products, out[position : position + size - j])
+                add_gradient(tile[j:], products, out[position : position + size - j], None)
                 position += size - j

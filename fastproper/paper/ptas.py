@@ -39,7 +39,7 @@ def _halvings(least: float) -> list[float]:
 def constant_factor(descents: Descents, folds: Folds, epsilon: float) -> Candidate:
     """The best on held-out rows of the minimisers of a sigmoid loss of width 1, 1/2, ..., epsilon."""
     (training,) = folds.training
-    best = folds.judge([unit_plane(descents.logistic(training, 1.0))])
+    best = folds.judge([unit_plane(descents.logistic([training], 1.0)[0])])
     for width in _halvings(max(epsilon, descents.coordinates.size / training.count)):
         candidate = folds.judge([descents.descend(training, best.planes[0], Surrogate(width=width))])
         if candidate.error <= best.error:

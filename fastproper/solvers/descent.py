@@ -1,6 +1,7 @@
 """Descents on a penalised loss of linear scores."""
 
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,44 +23,51 @@ _LEG_COST = 1 << 30
 
 
 class Objective(NamedTuple):
-    """The loss of the plane w, plus strength * (penalty . w^2) / 2. `target` and `weight` are `padded`.
+    """The loss of the plane w, plus strength * (penalty . w^2) / 2. `target` is `padded`, and so is each of
+    `weights`, which define one objective each.
 
     With a `width`, it is the loss of u / width plus strength * log(penalty . u^2) / 2, where u is w with a unit normal.
     """
 
     loss: Loss
     target: np.ndarray
-    weight: np.ndarray
+    weights: np.ndarray
     penalty: np.ndarray
     strength: float = 0.0
     width: float = 0.0
 
 
+def is_compiled(operator: Operator, team: Team) -> bool:
+    """Whether descents on these rows run without returning to Python."""
+    is_kept = isinstance(operator, Tiles) and operator.kept is not None and operator.rotation_tile is not None
+    return is_kept and team.comm is None
+
+
 def descend(operator: Operator, objective: Objective, workspace: Workspace, team: Team) -> np.ndarray:
-    """A local minimum, as a flat plane."""
-    is_alone = team.comm is None
-    if is_alone and isinstance(operator, Tiles) and operator.kept is not None and operator.rotation_tile is not None:
-        return _compiled(operator, operator.rotation_tile, objective, workspace, team)
-    loss, target, weight, penalty, strength, width = objective
+    """A local minimum of each objective, as a flat plane."""
+    if is_compiled(operator, team):
+        return _compiled(operator, objective, workspace, team)
+    (loss, target, weights, penalty, strength, width), (vectors, history, states) = objective, workspace
     shape = (-1, len(loss.powers)) if len(loss.powers) > 1 else -1
 
-    def evaluate(point: np.ndarray) -> tuple[float, np.ndarray]:
+    def evaluate(weight: np.ndarray, point: np.ndarray) -> tuple[float, np.ndarray]:
         plane = point * plane_factor(point, width) if width else point
         value, gradient = operator.loss(loss, plane.reshape(shape), target, weight)
         flat = np.ascontiguousarray(gradient, np.float64).ravel()
         return value + penalise(point, width, penalty, strength, flat), flat
 
-    return minimise(evaluate, workspace, team)
+    each = zip(weights, vectors, states)
+    return np.array([minimise(partial(evaluate, w), Workspace(own, history, state), team) for w, own, state in each])
 
 
-def _compiled(tiles: Tiles, rotation: np.ndarray, objective: Objective, workspace: Workspace, team: Team) -> np.ndarray:
-    loss, target, weight, penalty, strength, width = objective
+def _compiled(tiles: Any, objective: Objective, workspace: Workspace, team: Team) -> np.ndarray:
+    (loss, target, weights, penalty, strength, width), rotation = objective, tiles.rotation_tile
     n_scores, n_columns, (size, n_padded) = len(loss.powers), gradient_width(len(loss.powers)), rotation.shape
     cost = 1 + tiles.n_rows * tiles.row_cost(n_scores)
     n_blocks = tiles.block_count(cost // _BLOCK_COST)
     most = max(1, n_blocks // _BLOCKS_PER_THREAD)
     n_threads = min(most, team.threads)
-    problem = tiles.kept, rotation, target, weight, *loss, width, penalty, strength
+    problem = tiles.kept, rotation, target, weights, *loss, width, penalty, strength
     scratch = (
         np.empty((n_scores, n_padded), np.float32),
         np.empty((n_blocks, n_padded, n_columns), np.float32),
@@ -69,8 +77,9 @@ def _compiled(tiles: Tiles, rotation: np.ndarray, objective: Objective, workspac
         np.empty((n_threads, n_scores + SPARE_ROWS, TILE_ROWS), np.float32),
         np.zeros((n_threads, TILE_ROWS, n_columns), np.float32),
     )
-    while True:
-        queue, passes_left = new_queue(), np.array([1 + n_threads * _LEG_COST // cost])
-        team.run_on_threads(descend_tiles, (queue, passes_left, *problem, *workspace, *scratch), most, close)
-        if passes_left[0] < 0:
-            return workspace.point
+    progress, variant = np.zeros(2, np.int64), (n_scores > 1 or None, tiles.paired)
+    while progress[0] < len(weights):
+        progress[1] = 1 + n_threads * _LEG_COST // cost
+        arguments = new_queue(), progress, *problem, *workspace, *scratch, *variant
+        team.run_on_threads(descend_tiles, arguments, most, close)
+    return workspace.point

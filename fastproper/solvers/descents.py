@@ -42,12 +42,18 @@ class Descents:
         other.sample = other.whole if self.sample is self.whole else self.sample.in_coordinates(coordinates)
         return other
 
-    def logistic(self, part: Rows, ridge: float) -> np.ndarray:
-        """Logistic regression on `part`, from nothing."""
-        start, loss = zero_plane(self.coordinates.size, part.n_classes), Surrogate(ridge=ridge)
+    def logistic(self, parts: Sequence[Rows], ridge: float) -> np.ndarray:
+        """Logistic regression on each part, from nothing."""
+        starts = np.array([zero_plane(self.coordinates.size, part.n_classes) for part in parts])
         if self.sample is not self.whole:
-            start = self.sample.descend(part, start, loss)
-        return self.whole.descend(part, start, loss)
+            starts = self.sample.descend_each(parts, starts, Surrogate(ridge=ridge))
+        return self.whole.descend_each(parts, starts, Surrogate(ridge=ridge))
+
+    def descend_each(self, parts: Sequence[Rows], starts: np.ndarray, loss: Surrogate) -> np.ndarray:
+        """`descend` for each part."""
+        if self.sample is self.whole or loss.width is None:
+            return self.whole.descend_each(parts, starts, loss)
+        return np.array([self.descend(part, start, loss) for part, start in zip(parts, starts)])
 
     def descend(self, part: Rows, start: np.ndarray, loss: Surrogate) -> np.ndarray:
         """A descent on the whole; or for a narrow width, on the band of those rows that it heeds."""

@@ -15,7 +15,7 @@ _MEMORY, _LEAST_MEMORY, _MEMORY_VALUES = 10, 3, 1 << 21
 
 
 class Workspace(NamedTuple):
-    """The arrays that `advance` works in."""
+    """The arrays that `advance` works in. For a run of descents, `vectors` and `state` have a row for each."""
 
     vectors: np.ndarray
     history: np.ndarray
@@ -26,7 +26,7 @@ class Workspace(NamedTuple):
         cls,
         start: np.ndarray,
         inverse_curvature: np.ndarray,
-        tolerance: float,
+        tolerance: float | np.ndarray,
         max_move: float = math.inf,
         max_steps: int = MAX_STEPS,
     ) -> Workspace:
@@ -34,15 +34,15 @@ class Workspace(NamedTuple):
 
         The descent ends when the next step promises to gain less than `tolerance`; no step is longer than `max_move`.
         """
-        memory = min(_MEMORY, max(_LEAST_MEMORY, _MEMORY_VALUES // len(start)))
-        vectors = np.empty((N_VECTORS, len(start)))
-        vectors[TRIAL], vectors[DIAGONAL] = start, inverse_curvature
-        return cls(vectors, np.empty((memory, 2, len(start))), new_state(tolerance, max_move, max_steps, memory))
+        *count, size = start.shape
+        memory, vectors = min(_MEMORY, max(_LEAST_MEMORY, _MEMORY_VALUES // size)), np.empty((*count, N_VECTORS, size))
+        vectors[..., TRIAL, :], vectors[..., DIAGONAL, :] = start, inverse_curvature
+        return cls(vectors, np.empty((memory, 2, size)), new_state(tolerance, max_move, max_steps, memory))
 
     @property
     def point(self) -> np.ndarray:
         """The best point so far."""
-        return self.vectors[POINT].copy()
+        return self.vectors[..., POINT, :].copy()
 
 
 def minimise(

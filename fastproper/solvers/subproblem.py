@@ -8,6 +8,7 @@ gradient weighs each row by exp(-(w.z + b)^2 / 2 s^2), which is Algorithm 2's lo
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from ..data.coordinates import Coordinates
 from ..data.operator import Loss, Operator, padded
 from ..data.rows import Rows, Sample
 from ..kernels.losses import GAUSSIAN, LOGISTIC
-from .descent import Objective, descend
+from .descent import Objective, descend, is_compiled
 from .lbfgs import MAX_STEPS, Workspace
 
 # A descent ends when a step would gain this share of what sampling noise costs.
@@ -29,6 +30,8 @@ _PRIOR_WIDTH = 0.1
 _CONSTANT_BEYOND = 1e4
 # A class with fewer rows keeps the power 0, or a descent would give it up. So do all, if most rows are in such.
 _RARE_ROWS = 25
+# A descent holds about 24 copies of its plane, so larger ones than this run one at a time.
+_SMALL_PLANE = 1 << 19
 
 
 class Surrogate(NamedTuple):
@@ -47,6 +50,11 @@ def unit_plane(plane: np.ndarray) -> np.ndarray:
     return plane / (math.sqrt(np.vdot(plane[:-1], plane[:-1])) or 1.0)
 
 
+def _unit_planes(planes: np.ndarray) -> np.ndarray:
+    lengths = np.sqrt(np.vecdot(planes[:, :-1], planes[:, :-1]))
+    return planes / (lengths + (lengths == 0))[:, None]
+
+
 def zero_plane(size: int, n_classes: int) -> np.ndarray:
     """Two classes have one score, and more have one each."""
     return np.zeros(size if n_classes == 2 else (size, n_classes))
@@ -63,7 +71,7 @@ class Subproblem:
         self._target = padded(sample.y if sample.source.n_classes == 2 else sample.codes)
         self._bucket = sample.source.bucket[sample.index]
         self._penalty = np.append(1 / (coordinates.variances + _VARIANCE_FLOOR), 0.0)
-        self._weights: dict[bytes, np.ndarray] = {}
+        self._weights: dict[tuple[bytes, ...], np.ndarray] = {}
 
     def in_coordinates(self, coordinates: Coordinates) -> Subproblem:
         """The same stored rows, in coordinates that differ from theirs only by `in_units`."""
@@ -71,9 +79,16 @@ class Subproblem:
 
     def descend(self, part: Rows, start: np.ndarray, loss: Surrogate, max_steps: int = MAX_STEPS) -> np.ndarray:
         """The plane, near `start`, of least loss on `part`."""
-        if loss.width is None:
-            return self._tempered(part, start, loss, max_steps)
-        return self._localised(part, unit_plane(start), loss.width, max_steps)
+        return self.descend_each([part], start[None], loss, max_steps)[0]
+
+    def descend_each(
+        self, parts: Sequence[Rows], starts: np.ndarray, loss: Surrogate, max_steps: int = MAX_STEPS
+    ) -> np.ndarray:
+        """`descend` for each part: in one compiled call if possible, or else side by side if the planes are small."""
+        if len(parts) > 1 and not is_compiled(self.operator, self._team):
+            each = self._team.each if starts[0].size <= _SMALL_PLANE else map
+            return np.array([*each(lambda k: self.descend(parts[k], starts[k], loss, max_steps), range(len(parts)))])
+        return (self._tempered if loss.width is None else self._localised)(parts, starts, loss, max_steps)
 
     def scored(self, part: Rows, plane: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For two classes: the score of each row of `part` on any rank, and that row's sign times its weight."""
@@ -98,42 +113,45 @@ class Subproblem:
 
     def weight_of(self, part: Rows) -> np.ndarray:
         """The weights, with rows outside `part` at zero."""
-        return self._padded_weight(part).ravel()[: len(self.sample)]
+        return self._padded_weights([part]).ravel()[: len(self.sample)]
 
     def _powers(self, loss: Surrogate) -> np.ndarray:
         counts = self.sample.source.class_counts
         is_tempered = (counts >= _RARE_ROWS) & (counts[counts >= _RARE_ROWS].sum() > counts.sum() / 2)
         return np.array([loss.power]) if len(counts) == 2 else loss.power * is_tempered
 
-    def _padded_weight(self, part: Rows) -> np.ndarray:
-        key = part.buckets.tobytes()
+    def _padded_weights(self, parts: Sequence[Rows]) -> np.ndarray:
+        key = tuple(part.buckets.tobytes() for part in parts)
         if key not in self._weights:
-            self._weights[key] = padded(self.sample.weight * part.contains(self._bucket))
+            self._weights[key] = np.array([padded(self.sample.weight * part.contains(self._bucket)) for part in parts])
         return self._weights[key]
 
-    def _tolerance(self, part: Rows, plane: np.ndarray) -> float:
-        return _TOLERANCE * min(plane.size, part.count) * self.thinning
+    def _tolerances(self, parts: Sequence[Rows], plane: np.ndarray) -> np.ndarray:
+        return np.array([_TOLERANCE * min(plane.size, part.count) * self.thinning for part in parts])
 
-    def _tempered(self, part: Rows, start: np.ndarray, loss: Surrogate, max_steps: int) -> np.ndarray:
-        powers, mass = self._powers(loss), part.total_weight if start.ndim == 1 else part.class_weights + 1
-        penalty = self._penalty.repeat(len(powers))
-        objective = Objective(Loss(LOGISTIC, powers), self._target, self._padded_weight(part), penalty, loss.ridge)
+    def _tempered(self, parts: Sequence[Rows], starts: np.ndarray, loss: Surrogate, max_steps: int) -> np.ndarray:
+        powers, points = self._powers(loss), starts.reshape(len(parts), -1)
+        penalty, normals = self._penalty.repeat(len(powers)), points[:, : -len(powers)]
+        objective = Objective(Loss(LOGISTIC, powers), self._target, self._padded_weights(parts), penalty, loss.ridge)
+        masses = np.array([[part.total_weight] if starts.ndim == 2 else part.class_weights + 1 for part in parts])
         # Only rows near a boundary bend the loss, and they are fewer the longer the plane.
-        length = math.sqrt(np.vdot(start[:-1], start[:-1]) / len(powers))
-        guess = 1 / (0.15 * mass / max(1.0, length) + loss.ridge * penalty.reshape(start.shape))
-        workspace = Workspace.of(start.ravel(), guess.ravel(), self._tolerance(part, start), max_steps=max_steps)
-        return descend(self.operator, objective, workspace, self._team).reshape(start.shape)
+        bending = 0.15 * masses / np.sqrt(np.maximum(np.vecdot(normals, normals) / len(powers), 1.0))[:, None]
+        guesses = (1 / (bending[:, None] + loss.ridge * self._penalty[:, None])).reshape(points.shape)
+        workspace = Workspace.of(points, guesses, self._tolerances(parts, starts[0]), max_steps=max_steps)
+        return descend(self.operator, objective, workspace, self._team).reshape(starts.shape)
 
-    def _localised(self, part: Rows, start: np.ndarray, width: float, max_steps: int) -> np.ndarray:
+    def _localised(self, parts: Sequence[Rows], starts: np.ndarray, loss: Surrogate, max_steps: int) -> np.ndarray:
         """The penalty is minus the log density of the normal's direction, were the coefficients in the ridge's
         units Gaussian. It is bounded, so it steadies small tables and fades on large ones."""
-        spread = self._penalty @ start**2
-        if not spread or abs(start[-1]) > _CONSTANT_BEYOND:
-            return start
-        strength = (len(start) - 1) * min(_PRIOR_WIDTH / width, 1.0)
-        objective = Objective(Loss(GAUSSIAN), self._target, self._padded_weight(part), self._penalty, strength, width)
+        starts, width = _unit_planes(starts), loss.width or 0.0
+        spreads, offsets = starts**2 @ self._penalty, np.abs(starts[:, -1])
+        if not spreads.all() or offsets.max() > _CONSTANT_BEYOND:
+            each = (self.descend(*pair, loss, max_steps) for pair in zip(parts, starts))
+            return starts if len(parts) == 1 else np.array(list(each))
+        strength, weights = (starts.shape[1] - 1) * min(_PRIOR_WIDTH / width, 1.0), self._padded_weights(parts)
+        objective = Objective(Loss(GAUSSIAN), self._target, weights, self._penalty, strength, width)
         # A third of the Hessian on Gaussian rows with clean labels: a guess too high ends a descent at once.
-        bending = 0.08 * math.exp(-min(start[-1] ** 2, 6.0) / 2) * part.total_weight / width
-        guess = 1 / (bending + strength / spread * self._penalty)
-        workspace = Workspace.of(start, guess, self._tolerance(part, start), 2 * width, max_steps)
-        return unit_plane(descend(self.operator, objective, workspace, self._team))
+        bending = np.exp(np.minimum(offsets**2, 6.0) / -2) * [0.08 * part.total_weight / width for part in parts]
+        guesses = 1 / (bending[:, None] + (strength / spreads)[:, None] * self._penalty)
+        workspace = Workspace.of(starts, guesses, self._tolerances(parts, starts[0]), 2 * width, max_steps)
+        return _unit_planes(descend(self.operator, objective, workspace, self._team))

@@ -136,4 +136,4 @@ class CrossValidation(NamedTuple):
     def descend(self, starts: np.ndarray, loss: Surrogate) -> Candidate:
         """Each fold's descent from its start, judged on its held-out rows."""
         descents, folds = self
-        return folds.judge([descents.descend(part, start, loss) for part, start in zip(folds.training, starts)], loss)
+        return folds.judge(descents.descend_each(folds.training, starts, loss), loss)

@@ -35,7 +35,7 @@ def huber_fit(
     """
     n_samples, n_columns = A.shape
     tiles = Tiles(lambda rows: A[rows], A.shape, team, transform.T, room=np.inf)
-    weight = padded(lengths)
+    weight = padded(lengths)[None]
     coef, residual = np.zeros(n_columns), y
     size = np.abs(y) / lengths
     width, inside = float(np.median(size[size > 0])), n_samples
@@ -47,8 +47,8 @@ def huber_fit(
         target = padded(np.clip(residual / width, -reach, reach))
         objective = Objective(Loss(HUBER), target, weight, np.zeros(n_columns))
         guess = np.full(n_columns, n_samples / max(np.count_nonzero(size < width), n_inside, 1))
-        workspace = Workspace.of(np.zeros(n_columns), guess, _TOLERANCE * n_inside)
-        step = width * (transform @ descend(tiles, objective, workspace, team))
+        workspace = Workspace.of(np.zeros((1, n_columns)), guess, np.array([_TOLERANCE * n_inside]))
+        step = width * (transform @ descend(tiles, objective, workspace, team)[0])
         coef = coef + step
         residual = residuals(A, y, coef, team)
         size = np.abs(residual) / lengths
