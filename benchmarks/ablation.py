@@ -224,6 +224,11 @@ VARIANTS = {
     "no starts": _patch(
         (*_WIDTHS, "200,000 x 100", *_POWERS, "slab, 3 classes", "text", "wide"), learner, "find_starts", _no_starts
     ),
+    "L1 regression at every size": _patch(
+        (*_WIDTHS, "planted classes", "slab, 3 classes", "classes", "columns"), plan, "_L1_VALUES", 0
+    ),
+    "every fold of sparse rows": _patch(("text", "hashed"), plan, "_SPARSE_COST", 1),
+    "each refit from its own start": _edit(_POWERS, selection._refitted, " + (planes[last] - starts[last])", ""),
     "no thorough screen": _patch((*_STARTS, "200,000 x 100"), screen, "_POOR_FIT", -np.inf),
     "one start from each cover": _patch(_STARTS, learner, "N_STARTS", 1),
     "no late entries": _edit(_WIDTHS, plan.plan_fit, "(3, 7, 4) if", "(7,) if"),
@@ -271,11 +276,9 @@ VARIANTS = {
     "no guard against the constant": _patch(
         ("tables", "area, rare class"), learner, "shifts_to_beat_constant", lambda rows, *_: np.zeros(rows.n_classes)
     ),
-    "no calibration": _patch(
-        _CHANCES, calibration, "_raise_likelihood", lambda held, start, n_steps, frees_flips: (start, 0.0)
-    ),
-    "never flips": _edit(_CHANCES, calibration.calibrate, "is_shown or thorough", "False"),
-    "flips without evidence": _edit(_CHANCES, calibration.calibrate, "is_shown or thorough", "True"),
+    "no calibration": _patch(_CHANCES, calibration, "_raise_likelihood", lambda held, start, *_: (start, 0.0)),
+    "never flips": _edit(_CHANCES, calibration.calibrate, "flipped_fit - plain_fit > by_chance", "False"),
+    "flips without evidence": _edit(_CHANCES, calibration.calibrate, "flipped_fit - plain_fit > by_chance", "True"),
     "unused columns stay": _edit(("hashed",), storage.used_columns, "2 * is_used.sum() < len(is_used)", "False"),
     "no bfloat16": _patch(("50,000 x 500",), plan, "_CACHED_VALUES", np.inf),
     "no band for narrow widths": _edit(_LARGE, Descents.descend, "spare <= 0", "True"),

@@ -1,11 +1,10 @@
-"""Several answers for each row: python -m benchmarks.annotators {consensus,rules,classifier,time} FOLDER
+"""Several answers for each row: python -m benchmarks.annotators {consensus,rules,classifier} FOLDER
 
 FOLDER holds annotators/*.npz with `answers` (-1 for none), y_gold, and X or text; and what labelled.py describes.
 The peers are crowd-kit's Dawid-Skene, and cleanlab's CROWDLAB on a tuned logistic regression.
 """
 
 import sys
-import tracemalloc
 import warnings
 from pathlib import Path
 
@@ -19,7 +18,7 @@ from sklearn.preprocessing import StandardScaler
 import fastproper as fp
 
 from . import labelled, rules
-from .timing import print_header, print_row, seconds, shown
+from .timing import print_header, print_row
 
 SETS = ("music", "cifar10n_three", "emotion_llms", "sms_rules")
 SEEDS = range(3)
@@ -108,28 +107,6 @@ def print_classifier(folder):
             rest = np.setdiff1d(rows, list(verified))
             found.append(scores + [np.mean(audit.suggested[rest] == true[rest]) for audit in (first, last)])
         print_row(name, *(f"{100 * each:.1f}" for each in np.mean(found, axis=0)))
-
-
-def crowd(n_answers, n_workers, n_classes):
-    """Five answers a task, from workers of uneven skill."""
-    rng, task = np.random.default_rng(0), np.arange(n_answers) // 5
-    true, worker = rng.integers(n_classes, size=task[-1] + 1), rng.integers(n_workers, size=n_answers)
-    knows = rng.random(n_answers) < rng.beta(3, 2, n_workers)[worker]
-    label = np.where(knows, true[task], rng.integers(n_classes, size=n_answers))
-    return pd.DataFrame({"task": task, "worker": worker, "label": label})
-
-
-def print_time(_):
-    print_header("answers, workers, classes", "fastproper", "peak memory", "Dawid-Skene")
-    for size in (1000, 20, 3), (100_000, 1000, 10), (1_000_000, 10_000, 10):
-        frame = crowd(*size)
-        ours = seconds(lambda frame=frame: fp.audit_labels(None, frame), 2)
-        tracemalloc.start()
-        fp.audit_labels(None, frame)
-        _, peak = tracemalloc.get_traced_memory()
-        tracemalloc.stop()
-        peer = seconds(lambda frame=frame: dawid_skene(frame), 1)
-        print_row("{:,}, {:,}, {}".format(*size), shown(ours), f"{peak / 1e6:.0f} MB", shown(peer))
 
 
 if __name__ == "__main__":

@@ -34,6 +34,7 @@ def _vehicles(folder):
 
 
 TABLES = {
+    "200 x 5": lambda _: workloads.data(200, 5),
     "1,000 x 10": lambda _: workloads.data(1000, 10),
     "10,000 x 50": lambda _: workloads.data(10_000, 50),
     "100,000 x 20": lambda _: workloads.data(100_000, 20),

@@ -36,11 +36,12 @@ def print_rows():
 
 def print_threads():
     counts = [count for count in (1, 2, 4, 8, 16) if count <= len(os.sched_getaffinity(0))]
-    print_header("default fit, on threads", *map(str, counts))
+    print_header("default fit, on threads", *map(str, counts), "serial share, by Amdahl's law")
     for n, d in ((1000, 10), (100_000, 20), (2_000_000, 100), (10_000_000, 20), (50_000, 768)):
         X, y = data(n, d)
         one, *more = (seconds(functools.partial(fp.HalfspaceClassifier(n_jobs=k).fit, X, y), 3) for k in counts)
-        print_row(f"{n:,} x {d}", shown(one), *(f"{shown(each)} ({one / each:.2f}x)" for each in more))
+        serial = [f"{(counts[-1] * more[-1] / one - 1) / (counts[-1] - 1):.0%}"] if more else []
+        print_row(f"{n:,} x {d}", shown(one), *(f"{shown(each)} ({one / each:.2f}x)" for each in more), *serial)
 
 
 def print_exact():

@@ -18,7 +18,7 @@ from sklearn.svm import LinearSVC
 
 import fastproper as fp
 
-from . import peers
+from . import features, peers
 from .timing import seconds
 
 
@@ -242,6 +242,10 @@ def command(name, n, d):
     return lambda: ours(name), {"pandas script": lambda: script(name)}
 
 
+def _feature(make):
+    return functools.update_wrapper(functools.partial(features.calls, make), make)
+
+
 # The first shape of each is the one that asv tracks.
 SHAPES = {
     hermite_features: [
@@ -331,4 +335,8 @@ SHAPES = {
     ],
     save_and_load: [(100,)],
     command: [("fit", 1000, 10), ("fit", 1_000_000, 20), ("predict", 1_000_000, 20)],
+}
+SHAPES |= {
+    _feature(make): [(size, interface) for size in sizes for interface in ("python", "command")]
+    for make, sizes in features.SIZES.items()
 }

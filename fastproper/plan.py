@@ -26,8 +26,8 @@ MAX_SORTED_ROWS = 10_000
 _LEAST_ROWS_FOR_ESTIMATE, _LEAST_GROUPS = 1000, 50
 # Held-out rows: enough to tell candidates apart, and the most that are worth scoring.
 _ENOUGH_HELD_ROWS, _MAX_HELD_ROWS = 10_000, 100_000
-# Further folds are run while they pass over this many values in all. A weight costs as much as ten.
-_FOLD_BUDGET, _WEIGHT_COST = 4e6, 10
+# Further folds are run while they pass over this many values in all. A weight and a sparse value cost more.
+_FOLD_BUDGET, _WEIGHT_COST, _SPARSE_COST = 4e6, 10, 4
 # Rows for each weight. At the first figure sampling noise costs about 0.02 points. Down to the second, fewer rows
 # are used rather than loading them from X on every pass.
 _ENOUGH_ROWS, _FEWEST_ROWS = 10_000, 3000
@@ -47,6 +47,8 @@ _FIRST_RIDGE = 3.0
 _LEAST_WIDTH = 1.5
 # "auto" keeps up to this many columns. With this many rows for each weight, useless ones cost too little to search.
 _MAX_SELECTED, _SELECTING_ROWS = 100, 100
+# With fewer values than this, the L1 regression would take over a tenth of the fit, and its starts add nothing.
+_L1_VALUES = 2.5e6
 # A screen looks at this many rows, and this many more for each term that it estimates.
 _SCREEN_ROWS, _SCREEN_ROWS_PER_TERM = 20_000, 25
 # More columns than this are words or embeddings, where trees lose. Their trial reads at most so many values.
@@ -70,6 +72,7 @@ class Plan:
     starts_overfit: whether rows are so few that only the first fold, which starts have not seen, may judge them.
     compares_likelihood: whether a logistic fit that ties in mistakes wins by making the labels likelier.
     n_selected: the most columns that a search for few may keep, or 0 for no search.
+    runs_l1: whether Algorithm 1's starts come from the L1 regression, as well as from least squares.
     """
 
     coordinates: str
@@ -86,6 +89,7 @@ class Plan:
     starts_overfit: bool
     compares_likelihood: bool
     n_selected: int
+    runs_l1: bool
 
     def __str__(self) -> str:
         return (
@@ -121,7 +125,8 @@ def plan_fit(
     n_sample = n_sample if 2 * n_sample < n_rows else n_rows
     has_bfloat16 = n_classes == 2 and n_rows * size > _CACHED_VALUES and hides_rounding(size, n_rows)
 
-    fold_cost = n_given * values_per_row(n_features, density) + _WEIGHT_COST * n_weights
+    value_cost = _SPARSE_COST if density is not None and is_read_sparse(n_features, density) else 1
+    fold_cost = value_cost * n_given * values_per_row(n_features, density) + _WEIGHT_COST * n_weights
     n_folds = min(N_FOLDS, math.ceil(N_FOLDS * _ENOUGH_HELD_ROWS / n_given), int(_FOLD_BUDGET / fold_cost)) or 1
 
     has_widths = is_white and n_classes == 2
@@ -149,6 +154,7 @@ def plan_fit(
         # Among many columns the slopes are rough anyway, and sharper losses gain more than validation shows.
         compares_likelihood=not tunes_ridge or n_features <= FEW_COLUMNS,
         n_selected=n_selected,
+        runs_l1=n_given * values_per_row(n_features, density) > _L1_VALUES,
     )
 
 

@@ -111,7 +111,8 @@ def problem(rng, n_classes, width):
     n_scores, weight = n_classes if n_classes > 2 else 1, rng.exponential(size=5000) * (np.arange(5000) > 600)
     penalty = np.append(rng.uniform(1, 2, 8), 0).repeat(n_scores)
     loss = Loss(GAUSSIAN if width else LOGISTIC, np.zeros(n_scores))
-    objective = Objective(loss, padded(codes if n_classes > 2 else 2 * codes - 1), padded(weight), penalty, 5.0, width)
+    weights = np.array([padded(weight[::-1]), padded(weight)])
+    objective = Objective(loss, padded(codes if n_classes > 2 else 2 * codes - 1), weights, penalty, 5.0, width)
 
     def plain(point):
         if width:
@@ -130,8 +131,8 @@ def test_a_descent_ends_at_a_minimum(rng, team, monkeypatch, how, n_classes, wid
     Z, rotation, objective, plain = problem(rng, n_classes, width)
     monkeypatch.setattr(descent, "_LEG_COST", 1 if how == "in legs" else 1 << 30)
     start = np.full(len(objective.penalty), 0.3)
-    workspace = Workspace.of(start, np.full(len(start), 1e-3), 1e-4, max_move=1.0)
-    found = descend(
+    workspace = Workspace.of(np.array([-start, start]), np.full(len(start), 1e-3), np.full(2, 1e-4), max_move=1.0)
+    _, found = descend(
         Tiles(Z.__getitem__, Z.shape, team, rotation, 0 if how == "streamed" else 1 << 26), objective, workspace, team
     )
     assert plain(found) < plain(start) - 100

@@ -29,6 +29,7 @@ RULES = {
     ],
     "compares_likelihood": [(500, 30, 3, True), (500, 31, 3, False), (500, 100, 2, True), (500, 101, 2, False)],
     "starts_overfit": [(299, 9, 2, True), (300, 9, 2, False), (599, 9, 3, True)],
+    "runs_l1": [(250_000, 9, 2, False), (250_001, 9, 2, True)],
     "n_folds": [
         (12_499, 9, 2, 5),
         (12_500, 9, 2, 4),
@@ -135,7 +136,7 @@ def test_every_row_is_held_out_on_request():
 
 @pytest.mark.parametrize(
     ("n_features", "density", "is_sparse", "n_folds"),
-    [(1024, 0.01, False, 1), (1025, 0.01, True, 5), (1025, 0.062, True, 5), (1025, 0.0625, False, 1)],
+    [(1024, 0.01, False, 1), (1025, 0.01, True, 5), (1025, 0.062, True, 3), (1025, 0.0625, False, 1)],
 )
 def test_only_wide_and_empty_rows_cost_their_non_zeros(n_features, density, is_sparse, n_folds):
     plan = plan_fit((5000, n_features), 2, density)

@@ -229,7 +229,7 @@ STEPS = {
     "count_clear": lambda tile, axes, planes, *_: tile.shape[1] * len(planes),
     "fill_histograms": lambda points, axes, values, directions, _: points.shape[1] * len(directions),
     "fill_hermite": lambda *arguments: 10 * arguments[-1].size,
-    "descend_tiles": lambda _, queue, passes, tiles, *rest: tiles.size * passes[0] / 10 / cores.thread_count(None),
+    "descend_tiles": lambda _, queue, passes, tiles, *rest: tiles.size * passes[1] / 10 / cores.thread_count(None),
     "explore": lambda *arguments: 10 * arguments[-1],
 }
 

@@ -16,6 +16,9 @@ from .margins import by_class
 from .rows import Rows
 from .storage import Matrix, dense, rows_per_block, stacked
 
+# A dense table of up to this many values is recoded once. A larger one is recoded as it is read, to spare a copy.
+_COPIED_VALUES = 1 << 23
+
 
 class Fill(NamedTuple):
     """A column whose real values lie between `low` and `high`, around `centre`. Its fills lie on this `side`, -1 or 1.
@@ -109,7 +112,7 @@ class Recoding:
 
             scaled = rows.scaled(np.concatenate(team.map(factors, X.shape[0], step)))
             rows = scaled if np.array_equal(scaled.class_counts > 1, rows.class_counts > 1) else rows
-        if sparse.issparse(X):
+        if sparse.issparse(X) or X.size <= _COPIED_VALUES:
             blocks = team.map(lambda some: self.block(X[some]), X.shape[0], step)
             return dataclasses.replace(rows, X=stacked(blocks))
         return dataclasses.replace(rows, X=_RecodedRows(X, self, X.shape[1] + len(self._split)))

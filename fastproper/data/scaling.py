@@ -24,8 +24,8 @@ _MAX_AXES = 32
 # Rotating a plane by the axes should cost no more than this share of a pass over the rows.
 _AXES_COST = 0.1
 _POWER_STEPS = 2
-# Axes and variances only steer a descent, so this many rows are enough.
-_SAMPLE_ROWS = 20_000
+# Axes and variances only steer a descent, so this many rows are enough, or those that hold this many values.
+_SAMPLE_ROWS, _SAMPLE_VALUES = 20_000, 1 << 23
 # The share of its variance that a column is taken to have apart from the axes, at least.
 _LEAST_REST = 0.03
 # Columns in a thread's share of a rotation.
@@ -190,7 +190,7 @@ def _with_axes(plain: Scaling, rows: Rows) -> Scaling:
     n_axes = int(min(_MAX_AXES, _AXES_COST * rows.n_values / plain.rank, rows.count / 4, plain.rank / 4))
     if n_axes == 0:
         return plain
-    sample = rows.sample(_SAMPLE_ROWS)
+    sample = rows.sample(min(_SAMPLE_ROWS, max(_SAMPLE_VALUES * rows.count / rows.n_values, 32 * n_axes)))
     operator, share = plain.operator(sample), sample.weight[:, None] / rows.total_weight
     deviations = np.sqrt(plain.variances)[:, None]
     image = np.random.default_rng(0).standard_normal((plain.rank, n_axes))

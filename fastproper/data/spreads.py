@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from ..kernels.rows import FENCE, shrink_rows, standardise_columns, standardise_rows
+from ..plan import is_read_sparse
 from .pilot import LEAST_UNUSUAL
 from .rows import Rows
 from .storage import Matrix, centred, dense, rows_per_block, take_rows
@@ -99,6 +100,8 @@ def _completed(rows: Rows, pilot_centre: np.ndarray, pilot_spread: np.ndarray) -
         # A Gaussian's upper quartile of distances is about twice their geometric mean.
         distances = _geometric_distances(rows, centre, np.flatnonzero(spread == 0))
         spread[spread == 0] = 2 * np.minimum(distances, np.finfo(np.float64).max / 2)
+    if rows.density is not None and is_read_sparse(len(centre), rows.density):
+        centre[np.abs(centre) / 2 < spread] = 0.0  # so small a shift is not worth rewriting every row for
     # Differences in the last bits are rounding, not data.
     spread[spread <= 4 * np.finfo(np.float64).eps * np.abs(centre)] = np.inf
     return Spreads(centre, np.maximum(spread, 1e-300))

@@ -18,6 +18,8 @@ _LOSSES = Surrogate(0.0, 1.0), Surrogate(0.7, 0.3)
 # "auto" stops after this many sizes that did not lower the held-out loss by this share; twice as many
 # where few columns are likely, as the gain may come only once most of them are found.
 _PATIENCE, _LEAST_GAIN = 3, 0.01
+# Sizes that are tried before their trend is trusted.
+_FIRST_SIZES = 7
 # A fit is poor if it makes this share of a constant's mistakes.
 _POOR_FIT = 0.75
 # Shared factors that `is_concentrated` looks past.
@@ -56,7 +58,9 @@ def better_columns(validation: CrossValidation, finest: CrossValidation, scores:
         if not is_likely and folds.weight @ mistakes < _POOR_FIT * constant_error:
             return None
         search = search if finest is validation else ColumnSearch(finest.descents)
-        few = _best_size(search, folds, validation.descents.plan.n_selected, _PATIENCE * (1 + is_likely))
+        few = _best_size(
+            search, folds, validation.descents.plan.n_selected, _PATIENCE * (1 + is_likely), folds.weight @ mistakes
+        )
     few_mistakes = predicted_codes(few.scores) != folds.codes
     lead = z_score(folds.weight, mistakes, few_mistakes, folds.groups)
     # Correlated columns such as genes do better together than held-out rows can show, so the lead must be clear.
@@ -101,16 +105,21 @@ def is_concentrated(search: ColumnSearch, validation: CrossValidation) -> bool:
     return False
 
 
-def _best_size(search: ColumnSearch, folds: Folds, most: int, patience: float) -> FewColumns:
-    """The last size, up to `most`, that lowers either held-out loss; and there, the loss with the fewest mistakes."""
+def _best_size(search: ColumnSearch, folds: Folds, most: int, patience: float, rival: float = math.inf) -> FewColumns:
+    """The last size, up to `most`, that lowers either held-out loss; and there, the loss with the fewest mistakes.
+
+    The search also ends once the mistakes fall too slowly to reach the `rival` error.
+    """
     best: list[_Trial] = []
-    least, n_stale = np.full(len(_LOSSES), np.inf), 0
+    least, n_stale, errors = np.full(len(_LOSSES), np.inf), 0, []
     for trials in _trials(search, folds, most):
         losses = np.array([trial.loss for trial in trials])
         n_stale = 0 if (losses < (1 - _LEAST_GAIN) * least).any() else n_stale + 1
         if (losses < least).any():
             best, least = trials, np.minimum(least, losses)
-        if n_stale >= patience:
+        errors.append(min(trial.error for trial in trials))
+        is_hopeless = len(errors) > _FIRST_SIZES and 2 * errors[-1] - errors[-1 - _PATIENCE] > rival
+        if n_stale >= patience or is_hopeless:
             break
     *each_fold, whole = min(best, key=lambda trial: trial.error).supports
     planes = [_widened(support, folds.rows.X.shape[1]) for support in each_fold]

@@ -1,5 +1,6 @@
 """The default learner: Algorithm 1 and a logistic fit give starts, which descend ever sharper losses."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -133,7 +134,8 @@ def cross_fit(
     coordinates, folds = validation.descents.coordinates, validation.folds
     if must_select and plan.n_selected:
         return _on_few_columns(table, choose_columns(validation), folds, settings, refine)
-    starts, fits = find_starts(validation, logistic, settings)
+    is_brief = refine and not plan.runs_l1 and settings.degree == settings.loss == "auto"
+    starts, fits = find_starts(validation, logistic, replace(settings, loss="l2") if is_brief else settings)
     finest = validation
     if refine:
         finest, candidates = _refine(validation, logistic, starts)
@@ -189,8 +191,9 @@ def _refine(
     (descents, folds), validation = first, first
     every, plan = descents.rows, descents.plan
     with every.team.stage("localisation"):
-        candidates, finer = multistart(first, logistic, starts), []
-        if local := whiten_locally(first, best_of(candidates)):
+        candidates, local = every.team.both(lambda: multistart(first, logistic, starts), lambda: whiten_locally(first))
+        finer = []
+        if local and local.beats(best_of(candidates), folds):
             finer.append((CoordinateChoices(local.whitening), [local.plane]))
         if len(skewed := find_skewed(every, folds.rows)):
             finer.append((fit_coordinates(every, plan, skewed), []))

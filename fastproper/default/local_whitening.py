@@ -17,7 +17,7 @@ from ..data.storage import dense
 from ..data.whitening import Whitening, fit_whitening
 from ..plan import probe_rows
 from ..solvers.subproblem import LOGISTIC_LOSS, Subproblem, zero_plane
-from ..validation.folds import TIE, Candidate, CrossValidation, z_score
+from ..validation.folds import TIE, Candidate, CrossValidation, Folds, z_score
 from .association import ranks
 
 # Where rows are this many times as dense as a Gaussian's, there is a clump.
@@ -35,6 +35,11 @@ class LocalFit(NamedTuple):
     plane: np.ndarray
     scores: np.ndarray
 
+    def beats(self, best: Candidate, folds: Folds) -> bool:
+        """Whether it does so on held-out rows."""
+        mistakes = predicted_codes(folds.margins(*self.whitening.to_user(self.plane))) != folds.codes
+        return z_score(folds.fair_weight, best.mistakes, mistakes, folds.groups) > TIE / 2
+
 
 def _has_clump(rows: Rows, coordinates: Coordinates) -> bool:
     """Whether rows that were whitened crowd together, in a column or along a principal axis."""
@@ -48,16 +53,14 @@ def _has_clump(rows: Rows, coordinates: Coordinates) -> bool:
     )
 
 
-def whiten_locally(validation: CrossValidation, best: Candidate) -> LocalFit | None:
-    """If rows crowd into a clump, the best of the local fits to a sample, should it beat `best` on held-out rows."""
+def whiten_locally(validation: CrossValidation) -> LocalFit | None:
+    """If rows crowd into a clump, the best of the local fits to a sample."""
     descents, folds = validation
     if not _has_clump(descents.rows, descents.coordinates):
         return None
     sample = folds.training[0].sample(probe_rows(folds.rows.X.shape[1])).gathered()
     fit = min(_local_fits(sample), key=lambda fit: sample.weight @ (predicted_codes(fit.scores) != sample.codes))
-    fit = folds.team.share(fit)
-    mistakes = predicted_codes(folds.margins(*fit.whitening.to_user(fit.plane))) != folds.codes
-    return fit if z_score(folds.fair_weight, best.mistakes, mistakes, folds.groups) > TIE / 2 else None
+    return folds.team.share(fit)
 
 
 def _local_fits(sample: Rows) -> Iterator[LocalFit]:

@@ -103,9 +103,17 @@ def _prefers_logistic(validation: CrossValidation, averaged: Candidate, logistic
 
 
 def _refitted(descents: Descents, losses: list[Surrogate], starts: list[np.ndarray]) -> list[np.ndarray]:
-    """Each loss's plane on every row. A narrow width moves little, so it goes on from the next wider one's."""
-    planes, wider = list(starts), None
-    for k in sorted(range(len(losses)), key=lambda k: -(losses[k].width or 0)):
-        start = wider if losses[k].width and wider is not None else starts[k]
-        planes[k] = wider = descents.descend(descents.rows, start, losses[k])
+    """Each loss's plane on every row, bluntest first.
+
+    A narrow width moves little, so it goes on from the next wider one's plane. Where rows are many, a power
+    starts with the last one's move.
+    """
+    planes, last = list(starts), None
+    for k in sorted(range(len(losses)), key=lambda k: (-(losses[k].width or 0), losses[k].power, -losses[k].ridge)):
+        start = starts[k]
+        if last is not None and losses[k].width:
+            start = planes[last]
+        elif last is not None and losses[last].power and descents.plan.schedule == "powers":
+            start = start + (planes[last] - starts[last])
+        planes[k], last = descents.descend(descents.rows, start, losses[k]), k
     return planes

@@ -61,8 +61,8 @@ class _SerialBlas:
         self._saved: list[Any] = []
 
     def _set(self, counts: list[Any]) -> None:
-        # Newer threadpoolctl heeds only the first thread to ask. The count of users does that job here.
-        release = getattr(threadpoolctl.OpenBLASController, "clear_controlling_thread", lambda force: None)
+        # threadpoolctl heeds only the first thread to ask. The count of users does that job here.
+        release = threadpoolctl.OpenBLASController.clear_controlling_thread
         for library, count in zip(self._libraries, counts):
             if library.num_threads != count:
                 release(force=True)
