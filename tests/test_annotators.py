@@ -239,3 +239,45 @@ def test_the_command_takes_arrays_of_answers(run, rng):
 def test_bad_commands(run, rng, command, status, message):
     write_tables(rng)
     assert message in run(command, status)
+
+
+def test_tasks_that_could_be_positions_or_index_entries_are_refused(rng):
+    X, answers, _ = crowd(rng, 100, share=1)
+    with pytest.raises(ValueError, match="positions in X or entries in its index"):
+        fp.audit_labels(pd.DataFrame(X)[::-1], lines(answers))
+
+
+@pytest.mark.parametrize("label", [pd.Timestamp("2021-01-01"), pd.Timestamp("2021-01-01").date()])
+def test_a_verified_date_may_be_of_any_type(label):
+    days = np.array(["2020-01-01", "2021-01-01"] * 10, "M8[s]")
+    audit = fp.audit_labels(None, pd.DataFrame({"a": days, "b": days}), verified={0: label})
+    assert (audit.suggested[0], len(audit.classes)) == (days[1], 2)
+
+
+@pytest.mark.parametrize(
+    ("y", "message"),
+    [
+        ([[1, 0], [1], [0, 0, 1]], "differ in length"),
+        (pd.DataFrame({"a": [[1], [0, 1]], "b": [[0], [1]]}), "Column 'a' of y holds lists"),
+        (pd.DataFrame({"a": pd.date_range("2020-01-01", periods=2), "b": [0, 1]}), "mixes dates"),
+    ],
+)
+def test_answers_that_are_no_labels(y, message):
+    with pytest.raises(ValueError, match=message):
+        fp.audit_labels(None, y)
+
+
+def test_annotators_may_write_true_or_1_but_must_write_something(run):
+    command, y = "audit data.csv --target a --target b --output out.csv", np.arange(40) % 2
+    pd.DataFrame({"a": y > 0, "b": 1.0 * y}).to_csv("data.csv", index=False)
+    assert run(command)["classes"] == [0, 1]
+    pd.DataFrame({"x": y, "a": None, "b": None}).to_csv("data.csv", index=False)
+    assert "hold no answer" in run(command, 1)
+
+
+def test_lists_that_differ_within_an_item_are_left_out(run, rng):
+    X, answers, _ = crowd(rng, 100, share=1)
+    long = lines(answers).assign(unused=None, own=list(rng.random((answers.size, 2))))
+    long.assign(shared=list(X[long.task, :2])).to_parquet("long.parquet")
+    summary = run("audit long.parquet --item task --annotator worker --target label --output out.csv")
+    assert summary["features"] == ["shared[0]", "shared[1]"]

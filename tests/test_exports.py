@@ -212,3 +212,13 @@ def test_libsvm_indices_that_are_hashed_unsorted_or_repeated(run):
     for bad in "3:x", "-1:2", "4":
         write(["# rows", *lines[:40], f"1 {bad}"], "data.svm")
         assert "line 42 holds" in run("fit data.svm --model model.json", 1)
+
+
+def test_json_keeps_its_long_ids_and_its_dates_as_written(run):
+    ids, day = [2**63 + 7 * k for k in range(40)], "2024-03-15T10:00:00+02:00"
+    rows = (f'{{"x": {k % 2}, "id": {each}, "day": "{day}", "y": {k % 2}}}\n' for k, each in enumerate(ids))
+    with open("data.jsonl", "w") as stream:
+        stream.writelines(rows)
+    run("audit data.jsonl --target y --corrected out.csv")
+    table = pd.read_csv("out.csv")
+    assert (list(table)[:4], table.id.tolist(), set(table.day)) == (["x", "id", "day", "y"], ids, {day})

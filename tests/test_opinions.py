@@ -155,3 +155,16 @@ def test_the_command_refuses_other_probabilities(run):
     pd.DataFrame({"yes": [0.3] * 70, "no": 0.7}).to_csv("P.csv", index=False)
     assert "the data has 80 rows" in run(command, 1)
     assert "named twice" in run(command.replace("out.csv", "P.csv"), 1)
+
+
+@pytest.mark.parametrize(
+    ("labels", "names"),
+    [([1, 2], [2, 1]), ([0.0, 1.0], [1, 0]), ([False, True], [True, False]), (["no", "yes"], ["p_Yes", "p_No"])],
+)
+def test_a_frame_of_probabilities_is_matched_by_any_name(labels, names):
+    codes = np.arange(60) % 2
+    y, P = np.array(labels)[codes], 0.1 + 0.8 * np.eye(2)[codes]
+    assert fp.audit_labels(None, y, probabilities=pd.DataFrame(P[:, ::-1], columns=names)).accuracy == 1
+    assert fp.audit_labels(None, y, probabilities=pd.DataFrame(P)).accuracy == 1
+    with pytest.raises(ValueError, match="needs one for each class"):
+        fp.audit_labels(None, y, probabilities=pd.DataFrame(P, columns=[names[0], "other"]))

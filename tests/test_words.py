@@ -194,3 +194,37 @@ def test_only_a_raw_frame_is_encoded_for_an_audit(rng):
     lines = pd.concat([pd.DataFrame({"task": y.index, "worker": name, "label": y}) for name in "ab"])[::-1]
     audit = fp.audit_labels(frame, lines)
     assert (audit.tasks.tolist(), audit.recorded.tolist()) == (y.index.tolist(), y.tolist())
+
+
+@pytest.mark.parametrize("kind", ["category", "str"])
+def test_an_audit_does_not_take_codes_for_numbers(rng, kind):
+    frame = pd.DataFrame({"zip": rng.choice(["02134", "10001", "94110"], 90)}, dtype=kind)
+    assert "zip=10001" in fp.audit_labels(frame, frame.zip == "10001").classifier().get_feature_names_out()
+
+
+@pytest.mark.parametrize("n_rows", [2, 100])
+def test_a_new_file_may_hold_only_the_sentences(run, rng, n_rows):
+    table = reviews(rng)
+    table.to_csv("data.csv", index=False)
+    run(FIT)
+    Path("new.txt").write_text("\n".join(["review", *table.review[:n_rows]]))
+    run("predict model.json new.txt --output out.csv")
+    assert pd.read_csv("out.csv").prediction.tolist() == table.y[:n_rows].tolist()
+
+
+def test_pandas_records_and_lists_of_two_widths_are_read_as_a_files_are(run, rng):
+    X = rng.integers(-50, 50, (100, 3)) / 4
+    table = pd.DataFrame({"user": [{"age": age} for age in X[:, 0]], "vector": list(X[:, 1:]), "y": X[:, 0] > 0})
+    table.to_parquet("data.parquet")
+    run("fit data.parquet --target y --model model.json")
+    table["vector"] = [cell.astype(np.float32) if k % 2 else cell for k, cell in enumerate(table.vector)]
+    np.testing.assert_array_equal(fp.load("model.json").transform(table), X)
+
+
+@pytest.mark.parametrize(("ignore", "used"), [(None, ["a", "b"]), (0, ["b"]), ("b", ["a"])])
+def test_a_parameter_may_name_one_column_or_none(rng, tmp_path, ignore, used):
+    frame = pd.DataFrame(rng.standard_normal((40, 2)), columns=["a", "b"])
+    fp.save(fp.TableModel(ignore=ignore).fit(frame, frame.a > 0), tmp_path / "model.json")
+    model = fp.load(tmp_path / "model.json")
+    assert (model.ignore, model.feature_names_in_.tolist()) == (ignore, used)
+    assert "'predict'" not in str(model.get_metadata_routing())

@@ -5,7 +5,7 @@ import difflib
 import hashlib
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from scipy import sparse
 from ..estimators.labels import listed
 from ..tables.cells import MISSING, look, loosely
 from ..tables.data import Data
-from ..tables.spellings import find_classes, plain_labels, spelt_labels
+from ..tables.spellings import class_finder, plain_labels, spelt_labels
 from .sheets import Line, read_sheet
 
 _CANNOT_TELL = r"\?+|(can(not|.?t)tell|do(not|n.?t)know|unsure|notsure)"
@@ -53,7 +53,7 @@ def _with_new_classes(data: Data, names: list[str]) -> np.ndarray:
     assert data.y is not None
     classes = np.array(sorted(set(data.y)), object) if data.y.dtype == object else np.unique(data.y)
     for name in names:
-        if find_classes([name], classes, data.spellings) == [-1]:
+        if class_finder(classes, data.spellings)(name) < 0:
             kind = classes.dtype.kind
             if kind not in "OUS" and not (kind in "iuf" and re.fullmatch(r"[-+]?\d{1,15}", name)):
                 raise ValueError(f"--new-class {name!r} is not of the same type as {listed(plain_labels(classes))}")
@@ -86,11 +86,11 @@ def _row_numbers(path: str, lines: list[Line], data: Data) -> list[int]:
     return numbers
 
 
-def _class_code(answer: str, classes: np.ndarray, data: Data) -> int:
+def _class_code(answer: str, find: Callable[[object], int]) -> int:
     """As it is written; or without the apostrophes that guard formulas; or with a decimal point for a comma."""
     unguarded = re.sub(r"(^|[;\s\"])'", r"\1", answer)
     forms = [answer, unguarded, re.sub(r"^([-+]?\d+),(\d\d?)$", r"\1.\2", unguarded)]
-    return next((code for code in find_classes(forms, classes, data.spellings) if code >= 0), -1)
+    return next((code for code in map(find, forms) if code >= 0), -1)
 
 
 def _unknown_label(place: str, answer: str, labels: list[str]) -> ValueError:
@@ -105,12 +105,12 @@ def _unknown_label(place: str, answer: str, labels: list[str]) -> ValueError:
 def read_answers(paths: list[str], new_classes: list[str], data: Data) -> dict[int, Any]:
     """The true label by the file's row number, or None where nobody could tell. Adds notes on the sheets."""
     classes = _with_new_classes(data, new_classes)
-    labels = list(map(str, spelt_labels(classes, data.spellings)))
+    labels, find = list(map(str, spelt_labels(classes, data.spellings))), class_finder(classes, data.spellings)
     answers: dict[int, Any] = {}
     firsts: dict[int, tuple[int, str]] = {}
     for path in paths:
         lines = read_sheet(path)
-        codes = {answer: _class_code(answer, classes, data) for answer in {line.verified for line in lines}}
+        codes = {answer: _class_code(answer, find) for answer in {line.verified for line in lines}}
         blanks = {"", *(answer for answer, code in codes.items() if code < 0 and answer.lower() in MISSING)} - {"?"}
         answered = [line for line in lines if line.verified not in blanks]
         if len(answered) < len(lines):

@@ -14,7 +14,7 @@ from ..estimators.labels import FEW_CLASSES, LABEL_BLOCK, check_classes, check_l
 from ..limits import MAX_CLASSES
 from ..tables.cells import EXACT_INTEGERS, look
 from ..tables.data import Data
-from ..tables.spellings import UnknownLabelError, as_model_classes, find_classes, plain_labels, spelt_labels
+from ..tables.spellings import UnknownLabelError, as_model_classes, class_finder, plain_labels, spelt_labels
 
 # A label on so few rows may be a typo. Beside two others, it is taken for one unless such rows pass this share.
 _RARE_ROWS, _STRAY_SHARE = 2, 0.1
@@ -102,7 +102,7 @@ def class_costs(costs: list[tuple[str, float]], data: Data) -> dict[Any, float]:
     """--class-weight's costs by class. A label is matched as it is written, or else in any case."""
     assert data.y is not None
     classes = np.array(sorted(set(data.y)), data.y.dtype)
-    codes = find_classes([label for label, _ in costs], classes, data.spellings)
+    codes = list(map(class_finder(classes, data.spellings), (label for label, _ in costs)))
     if -1 in codes:
         written = listed(list(map(str, spelt_labels(classes, data.spellings))))
         raise ValueError(f"--class-weight has the label {costs[codes.index(-1)][0]!r}, but the classes are {written}")

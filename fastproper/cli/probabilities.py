@@ -1,19 +1,16 @@
 """Another model's probabilities, from a file with a row for each of the data's."""
 
-import re
-
 import numpy as np
 
 from ..checks import as_numbers
+from ..estimators.answers import class_columns
 from ..estimators.labels import listed
 from ..tables.arrays import map_array
 from ..tables.data import Data
 from ..tables.formats import read_table
 from ..tables.kinds import is_index
 from ..tables.layout import Dialect
-from ..tables.spellings import find_classes, plain_labels
-
-_PREFIX = r"(?i)^(probability|proba|prob|pred|class|p)[_ .]"
+from ..tables.spellings import class_finder, plain_labels
 
 
 def read_probabilities(path: str, data: Data, decimal: str | None) -> np.ndarray:
@@ -37,19 +34,10 @@ def _from_table(path: str, data: Data, n_rows: int, decimal: str | None) -> np.n
     if table.n_rows + 1 == n_rows:
         table = read_table(path, Dialect(decimal, header=False), 1)
     names = [name for name in table.filled_names() if not is_index(table, name)]
-    whole = find_classes(names, classes, data.spellings)
-    codes = np.where(
-        np.array(whole) < 0, find_classes([re.sub(_PREFIX, "", n) for n in names], classes, data.spellings), whole
-    )
-    if sorted(codes[codes >= 0]) == list(range(len(classes))):
-        names = [names[k] for k in np.argsort(codes)[-len(classes) :]]
-    elif len(names) != len(classes) or ((codes >= 0).any() and names != list(map(str, range(len(names))))):
-        raise ValueError(
-            f"{path} has the columns {listed(names)}, but needs one for each class: {listed(plain_labels(classes))}"
-        )
+    labels, find = plain_labels(classes), class_finder(classes, data.spellings)
+    if (order := class_columns(names, labels, find, path)) is not None:
+        names = [names[k] for k in order]
     elif table.header:
-        data.notes.append(f"the columns of {path} are taken in the order {listed(plain_labels(classes))}")
+        data.notes.append(f"the columns of {path} are taken in the order {listed(labels)}")
     chances = np.column_stack([table[name].numbers("Probabilities are numbers") for name in names])
-    if table.n_rows == n_rows:
-        return chances
-    return chances[~table.empty_rows()]
+    return chances if table.n_rows == n_rows else chances[~table.empty_rows()]

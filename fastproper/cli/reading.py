@@ -60,7 +60,8 @@ def _format(options: argparse.Namespace) -> str:
     for_tables = any(getattr(options, name, None) for name in _TABLE_OPTIONS)
     if kind != _TABLE and (for_tables or _dialect(options) != Dialect()):
         labels = "holds its own labels, and takes" if kind == _LIBSVM else "takes --labels y.npy, and"
-        raise UsageError(f"{options.data} is not a table: {kind} {labels} none of the options for tables")
+        remedy = ". If it is a table after all, pass --delimiter" * (kind == _LIBSVM)
+        raise UsageError(f"{options.data} is not a table: {kind} {labels} none of the options for tables{remedy}")
     return kind
 
 

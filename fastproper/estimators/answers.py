@@ -1,5 +1,7 @@
 """An audit's other inputs: several answers for each row, and another model's probabilities."""
 
+import re
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,11 +9,12 @@ from scipy import sparse
 lazy import pyarrow as pa
 
 from ..checks import as_matrix, is_frame, refuse_nonfinite
-from .labels import listed
+from .labels import listed, whole_if_possible
 
 _LONG_COLUMNS = ("task", "worker", "label")
 # Probabilities that were written with two decimals add up to within about this much of 1.
 _SUM_TOLERANCE = 0.025
+_PROBABILITY_PREFIX = r"(?i)^(probability|proba|prob|pred|class|p)[_ .]"
 
 
 class Listing(NamedTuple):
@@ -47,15 +50,12 @@ def _present(column: Any, name: object) -> tuple[np.ndarray, np.ndarray]:
         cells = pa.array(column, from_pandas=True)
     except pa.ArrowException:
         raise ValueError(f"Column {name!r} of y mixes text with numbers, or holds neither; use one type") from None
+    if pa.types.is_nested(cells.type):
+        raise ValueError(f"Column {name!r} of y holds lists, not labels. Pass a line for each answer; audit tags apart")
+    cells = cells.cast(pa.float64()) if pa.types.is_decimal(cells.type) else cells
     index = np.flatnonzero(~cells.is_null(nan_is_null=True).to_numpy(zero_copy_only=False))
     values = cells.take(index).to_numpy(zero_copy_only=False)
     return (index[values != ""], values[values != ""]) if values.dtype == object else (index, values)
-
-
-def _whole_if_possible(values: np.ndarray) -> np.ndarray:
-    """A gap makes pandas and NumPy store whole numbers as floats."""
-    is_whole = values.dtype.kind == "f" and (np.abs(values) < 2**53).all() and not (values % 1).any()
-    return values.astype(np.int64) if is_whole else values
 
 
 def _from_columns(y: Any) -> Listing:
@@ -63,7 +63,10 @@ def _from_columns(y: Any) -> Listing:
         names = list(y.columns)
         columns = [column for _, column in y.items()] if hasattr(y, "items") else y.get_columns()
     else:
-        y = np.array(y, object) if isinstance(y, list | tuple) and np.ndim(y[:1]) == 2 else np.asanyarray(y)
+        is_nested = isinstance(y, list | tuple) and np.ndim(y[:1]) == 2
+        y = np.array(y, object) if is_nested else np.asanyarray(y)
+        if is_nested and y.ndim == 1:
+            raise ValueError("The rows of y differ in length. Give each annotator a column, with None for no answer")
         if y.ndim == 1 and not np.ma.is_masked(y):
             return Listing(np.arange(len(y)), np.asarray(y))
         if y.ndim != 2:
@@ -73,6 +76,8 @@ def _from_columns(y: Any) -> Listing:
     if not each:
         raise ValueError("y holds no answer")
     annotators, rows, values = zip(*each)
+    if len({part.dtype.kind if part.dtype.kind in "Mm" else "" for part in values}) > 1:
+        raise ValueError("y mixes dates or time spans with other labels; use labels of one type")
     row, labels, tasks = np.concatenate(rows), np.concatenate(values), np.arange(len(y))
     is_full = len(labels) == len(y) * len(names)
     if is_full and len(names) == 1:
@@ -82,7 +87,7 @@ def _from_columns(y: Any) -> Listing:
             "Each row of y adds up to 1, so it is one-hot or soft labels, not answers; pass one label a row"
         )
     annotator = np.repeat(annotators, list(map(len, rows)))
-    return Listing(tasks, _whole_if_possible(labels), row, annotator, np.fromiter(names, object))
+    return Listing(tasks, whole_if_possible(labels), row, annotator, np.fromiter(names, object))
 
 
 def _coded(column: Any, name: str, lines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -90,7 +95,7 @@ def _coded(column: Any, name: str, lines: np.ndarray) -> tuple[np.ndarray, np.nd
     index, values = _present(column, name)
     if len(lacking := np.setdiff1d(lines, index, assume_unique=True)):
         raise ValueError(f"Line {lacking[0]} of y has a label but no {name}")
-    encoded = pa.chunked_array([pa.array(_whole_if_possible(values))]).combine_chunks().dictionary_encode()
+    encoded = pa.chunked_array([pa.array(whole_if_possible(values))]).combine_chunks().dictionary_encode()
     names, codes = np.unique(encoded.dictionary.to_numpy(zero_copy_only=False), return_inverse=True)
     return names, codes[encoded.indices.to_numpy()[np.searchsorted(index, lines)]]
 
@@ -104,28 +109,54 @@ def _from_lines(columns: dict[str, Any], n_rows: int | None, index: Any, owner: 
     (tasks, row), (names, annotator) = (_coded(columns[name], name, lines) for name in ("task", "worker"))
     # With nothing to say how many rows there are, whole numbers that leave most rows out are IDs.
     most = 2 * len(tasks) if n_rows is None else n_rows
-    if tasks.dtype.kind in "iu" and tasks[0] >= 0 and tasks[-1] < most:
+    are_positions = tasks.dtype.kind in "iu" and tasks[0] >= 0 and tasks[-1] < most
+    places = index.get_indexer(tasks) if hasattr(index, "get_indexer") and index.is_unique else np.array([-1])
+    if are_positions and places.min() >= 0 and (places != tasks).any():
+        raise ValueError(
+            "The tasks of y could be positions in X or entries in its index, and the two differ. For positions, pass "
+            "X.reset_index(drop=True). For entries, also replace the tasks by X.index.get_indexer(tasks)"
+        )
+    if are_positions:
         tasks, row = np.arange(n_rows or tasks[-1] + 1), tasks[row].astype(np.int64)
-    elif hasattr(index, "get_indexer") and index.is_unique and (places := index.get_indexer(tasks)).min() >= 0:
+    elif places.min() >= 0:
         tasks, row = np.array(index), places[row]
     elif n_rows is not None:
         raise ValueError(
             f"y has the tasks {listed(tasks[::-1].tolist(), 3)}. Each must be a row of {owner}: "
             f"a position from 0 to {n_rows - 1}, or an entry in the index of X, if that is a pandas frame"
         )
-    return Listing(tasks, _whole_if_possible(labels), row, annotator, names)
+    return Listing(tasks, whole_if_possible(labels), row, annotator, names)
+
+
+def class_columns(names: list[str], classes: list[Any], find: Callable[[str], int], source: str) -> np.ndarray | None:
+    """Where each class's column is, by a name such as `cat` or `p_cat`; or None if they can only be taken in order.
+
+    `find` gives the position of the class that a name spells, or -1.
+    """
+    codes = np.array([find(name if find(name) >= 0 else re.sub(_PROBABILITY_PREFIX, "", name)) for name in names])
+    if sorted(codes[codes >= 0]) == list(range(len(classes))):
+        return np.argsort(codes)[-len(classes) :]
+    if len(names) != len(classes) or ((codes >= 0).any() and names != list(map(str, range(len(names))))):
+        raise ValueError(f"{source} has the columns {listed(names)}, but needs one for each class: {listed(classes)}")
+    return None
 
 
 def as_probabilities(values: Any, n_rows: int, classes: np.ndarray) -> np.ndarray:
     """Rows that add up to 1. A frame whose columns are named for the classes may have them in any order."""
-    chances, names = as_matrix(values, "probabilities").astype(np.float64), list(map(str, classes))
+    chances = as_matrix(values, "probabilities").astype(np.float64)
     if chances.shape != (n_rows, len(classes)):
         raise ValueError(
             f"probabilities has shape {chances.shape}, but there are {n_rows} rows and {len(classes)} classes "
             f"({listed(classes.tolist())}). Pass a column for each, in that order"
         )
-    if is_frame(values) and all(isinstance(name, str) for name in values.columns) and set(values.columns) == set(names):
-        chances = chances[:, list(map(list(values.columns).index, names))]
+    if is_frame(values):
+        codes = {str(label): k for each in (whole_if_possible(classes), classes) for k, label in enumerate(each)}
+        codes = {name.casefold(): k for name, k in codes.items()} | codes
+        names = list(map(str, values.columns))
+        order = class_columns(
+            names, classes.tolist(), lambda name: codes.get(name, codes.get(name.casefold(), -1)), "probabilities"
+        )
+        chances = chances if order is None else chances[:, order]
     refuse_nonfinite(chances, "probabilities")
     totals = chances.sum(axis=1)
     if (is_bad := (np.abs(totals - 1) > _SUM_TOLERANCE) | (chances.min(axis=1) < 0)).any():

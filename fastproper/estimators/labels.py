@@ -2,6 +2,7 @@
 
 import numbers
 from collections.abc import Mapping
+from datetime import date, timedelta
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,12 @@ LABEL_BLOCK = 1 << 18
 def listed(labels: list[Any], most: int = 6) -> str:
     """The first few, for a message."""
     return ", ".join(map(repr, labels[:most])) + ", ..." * (len(labels) > most)
+
+
+def whole_if_possible(labels: np.ndarray) -> np.ndarray:
+    """Floats as integers, if all are whole and exact. A gap or a text format makes floats of whole labels."""
+    is_whole = labels.dtype.kind == "f" and (np.abs(labels) < 2**53).all() and not (labels % 1).any()
+    return labels.astype(np.int64) if is_whole else labels
 
 
 def check_labels(y: np.ndarray, source: str = "y", first_row: int = 0) -> None:
@@ -120,6 +127,8 @@ def encode_verified(
     for row, label in () if verified is None else verified.items():
         if isinstance(row, bool) or not isinstance(row, numbers.Integral) or not 0 <= int(row) < n_rows:
             raise ValueError(f"verified has the row {row!r}, but rows are positions from 0 to {n_rows - 1}")
+        if classes.dtype.kind in "Mm" and isinstance(label, date | timedelta):
+            label = np.array(label, classes.dtype)[()]
         if label is None:
             true[row] = UNTOLD
         elif _kind(label) == _kind(classes[0]) and label == label:

@@ -6,16 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from .cells import Column, coded
-from .data import Data
+from .data import Data, gaps_of
 from .tables import Table
 from .targets import Target, read_labels
 from .training import Roles
 
 # A column describes the item if at most this share of an item's further lines differ from its first.
 _STRAY_SHARE = 0.02
+# That share is judged on about this many lines.
+_JUDGED_LINES = 500
 
 
 class TableAnswers(NamedTuple):
@@ -43,6 +44,8 @@ def by_annotator(table: Table, names: Sequence[str], keep_labels: bool) -> Table
         raise ValueError(f"--target names the column {max(names, key=names.count)!r} twice")
     columns = [table[name].written.cast(pa.large_string()) for name in names]
     rows = [np.flatnonzero(column.is_valid()) for column in columns]
+    if not any(map(len, rows)):
+        raise ValueError(f"{table.path}: the columns {', '.join(names)} hold no answer")
     stacked = pa.chunked_array([column.drop_null().combine_chunks() for column in columns])
     labels = read_labels(replace(table[names[0]], cells=stacked), keep_labels, None, table.notes)
     annotator = np.repeat(np.array(names, object), list(map(len, rows)))
@@ -62,26 +65,23 @@ def by_item(
     labels = read_labels(table[roles.target or ""], keep_labels, None, table.notes)
     items, annotators = coded(table[item].written), coded(table[annotator].written)
     for name, cells in (item, items), (annotator, annotators):
-        if (is_lacking := (np.array(cells.values, object) == "")[cells.codes] & ~labels.gaps).any():
+        if (is_lacking := gaps_of(cells) & ~labels.gaps).any():
             table[name].refuse(is_lacking.argmax(), "is empty, though the row has an answer")
-    lines = np.flatnonzero((np.array(items.values, object) != "")[items.codes])
+    lines = np.flatnonzero(~gaps_of(items))
     _, firsts, row = np.unique(items.codes[lines], return_index=True, return_inverse=True)
+    further = np.random.default_rng(0).permutation(np.delete(np.arange(len(lines)), firsts))[:_JUDGED_LINES]
 
     def is_constant(name: str) -> bool:
-        cells = table[name].cells
-        if pa.types.is_nested(cells.type):  # Arrow does not compare lists
-            return True
-        own, first = cells.take(lines), cells.take(lines[firsts][row])
-        are_missing = pc.and_(own.is_null(nan_is_null=True), first.is_null(nan_is_null=True))
-        n_differing = len(lines) - pc.sum(pc.or_kleene(are_missing, pc.equal(own, first)), min_count=0).as_py()
-        return n_differing <= _STRAY_SHARE * (len(lines) - len(firsts))
+        own, first = (table[name].shown(lines[each]) for each in (further, firsts[row[further]]))
+        return sum(map(str.__ne__, own, first)) <= _STRAY_SHARE * len(further)
 
     others = [name for name in table.filled_names() if name not in (item, annotator, roles.target)]
     names = [name for name in others if is_constant(name)]
-    for name in (set(others) - set(names)).intersection([roles.weights, roles.groups, *roles.keep, *roles.text]):
+    differing = [name for name in others if name not in names]
+    for name in {roles.weights, roles.groups, *roles.keep, *roles.text, *roles.categorical}.intersection(differing):
         raise ValueError(f"{table.path}: column {name!r} differs among the lines of one {item}, so it cannot be used")
-    if len(names) < len(others):
-        table.notes.append(f"left out {', '.join(n for n in others if n not in names)}, which differ within an item")
+    if differing:
+        table.notes.append(f"left out {', '.join(differing)}, which differ within an item")
     source = f"{table.path}, by {item}"
     part = table.part([item, *names], lines[firsts], source)
     given = replace(labels, y=labels.y[lines], gaps=labels.gaps[lines])

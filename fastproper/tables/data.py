@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..data.storage import Matrix
-from .cells import EXACT_INTEGERS, Coded, Column
+from .cells import Coded, Column
 from .schema import Schema
 from .tables import Table
 
@@ -57,12 +57,6 @@ class Data:
     def target(self) -> str | None:
         """The name of y's column."""
         return self.schema.target if self.schema else None
-
-
-def whole_if_possible(labels: np.ndarray) -> np.ndarray:
-    """Labels that were read as floats, as integers if all are."""
-    is_whole = (labels == labels.round()).all() and np.abs(labels).max() < EXACT_INTEGERS
-    return labels.astype(np.int64) if is_whole else labels
 
 
 def gaps_of(values: np.ndarray | Coded) -> np.ndarray:

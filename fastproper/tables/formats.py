@@ -1,17 +1,17 @@
-"""A `Table` from a file of any format, or from a data frame."""
+"""A `Table` from a file of any format."""
 
+import contextlib
 import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 lazy from pyarrow import json as arrow_json
 lazy from pyarrow import parquet
 
-from ..checks import is_frame
 from .delimited import Source, read_text
 from .layout import Dialect
 from .tables import Table
@@ -28,7 +28,7 @@ _OTHER_FORMATS = {
 _JSON_BLOCK = 1 << 24
 
 
-def _typed(path: str, cells: pa.Table, dialect: Dialect, threads: int) -> Table:
+def typed_table(path: str, cells: pa.Table, dialect: Dialect, threads: int) -> Table:
     """A record inside a row gives a column for each of its fields, such as `user.age`."""
     from_pandas = (cells.schema.pandas_metadata or {}).get("columns", [])
     while any(pa.types.is_struct(kind) and kind.num_fields for kind in cells.schema.types):
@@ -40,9 +40,22 @@ def _typed(path: str, cells: pa.Table, dialect: Dialect, threads: int) -> Table:
     return table
 
 
+def _exact_type(cells: pa.Array) -> pa.DataType | None:
+    """For a column that Arrow's guess would alter. It rewrites dates, and rounds IDs of 64 bits."""
+    if pa.types.is_floating(cells.type) and 2**63 <= (pc.max(cells).as_py() or 0) <= 2**64:
+        return pa.uint64()
+    return pa.string() if pa.types.is_timestamp(cells.type) else None
+
+
 def _read_json(source: Source) -> pa.Table:
+    options = arrow_json.ReadOptions(block_size=_JSON_BLOCK)
+    with contextlib.suppress(pa.ArrowInvalid, StopIteration), arrow_json.open_json(source.open(), options) as reader:
+        head = reader.read_next_batch()
+        if exact := [(name, kind) for name in head.column_names if (kind := _exact_type(head[name])) is not None]:
+            cells = arrow_json.read_json(source.open(), options, arrow_json.ParseOptions(pa.schema(exact)))
+            return cells.select(list(dict.fromkeys(head.column_names + cells.column_names)))
     try:
-        return arrow_json.read_json(source.open(), arrow_json.ReadOptions(block_size=_JSON_BLOCK))
+        return arrow_json.read_json(source.open(), options)
     except pa.ArrowInvalid as error:
         if found := re.search(r"Column\(/(.+)\) changed from (\w+) to (\w+)", str(error)):
             problem = "the field {!r} holds both {}s and {}s. Write it one way throughout".format(*found.groups())
@@ -73,28 +86,16 @@ def read_table(
     pa.set_io_thread_count(1)
     try:
         if os.path.isdir(path):
-            return _typed(path, parquet.read_table(path), dialect, threads)
+            return typed_table(path, parquet.read_table(path), dialect, threads)
         if suffix in (".parquet", ".pq"):
-            return _typed(path, parquet.ParquetFile(path).read(), dialect, threads)
+            return typed_table(path, parquet.ParquetFile(path).read(), dialect, threads)
         if suffix in (".jsonl", ".ndjson", ".json"):
-            return _typed(path, _read_json(source), dialect, threads)
+            return typed_table(path, _read_json(source), dialect, threads)
         cells, layout = read_text(source, dialect, expected, as_written)
     except (pa.ArrowException, OSError) as error:
         kind = " as a folder of Parquet files with the same columns" * os.path.isdir(path)
         raise ValueError(f"Cannot read {path}{kind}: {error}") from None
     table = Table(path, cells.columns, layout.header, dialect, threads)
     table.notes += notes + layout.notes
-    return table
-
-
-def frame_table(frame: Any, dialect: Dialect, threads: int = 1) -> Table:
-    """A pandas or polars frame. Columns that are only numbered from 0 have no header."""
-    if not is_frame(frame):
-        raise TypeError(f"A TableModel takes a pandas or polars DataFrame, not {type(frame).__name__}")
-    if not hasattr(frame, "items"):
-        return _typed("The frame", frame.to_arrow(), dialect, threads)
-    cells = [each for _, each in frame.items()]
-    is_numbered = list(frame.columns) == list(range(len(cells)))
-    table = Table("The frame", cells, None if is_numbered else list(map(str, frame.columns)), dialect, threads)
-    table.categories = {name for name, each in zip(table.names, cells) if each.dtype == "category"}
+    table.has_layout = True
     return table

@@ -106,9 +106,10 @@ def _delimiter(lines: list[str], dialect: Dialect) -> str:
         width = _width(rows) if rows else 1
         even = [row.cells for row in rows if len(row.cells) == width]
         cells = list(itertools.islice(itertools.chain(*reversed(even)), 2000))
-        if width == 1:
-            return 0, False, 0
-        return len(even) / len(rows), delimiter != " ", statistics.fmean(not _is_word(cell) for cell in cells)
+        share = len(even) / len(rows) if width > 1 else 0
+        value_share = statistics.fmean(not _is_word(cell) for cell in cells) if share else 0
+        are_sentences = delimiter == " " and max(share, value_share) < 0.5
+        return (share, delimiter != " ", value_share) if share and not are_sentences else (0, False, 0)
 
     are_commas_decimal = dialect.decimal == "," and not re.search(r"\D,|,\D", "".join(lines))
     return max(_DELIMITERS.replace(",", "") if are_commas_decimal else _DELIMITERS, key=merit)
@@ -220,7 +221,9 @@ def judge_layout(lines: list[str], dialect: Dialect, path: str, expected: Sequen
     `expected` is the names that a model looks for, which is empty if it was fitted without any.
     """
     lines = ["\n" if k < (dialect.skip or 0) else line for k, line in enumerate(lines)]
-    delimiter = dialect.delimiter or _delimiter(lines, dialect)
+    first_line = next(filter(None, map(str.strip, lines)), "")
+    is_one_column = [name.casefold() for name in expected or []] == [first_line.casefold()]
+    delimiter = dialect.delimiter or ("\t" if is_one_column else _delimiter(lines, dialect))
     rows = list(records(lines, delimiter, dialect.quote_mark))
     if not rows:
         raise NoRowsError(f"{path} has no rows of data")

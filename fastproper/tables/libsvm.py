@@ -16,8 +16,9 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from ..checks import refuse_nonfinite
+from ..estimators.labels import whole_if_possible
 from .cells import matches
-from .data import Data, whole_if_possible
+from .data import Data
 
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open}
 _HEAD_BYTES, _BLOCK_BYTES = 1 << 16, 1 << 24

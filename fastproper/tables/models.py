@@ -148,9 +148,8 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         content["schema"] = _encode(model.schema_)
     if table is not None:
         options = table.get_params(deep=False).items()
-        listed = {
-            key: each if isinstance(each, str | None) else list(each) for key, each in options if key != "estimator"
-        }
+        listed = {key: list(each) if np.iterable(each) and not isinstance(each, str) else each for key, each in options}
+        del listed["estimator"]
         content["table"] = _encode(listed | {"notes_": table.notes_})
     header = {"format": FORMAT, "version": FORMAT_VERSION, "written_by": __version__, "sha256": _checksum(content)}
     with replacing(path) as stream:

@@ -51,7 +51,7 @@ def _in_unit(column: Column, unit: str | None) -> Column:
     ):
         fitted = {"": "plain numbers", SECONDS: "time spans"}.get(unit, f"numbers with {unit}")
         row = int(rows.argmax())
-        problem = f"holds {column.text[row].as_py()!r}, but the column was fitted as {fitted}"
+        problem = f"holds {column.shown(np.array([row]))[0]!r}, but the column was fitted as {fitted}"
         column.refuse(row, f"{problem}. Write all of it that way")
     return column.in_seconds()
 

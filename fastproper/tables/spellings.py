@@ -1,6 +1,7 @@
 """Labels as a file spells them, and the classes of a model that they stand for."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -32,8 +33,8 @@ def _variants(label: object) -> set[str]:
     return {loosely(text), {"true": "1", "false": "0"}.get(text, text)}
 
 
-def find_classes(labels: list[Any], classes: np.ndarray, spellings: dict[float, str]) -> list[int]:
-    """Each label's position among the classes: its own, or that of the only one spelt alike; or else -1."""
+def class_finder(classes: np.ndarray, spellings: dict[float, str]) -> Callable[[object], int]:
+    """Gives a label's position among the classes: its own, or that of the only one spelt alike; or else -1."""
     exact = {label: code for code, label in enumerate(spelt_labels(classes, spellings))}
     exact |= {label: code for code, label in enumerate(plain_labels(classes))}
     alike = defaultdict(set)
@@ -45,14 +46,14 @@ def find_classes(labels: list[Any], classes: np.ndarray, spellings: dict[float, 
         found = {exact[label]} if label in exact else set().union(*(alike[each] for each in _variants(label)))
         return found.pop() if len(found) == 1 else -1
 
-    return list(map(find, labels))
+    return find
 
 
 def as_model_classes(model: Any, y: np.ndarray, notes: list[str]) -> np.ndarray:
     """y as the model spells it. Adds a note if text had to be matched loosely."""
     known, distinct = plain_labels(model.classes_), np.unique(y)
     labels = plain_labels(distinct)
-    codes = find_classes(labels, model.classes_, getattr(model, "spellings_", {}))
+    codes = list(map(class_finder(model.classes_, getattr(model, "spellings_", {})), labels))
     if -1 in codes:
         raise UnknownLabelError(f"the label {labels[codes.index(-1)]!r} is not one of the model's [{listed(known)}]")
     translated = model.classes_[codes]

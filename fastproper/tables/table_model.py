@@ -3,8 +3,6 @@
 import contextlib
 import dataclasses
 import functools
-import re
-import shlex
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, Self
@@ -16,28 +14,18 @@ from sklearn.utils import Tags, column_or_1d, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from ..checks import as_numbers, is_frame
 from ..data.storage import Matrix
 from ..estimators import audit as matrices
 from ..estimators.answers import list_answers
 from ..estimators.halfspace import HalfspaceClassifier
 from ..estimators.labels import check_labels
 from ..runtime.cores import thread_count
-from .formats import frame_table
+from .frames import errors_in_python, frame_table, in_python, is_raw
 from .layout import Dialect
 from .matching import match_columns, read_features
 from .schema import Schema
 from .spellings import UnknownLabelError, as_model_classes
 from .training import Roles, read_training_table
-
-_COLUMN_OPTION = r"--(ignore|keep|categorical|text)(?: ('[^']*'|(?!or\b|for\b)[\w@%+=:/-]+(?:\.\w+)*))?"
-
-
-def _in_python(message: object) -> str:
-    """The command's options as `TableModel`'s parameters."""
-    text = re.sub(_COLUMN_OPTION, lambda found: f"{found[1]}={shlex.split(found[2] or '...')}", str(message))
-    text = re.sub(r"--date-format ('[^']*'|FORMAT)", r"date_format=\1", text)
-    return text.replace("--decimal-comma", "decimal=','").replace("--decimal-point", "decimal='.'")
 
 
 def _has(method: str) -> Callable[[TableModel], bool]:
@@ -106,19 +94,23 @@ class TableModel(MetaEstimatorMixin, BaseEstimator):
         estimator.schema_, self.estimator_, self.notes_ = schema, estimator, notes
         return self
 
-    def _encoded(self, frame: Any, estimator: Any) -> tuple[Matrix, Schema, list[str]]:
+    def _columns(self) -> dict[str, Any]:
+        """Each parameter that names columns, as a list."""
+        given = {name: getattr(self, name) for name in ("ignore", "keep", "categorical", "text")}
+        return {
+            name: [] if each is None else list(map(str, [each] if np.isscalar(each) else each))
+            for name, each in given.items()
+        }
+
+    def _encoded(self, X: Any, estimator: Any) -> tuple[Matrix, Schema, list[str]]:
         if self.decimal not in (None, ".", ","):
             raise ValueError(f"decimal must be '.', ',' or None, not {self.decimal!r}")
-        lists = {name: getattr(self, name) for name in ("ignore", "keep", "categorical", "text")}
-        named: Any = {name: [each] if isinstance(each, str) else list(map(str, each)) for name, each in lists.items()}
-        try:
+        with errors_in_python():
             threads = thread_count(getattr(estimator, "n_jobs", None))
-            table = frame_table(frame, Dialect(self.decimal, date_format=self.date_format), threads)
+            table = frame_table(X, Dialect(self.decimal, date_format=self.date_format), threads)
             may_be_sparse = get_tags(estimator).input_tags.sparse
-            data = read_training_table(table, Roles(**named), may_be_sparse=may_be_sparse, drop_empty=False)
-        except ValueError as error:
-            raise ValueError(_in_python(error)) from None
-        notes = list(map(_in_python, data.notes))
+            data = read_training_table(table, Roles(**self._columns()), may_be_sparse=may_be_sparse, drop_empty=False)
+        notes = list(map(in_python, data.notes))
         for note in (note for note in notes if note.startswith("left out")):
             warnings.warn(note, stacklevel=3)
         assert data.schema is not None
@@ -136,47 +128,46 @@ class TableModel(MetaEstimatorMixin, BaseEstimator):
 
     def get_feature_names_out(self, input_features: object = None) -> np.ndarray:
         """The name of each column of `transform` and of `coef_`, such as `age`, `colour=red` or `review: good`."""
+        check_is_fitted(self)
         return np.array(self.schema_.outputs, object)
 
-    def transform(self, frame: Any) -> Matrix:
+    def transform(self, X: Any) -> Matrix:
         """The matrix that `estimator_` takes, which is sparse if there are words or many categories."""
         check_is_fitted(self)
-        try:
-            table = frame_table(frame, Dialect(self.schema_.decimal, date_format=self.date_format))
+        with errors_in_python():
+            table = frame_table(X, Dialect(self.schema_.decimal, date_format=self.date_format))
             names, _ = match_columns(table, self.schema_)
             values, store = read_features(table, self.schema_, names)
-        except ValueError as error:
-            raise ValueError(_in_python(error)) from None
-        X = self.schema_.encode(values, table.notes, store)
+        matrix = self.schema_.encode(values, table.notes, store)
         for note in table.notes:
             warnings.warn(note, stacklevel=3)
-        return X
+        return matrix
 
-    def predict(self, frame: Any) -> np.ndarray:
+    def predict(self, X: Any) -> np.ndarray:
         """The label or value of each row."""
-        return self._inner.predict(self.transform(frame))
+        return self._inner.predict(self.transform(X))
 
     @available_if(_has("decision_function"))
-    def decision_function(self, frame: Any) -> np.ndarray:
+    def decision_function(self, X: Any) -> np.ndarray:
         """A classifier's scores."""
-        return self._inner.decision_function(self.transform(frame))
+        return self._inner.decision_function(self.transform(X))
 
     @available_if(_has("predict_proba"))
-    def predict_proba(self, frame: Any) -> np.ndarray:
+    def predict_proba(self, X: Any) -> np.ndarray:
         """The chance of each label."""
-        return self._inner.predict_proba(self.transform(frame))
+        return self._inner.predict_proba(self.transform(X))
 
     @available_if(_has("predict_log_proba"))
-    def predict_log_proba(self, frame: Any) -> np.ndarray:
+    def predict_log_proba(self, X: Any) -> np.ndarray:
         """The logarithm of `predict_proba`."""
-        return self._inner.predict_log_proba(self.transform(frame))
+        return self._inner.predict_log_proba(self.transform(X))
 
-    def score(self, frame: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """A classifier's accuracy, or a regression's R^2.
 
         Labels are matched to classes as the command matches them: pandas reads a file's text True as a boolean.
         """
-        X = self.transform(frame)
+        matrix = self.transform(X)
         if is_classifier(self.estimator_):
             labels, notes = column_or_1d(y), list[str]()
             check_labels(labels)
@@ -184,14 +175,7 @@ class TableModel(MetaEstimatorMixin, BaseEstimator):
                 y = as_model_classes(self.estimator_, labels, notes)
             for note in notes:
                 warnings.warn(note, stacklevel=2)
-        return self.estimator_.score(X, y, sample_weight)
-
-
-def _is_raw(X: Any) -> bool:
-    """Whether this is a frame with anything but finite numbers."""
-    with contextlib.suppress(ValueError):
-        return is_frame(X) and not np.isfinite(as_numbers(X, "X")).all()
-    return True
+        return self.estimator_.score(matrix, y, sample_weight)
 
 
 def _fitted(schema: Schema, notes: list[str], fit: Callable[[np.ndarray], Any], chances: np.ndarray) -> TableModel:
@@ -201,7 +185,7 @@ def _fitted(schema: Schema, notes: list[str], fit: Callable[[np.ndarray], Any], 
 def _taking_frames[**P](audit: Callable[P, matrices.LabelAudit]) -> Callable[P, matrices.LabelAudit]:
     @functools.wraps(audit, assigned=("__name__", "__qualname__", "__doc__"))
     def audit_labels(X: Any, y: Any, *arguments: Any, **options: Any) -> matrices.LabelAudit:
-        if not _is_raw(X):
+        if not is_raw(X):
             return audit(X, y, *arguments, **options)
         matrix, schema, notes = TableModel()._encoded(X, HalfspaceClassifier(n_jobs=options.get("n_jobs")))
         listing = list_answers(y, len(X), getattr(X, "index", None), "X")

@@ -41,7 +41,10 @@ def _from_pandas(cells: Any) -> Any:
     cells = cells.sparse.to_dense() if hasattr(cells, "sparse") else cells
     if cells.dtype.kind == "O" and not isinstance(next(iter(cells.dropna()), None), list | tuple | np.ndarray | bytes):
         cells = cells.astype("string")
-    return pa.array(cells, from_pandas=True)
+    try:
+        return pa.array(cells, from_pandas=True)
+    except pa.ArrowInvalid:  # Arrow does not join arrays of float32 and float64
+        return pa.array(cells.map(lambda cell: np.asarray(cell).tolist(), na_action="ignore"), from_pandas=True)
 
 
 def _as_arrow(cells: Any) -> pa.ChunkedArray:
@@ -61,7 +64,8 @@ def _as_arrow(cells: Any) -> pa.ChunkedArray:
 class Table:
     """Columns with distinct names. `header` has the names as written, and `notes` says what was passed over.
 
-    `cells` are Arrow's or pandas' columns. Those named in `categories` are declared to be such.
+    `cells` are Arrow's or pandas' columns. Those named in `categories` are declared to be such. A table that
+    `has_layout` was cut from text, which may have been misjudged.
     """
 
     def __init__(
@@ -70,6 +74,7 @@ class Table:
         self.path, self.header, self.dialect, self._threads = path, header, dialect, threads
         self.categories: set[str] = set()
         self.notes: list[str] = []
+        self.has_layout = False
         written = [name or f"column{j}" for j, name in enumerate(header or [""] * len(cells))]
         self.names = _numbered(written)
         self._cells = dict(zip(self.names, cells))
@@ -143,13 +148,13 @@ class Table:
 
     def describe(self) -> str:
         """The columns, for an error message."""
-        if len(self.names) == 1:
+        if self.has_layout and len(self.names) == 1:
             return f"It was read as the one column {self.names[0][:80]!r}; pass --delimiter or --skip."
         shown = self.names if len(self.names) <= 16 else [*self.names[:8], "...", *self.names[-4:]]
         hint = "If a title stands above the header, pass --skip N."
         if self.header is None:
             hint = "It seems to have no header: give a position, such as -1 for the last, or pass --header."
-        return f"Its columns are {', '.join(shown)}. {hint}"
+        return f"Its columns are {', '.join(shown)}." + f" {hint}" * self.has_layout
 
     def empty_rows(self) -> np.ndarray:
         """Whether each row has nothing in any column."""

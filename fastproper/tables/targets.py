@@ -7,9 +7,12 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
+from ..estimators.labels import whole_if_possible
 from ..limits import MAX_CLASSES
 from .cells import EXACT_INTEGERS, MISSING, Column, coded
-from .data import whole_if_possible
+from .data import gaps_of
+
+_TRUTHS = {"false": "0", "true": "1"}
 
 
 @dataclass(frozen=True)
@@ -30,12 +33,13 @@ def read_quantity(column: Column, remedy: str) -> Target:
 def read_groups(column: Column) -> Target:
     """Each row's position among the column's sorted values, as they are written. Only an empty cell is missing."""
     cells = coded(column.written)
-    names = np.array(cells.values, object)
-    return Target(np.unique(names, return_inverse=True)[1][cells.codes], (names == "")[cells.codes])
+    return Target(np.unique(np.array(cells.values, object), return_inverse=True)[1][cells.codes], gaps_of(cells))
 
 
 def _as_numbers(values: list[str], column: Column) -> np.ndarray | None:
-    """The labels as numbers, if each is one that is held exactly."""
+    """The labels as numbers, if each is one that is held exactly. Beside 0 and 1, false and true are those."""
+    if {value.lower().removesuffix(".0") for value in values} - _TRUTHS.keys() in ({"0"}, {"1"}, {"0", "1"}):
+        values = [_TRUTHS.get(value.lower(), value) for value in values]
     if all(re.fullmatch(r"[-+]?\d+", value, re.ASCII) for value in values):
         integers = list(map(int, values))
         return np.array(integers) if max(map(abs, integers), default=0) < 2**63 else None

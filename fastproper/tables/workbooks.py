@@ -47,7 +47,7 @@ def read_workbook(path: str, wanted: str | None, expected: Sequence[str] | None,
 
     try:
         with open(path, "rb") as stream, calamine.load_workbook(stream) as book:
-            sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
+            sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names}
             name = _chosen(sheets, path, wanted, expected)
             csv.writer(text, quoting=csv.QUOTE_STRINGS).writerows(
                 [None if cell == "" else written(cell) for cell in row] for row in sheets[name].to_python()
