@@ -136,12 +136,8 @@ class _Model:
             return fit.loss, point + spreads * np.concatenate(slopes, axis=None)
 
         squares = np.append(np.sum(context**2, axis=0), np.full(len(self._w_spreads), n_rows)) / n_classes
-        curvature = (
-            1
-            + spreads**2
-            * np.concatenate([terms.var(axis=1).sum(axis=0), votes.sum(axis=0) / n_classes, squares.repeat(n_classes)])
-            / 2
-        )
+        sizes = [terms.var(axis=1).sum(axis=0), votes.sum(axis=0) / n_classes, squares.repeat(n_classes)]
+        curvature = 1 + spreads**2 * np.concatenate(sizes) / 2
         return evaluated(minimise(objective, Workspace.of(0 * spreads, 1 / curvature, 0.003, max_steps=200), team))
 
     def held_out_loss(self, freedom: float, team: Team) -> float:

@@ -42,24 +42,21 @@ def fingerprints(data: Data, numbers: Sequence[int]) -> list[str]:
         contents = [[] for _ in rows]
         for name in sorted(data.table.names, key=look):
             for content, cell in zip(contents, data.table[name].shown(rows)):
-                content += (
-                    [] if cell.strip().lower() in MISSING else [look(name), _value(cell, data.table.dialect.decimal)]
-                )
+                if cell.strip().lower() not in MISSING:
+                    content += [look(name), _value(cell, data.table.dialect.decimal)]
     return [f"fp_{hashlib.sha256(ascii(content).encode()).hexdigest()[:10]}" for content in contents]
 
 
 def _with_new_classes(data: Data, names: list[str]) -> np.ndarray:
     """The recorded classes, and those of --new-class in the same type."""
-    assert data.y is not None
-    classes = np.array(sorted(set(data.y)), object) if data.y.dtype == object else np.unique(data.y)
+    classes = data.classes
     for name in names:
         if class_finder(classes, data.spellings)(name) < 0:
             kind = classes.dtype.kind
             if kind not in "OUS" and not (kind in "iuf" and re.fullmatch(r"[-+]?\d{1,15}", name)):
                 raise ValueError(f"--new-class {name!r} is not of the same type as {listed(plain_labels(classes))}")
-            classes = np.append(
-                classes, np.array([int(name) if kind in "iuf" else name], kind if kind in "OS" else None)
-            )
+            label = int(name) if kind in "iuf" else name
+            classes = np.append(classes, np.array([label], kind if kind in "OS" else None))
     return classes
 
 

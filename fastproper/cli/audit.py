@@ -17,7 +17,7 @@ from ..tables.vectors import holds_vectors
 from ..tables.workbooks import is_workbook, library
 from .answers import fingerprints, read_answers
 from .arguments import BATCH, UsageError
-from .common import check_paths, print_summary, save_model
+from .common import check_paths, save_model
 from .corrected import write_corrected
 from .labels import as_classes
 from .output import unused_name, write_records
@@ -25,6 +25,7 @@ from .plot import check_plot, plot_flips
 from .probabilities import read_probabilities
 from .reading import read_for_fit
 from .sheets import write_sheet
+from .summary import print_summary
 
 _SHOWN_PAIRS = 5
 # Nobody reads more of a row than this.

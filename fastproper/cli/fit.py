@@ -13,11 +13,12 @@ from ..runtime.team import Team
 from ..tables.data import Data
 from ..tables.spellings import plain_labels
 from .arguments import LEARNERS, UsageError
-from .common import has_many_classes, loss_entries, loss_sum, print_summary, save_model, score_chunks
+from .common import has_many_classes, loss_entries, loss_sum, save_model, score_chunks
 from .effects import largest_effects
 from .labels import as_classes, class_costs
 from .plot import check_plot, check_plot_width, plot_fit
 from .reading import read_for_fit
+from .summary import print_summary
 
 # More coefficients than this would make the summary tens of megabytes.
 _MAX_JSON_COEFFICIENTS = 1_000_000

@@ -100,8 +100,7 @@ def as_classes(model: Any, data: Data, keep_labels: bool) -> Data:
 
 def class_costs(costs: list[tuple[str, float]], data: Data) -> dict[Any, float]:
     """--class-weight's costs by class. A label is matched as it is written, or else in any case."""
-    assert data.y is not None
-    classes = np.array(sorted(set(data.y)), data.y.dtype)
+    classes = data.classes
     codes = list(map(class_finder(classes, data.spellings), (label for label, _ in costs)))
     if -1 in codes:
         written = listed(list(map(str, spelt_labels(classes, data.spellings))))

@@ -12,10 +12,11 @@ from ..tables.models import load
 from ..tables.spellings import spelt_labels
 from ..tables.table_model import TableModel
 from .arguments import UsageError
-from .common import check_paths, has_many_classes, loss_entries, loss_sum, print_summary, score_chunks
+from .common import check_paths, has_many_classes, loss_entries, loss_sum, score_chunks
 from .labels import in_model_terms
 from .output import as_text, csv_lines
 from .reading import read_for_model
+from .summary import print_summary
 
 
 def _check_model(model: Any, options: argparse.Namespace) -> None:

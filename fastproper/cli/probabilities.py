@@ -15,7 +15,6 @@ from ..tables.spellings import class_finder, plain_labels
 
 def read_probabilities(path: str, data: Data, decimal: str | None) -> np.ndarray:
     """For the rows that are audited, in the order of the sorted classes."""
-    assert data.y is not None
     n_rows = data.table.n_rows if data.table else data.X.shape[0]
     chances = map_array(path) if path.lower().endswith(".npy") else _from_table(path, data, n_rows, decimal)
     if chances.shape[:1] != (n_rows,):
@@ -29,8 +28,7 @@ def read_probabilities(path: str, data: Data, decimal: str | None) -> np.ndarray
 def _from_table(path: str, data: Data, n_rows: int, decimal: str | None) -> np.ndarray:
     """Columns are matched to the classes by name, if they are named for any. Names may be numbers, so it is the count
     of the rows that tells whether there are any."""
-    assert data.y is not None
-    table, classes = read_table(path, Dialect(decimal, header=True), 1), np.unique(data.y)
+    table, classes = read_table(path, Dialect(decimal, header=True), 1), data.classes
     if table.n_rows + 1 == n_rows:
         table = read_table(path, Dialect(decimal, header=False), 1)
     names = [name for name in table.filled_names() if not is_index(table, name)]

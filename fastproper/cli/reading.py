@@ -25,17 +25,8 @@ from .arguments import UsageError
 from .common import check_paths
 
 _TABLE, _LIBSVM = "a table", "LIBSVM text"
-_TABLE_OPTIONS = (
-    "targets",
-    "item",
-    "annotator",
-    "drop_unlabelled",
-    "drop_incomplete",
-    "ignore",
-    "keep",
-    "categorical",
-    "text",
-)
+_COLUMN_OPTIONS = ("targets", "item", "annotator", "ignore", "keep", "categorical", "text")
+_TABLE_OPTIONS = (*_COLUMN_OPTIONS, "drop_unlabelled", "drop_incomplete")
 _ARRAY_READERS = {".npy": read_npy, ".npz": read_npz}
 
 
@@ -48,11 +39,8 @@ def _format(options: argparse.Namespace) -> str:
     check_paths([options.data, options.labels], [], options.data)
     kind = Path(options.data).suffix.lower()
     if kind not in _ARRAY_READERS:
-        kind = (
-            _LIBSVM
-            if options.delimiter is None and Path(options.data).is_file() and is_libsvm(options.data)
-            else _TABLE
-        )
+        may_be_libsvm = options.delimiter is None and Path(options.data).is_file()
+        kind = _LIBSVM if may_be_libsvm and is_libsvm(options.data) else _TABLE
     if options.index_base is not None and kind != _LIBSVM:
         raise UsageError("--index-base goes with LIBSVM text")
     if kind == _TABLE and options.labels:
@@ -67,10 +55,8 @@ def _format(options: argparse.Namespace) -> str:
 
 def _read_matrix(model: Any, options: argparse.Namespace, kind: str) -> Data:
     """Any format but a table, with the labels of --labels if that is given."""
-    if kind == _LIBSVM:
-        data = read_libsvm(options.data, options.index_base, model)
-    else:
-        data = _ARRAY_READERS[kind](options.data)
+    path = options.data
+    data = read_libsvm(path, options.index_base, model) if kind == _LIBSVM else _ARRAY_READERS[kind](path)
     if sparse.issparse(data.X) and not get_tags(model).input_tags.sparse:
         raise ValueError(f"{options.data} is sparse, and only a model from --learner halfspace takes sparse data")
     if options.labels is None:
@@ -140,11 +126,10 @@ def _schema(model: Any) -> Schema:
 def read_for_model(model: Any, options: argparse.Namespace) -> Data:
     """X in the model's columns, and y if the file has it. The model loses its column names, as X has none."""
     kind = _format(options)
-    if kind != _TABLE:
-        vars(model).pop("feature_names_in_", None)
-        return _read_matrix(model, options, kind)
-    schema = _schema(model)
+    schema = _schema(model) if kind == _TABLE else None
     vars(model).pop("feature_names_in_", None)
+    if schema is None:
+        return _read_matrix(model, options, kind)
     features, source = ([name for name in names if not is_unnamed(name)] for names in (schema.names, schema.source))
     return read_prediction_table(
         read_table(options.data, _dialect(options), thread_count(options.n_jobs), features or source),

@@ -1,15 +1,24 @@
-"""An audit's other inputs: several answers for each row, and another model's probabilities."""
+"""An audit's inputs, checked and coded: one or several answers for each row, verified labels, and probabilities."""
 
+import numbers
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from datetime import date, timedelta
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 lazy import pyarrow as pa
 
-from ..checks import as_matrix, is_frame, refuse_nonfinite
-from .labels import listed, whole_if_possible
+from ..audit.annotators import Answers
+from ..audit.review import UNCHECKED, UNTOLD
+from ..checks import as_matrix, as_weights, is_frame, refuse_nonfinite
+from ..data.rows import Rows
+from ..limits import MAX_CLASSES, check_limit, check_memory
+from ..runtime.team import Team
+from .halfspace import HalfspaceClassifier
+from .inputs import draw_seed
+from .labels import encode_labels, listed, whole_if_possible
 
 _LONG_COLUMNS = ("task", "worker", "label")
 # Probabilities that were written with two decimals add up to within about this much of 1.
@@ -141,7 +150,7 @@ def class_columns(names: list[str], classes: list[Any], find: Callable[[str], in
     return None
 
 
-def as_probabilities(values: Any, n_rows: int, classes: np.ndarray) -> np.ndarray:
+def _as_probabilities(values: Any, n_rows: int, classes: np.ndarray) -> np.ndarray:
     """Rows that add up to 1. A frame whose columns are named for the classes may have them in any order."""
     chances = as_matrix(values, "probabilities").astype(np.float64)
     if chances.shape != (n_rows, len(classes)):
@@ -164,3 +173,71 @@ def as_probabilities(values: Any, n_rows: int, classes: np.ndarray) -> np.ndarra
         problem = f"adds up to {totals[row]:.4g}, not 1" if chances[row].min() >= 0 else "has a negative entry"
         raise ValueError(f"Row {row} of probabilities {problem}. Pass predict_proba's output, not scores or logarithms")
     return chances / totals[:, None]
+
+
+def _encode_verified(
+    verified: Mapping[int, Any] | None, classes: np.ndarray, codes: np.ndarray, n_rows: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The classes with any that only `verified` names; the recorded codes among them; and the true ones."""
+    if verified is not None and not hasattr(verified, "items"):
+        raise ValueError(
+            f"verified must map row positions to true labels, as in {{7: 'cat'}}, not be a {type(verified).__name__}"
+        )
+    true = np.full(n_rows, UNCHECKED, np.int16)
+    told: dict[int, Any] = {}
+    for row, label in () if verified is None else verified.items():
+        if isinstance(row, bool) or not isinstance(row, numbers.Integral) or not 0 <= int(row) < n_rows:
+            raise ValueError(f"verified has the row {row!r}, but rows are positions from 0 to {n_rows - 1}")
+        if classes.dtype.kind in "Mm" and isinstance(label, date | timedelta):
+            label = np.array(label, classes.dtype)[()]
+        if label is None:
+            true[row] = UNTOLD
+        elif _kind(label) == _kind(classes[0]) and label == label:
+            told[row] = label
+        else:
+            raise ValueError(
+                f"verified gives row {row} the label {label!r}, which is not like y's ({listed(classes.tolist())}). "
+                "Leave out a row that was not checked, and give None if its label cannot be told"
+            )
+    labels = np.array(list(told.values()), object if classes.dtype == object else None if told else classes.dtype)
+    if len(new := labels[~np.isin(labels, classes)]):
+        classes, recorded = np.union1d(classes, new), classes
+        check_limit("There are {} classes", len(classes), MAX_CLASSES, "Check the spelling of the verified labels.")
+        codes = np.searchsorted(classes, recorded)[codes]
+    true[list(told)] = np.searchsorted(classes, labels)
+    return classes, codes, true
+
+
+def _kind(label: Any) -> str:
+    kind = np.asarray(label).dtype.kind
+    return "number" if kind in "biuf" else kind
+
+
+def read_audit(
+    model: HalfspaceClassifier, X: Any, y: Any, sample_weight: Any, verified: Any, probabilities: Any, team: Team
+) -> tuple[Rows, Answers | None, np.ndarray, np.ndarray, np.ndarray | None]:
+    """The rows, with no columns if X is None; any annotators' answers; the tasks; the true codes; probabilities."""
+    matrix = X if X is None or np.shape(X)[1:] == (0,) else model._matrix(X, team)
+    n_given = next((np.shape(each)[0] for each in (matrix, probabilities) if each is not None and np.ndim(each)), None)
+    listing = list_answers(y, n_given, getattr(X, "index", None), "probabilities" if X is None else "X")
+    n_rows, answers = len(listing.tasks), None
+    matrix = np.empty((n_rows, 0)) if matrix is None else matrix
+    if not matrix.shape[1] and probabilities is None and listing.names is None:
+        raise ValueError("Without features, an audit needs `probabilities`, or several answers for each row in y")
+    recorded, codes = encode_labels(listing.labels, team, many=True)
+    model.classes_, codes, true = _encode_verified(verified, recorded, codes, n_rows)
+    shape = n_rows, len(model.classes_)
+    check_memory("The audit", 96 * n_rows * shape[1], "Audit fewer rows at a time.")
+    weight = as_weights(sample_weight, n_rows, "y")
+    if listing.names is not None:
+        check_memory("The audit", 64 * min(len(codes), len(listing.names) * shape[1]) * shape[1], "Use fewer classes.")
+        answers = Answers.of(listing.row, listing.annotator, codes, listing.names, shape)
+        codes = answers.votes.argmax(axis=1)
+    rows = Rows.of(matrix, codes, weight, draw_seed(model.random_state, team), team, shape[1])
+    if answers is None and not rows.is_mixed:
+        raise ValueError("Only one class has any weight; an audit needs two classes")
+    if answers is not None and not rows.weights @ answers.votes.any(axis=1):
+        raise ValueError("sample_weight is zero for every row that has an answer")
+    if probabilities is not None:
+        probabilities = _as_probabilities(probabilities, n_rows, recorded) @ (recorded[:, None] == model.classes_)
+    return model._within_limits(rows) if matrix.shape[1] else rows, answers, listing.tasks, true, probabilities

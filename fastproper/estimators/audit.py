@@ -10,18 +10,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.preprocessing import normalize
 
-from ..audit.annotators import Annotators, Answers
+from ..audit.annotators import Annotators
 from ..audit.correction import corrected_chances
 from ..audit.posterior import Models, by_chances, weigh_annotators, weigh_labels
 from ..audit.review import UNCHECKED, Interval, Review
-from ..checks import as_weights, check_choice, check_integer
+from ..checks import check_choice, check_integer
 from ..data.rows import Rows
-from ..limits import check_memory
 from ..runtime.team import Team
-from .answers import as_probabilities, list_answers
+from .answers import read_audit
 from .halfspace import HalfspaceClassifier
-from .inputs import draw_seed
-from .labels import encode_groups, encode_labels, encode_verified
+from .labels import encode_groups
 
 
 @dataclasses.dataclass(frozen=True)
@@ -138,7 +136,7 @@ def audit_labels(
     model = HalfspaceClassifier(random_state=random_state, n_jobs=n_jobs, verbose=verbose)
     with Team(n_jobs, verbose=verbose) as team:
         with team.stage("input"):
-            rows, answers, tasks, true, P = _read(model, X, y, sample_weight, verified, probabilities, team)
+            rows, answers, tasks, true, P = read_audit(model, X, y, sample_weight, verified, probabilities, team)
             rows = rows.grouped(encode_groups(groups, len(true), team))
         is_verified = bool((true >= 0).any())
         if answers is not None and answers.are_rules:
@@ -183,36 +181,6 @@ def audit_labels(
             _fit_to_chances, model, dataclasses.replace(rows, team=Team()), is_labelled | (true >= 0)
         ),
     )
-
-
-def _read(
-    model: HalfspaceClassifier, X: Any, y: Any, sample_weight: Any, verified: Any, probabilities: Any, team: Team
-) -> tuple[Rows, Answers | None, np.ndarray, np.ndarray, np.ndarray | None]:
-    """The rows, with no columns if X is None; any annotators' answers; the tasks; the true codes; probabilities."""
-    matrix = X if X is None or np.shape(X)[1:] == (0,) else model._matrix(X, team)
-    n_given = next((np.shape(each)[0] for each in (matrix, probabilities) if each is not None and np.ndim(each)), None)
-    listing = list_answers(y, n_given, getattr(X, "index", None), "probabilities" if X is None else "X")
-    n_rows, answers = len(listing.tasks), None
-    matrix = np.empty((n_rows, 0)) if matrix is None else matrix
-    if not matrix.shape[1] and probabilities is None and listing.names is None:
-        raise ValueError("Without features, an audit needs `probabilities`, or several answers for each row in y")
-    recorded, codes = encode_labels(listing.labels, team, many=True)
-    model.classes_, codes, true = encode_verified(verified, recorded, codes, n_rows)
-    shape = n_rows, len(model.classes_)
-    check_memory("The audit", 96 * n_rows * shape[1], "Audit fewer rows at a time.")
-    weight = as_weights(sample_weight, n_rows, "y")
-    if listing.names is not None:
-        check_memory("The audit", 64 * min(len(codes), len(listing.names) * shape[1]) * shape[1], "Use fewer classes.")
-        answers = Answers.of(listing.row, listing.annotator, codes, listing.names, shape)
-        codes = answers.votes.argmax(axis=1)
-    rows = Rows.of(matrix, codes, weight, draw_seed(model.random_state, team), team, shape[1])
-    if answers is None and not rows.is_mixed:
-        raise ValueError("Only one class has any weight; an audit needs two classes")
-    if answers is not None and not rows.weights @ answers.votes.any(axis=1):
-        raise ValueError("sample_weight is zero for every row that has an answer")
-    if probabilities is not None:
-        probabilities = as_probabilities(probabilities, n_rows, recorded) @ (recorded[:, None] == model.classes_)
-    return model._within_limits(rows) if matrix.shape[1] else rows, answers, listing.tasks, true, probabilities
 
 
 def _flip_rates(chances: np.ndarray, codes: np.ndarray, weight: np.ndarray) -> np.ndarray:

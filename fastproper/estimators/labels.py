@@ -1,14 +1,11 @@
 """Users' labels and class weights, as codes and row weights."""
 
 import numbers
-from collections.abc import Mapping
-from datetime import date, timedelta
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..audit.review import UNCHECKED, UNTOLD
 from ..checks import refuse_nonfinite, refuse_zero_weight
 from ..limits import MAX_CLASSES, check_limit
 from ..runtime.team import Team
@@ -112,44 +109,6 @@ def encode_groups(groups: ArrayLike | None, n_samples: int, team: Team) -> np.nd
     if len(every) < 2:
         raise ValueError("Every row is in the same group, so none can be held out; pass two groups or more, or none")
     return np.searchsorted(every, mine)[codes]
-
-
-def encode_verified(
-    verified: Mapping[int, Any] | None, classes: np.ndarray, codes: np.ndarray, n_rows: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The classes with any that only `verified` names; the recorded codes among them; and the true ones."""
-    if verified is not None and not hasattr(verified, "items"):
-        raise ValueError(
-            f"verified must map row positions to true labels, as in {{7: 'cat'}}, not be a {type(verified).__name__}"
-        )
-    true = np.full(n_rows, UNCHECKED, np.int16)
-    told: dict[int, Any] = {}
-    for row, label in () if verified is None else verified.items():
-        if isinstance(row, bool) or not isinstance(row, numbers.Integral) or not 0 <= int(row) < n_rows:
-            raise ValueError(f"verified has the row {row!r}, but rows are positions from 0 to {n_rows - 1}")
-        if classes.dtype.kind in "Mm" and isinstance(label, date | timedelta):
-            label = np.array(label, classes.dtype)[()]
-        if label is None:
-            true[row] = UNTOLD
-        elif _kind(label) == _kind(classes[0]) and label == label:
-            told[row] = label
-        else:
-            raise ValueError(
-                f"verified gives row {row} the label {label!r}, which is not like y's ({listed(classes.tolist())}). "
-                "Leave out a row that was not checked, and give None if its label cannot be told"
-            )
-    labels = np.array(list(told.values()), object if classes.dtype == object else None if told else classes.dtype)
-    if len(new := labels[~np.isin(labels, classes)]):
-        classes, recorded = np.union1d(classes, new), classes
-        check_limit("There are {} classes", len(classes), MAX_CLASSES, "Check the spelling of the verified labels.")
-        codes = np.searchsorted(classes, recorded)[codes]
-    true[list(told)] = np.searchsorted(classes, labels)
-    return classes, codes, true
-
-
-def _kind(label: Any) -> str:
-    kind = np.asarray(label).dtype.kind
-    return "number" if kind in "biuf" else kind
 
 
 def class_weighted(

@@ -78,7 +78,8 @@ def by_item(
     others = [name for name in table.filled_names() if name not in (item, annotator, roles.target)]
     names = [name for name in others if is_constant(name)]
     differing = [name for name in others if name not in names]
-    for name in {roles.weights, roles.groups, *roles.keep, *roles.text, *roles.categorical}.intersection(differing):
+    wanted = {roles.weights, roles.groups, *roles.keep, *roles.text, *roles.categorical}
+    for name in filter(wanted.__contains__, differing):
         raise ValueError(f"{table.path}: column {name!r} differs among the lines of one {item}, so it cannot be used")
     if differing:
         table.notes.append(f"left out {', '.join(differing)}, which differ within an item")

@@ -49,6 +49,12 @@ class Data:
         return self.row_numbers[entry if self.answers is None else self.answers["task"][entry]]
 
     @property
+    def classes(self) -> np.ndarray:
+        """The distinct labels, sorted."""
+        assert self.y is not None
+        return np.array(sorted(set(self.y)), object) if self.y.dtype == object else np.unique(self.y)
+
+    @property
     def features(self) -> list[str] | None:
         """The names of X's columns."""
         return self.schema.outputs if self.schema else None

@@ -140,8 +140,6 @@ def _holds_rows(cell: str, layout: Layout) -> bool:
 
 
 def _with_line_breaks(cells: pa.Table) -> list[pa.ChunkedArray]:
-    """The columns in which a cell has several lines."""
-
     def has_break(chunk: pa.Array) -> bool:
         text = chunk.buffers()[2].to_pybytes()
         return b"\n" in text or b"\r" in text

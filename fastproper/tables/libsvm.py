@@ -1,13 +1,10 @@
 """LIBSVM (svmlight) text: a label, then index:value pairs, on each line."""
 
-import bz2
 import contextlib
 import dataclasses
-import gzip
+import io
 import re
-import zlib
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,9 +16,9 @@ from ..checks import refuse_nonfinite
 from ..estimators.labels import whole_if_possible
 from .cells import matches
 from .data import Data
+from .delimited import Source
 
-_OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open}
-_HEAD_BYTES, _BLOCK_BYTES = 1 << 16, 1 << 24
+_HEAD_LINES, _HEAD_BYTES, _BLOCK_BYTES = 200, 1 << 16, 1 << 24
 # A weight for every index up to a larger one would take over 250 MB a class.
 _MAX_PLAIN_INDEX = 1 << 25
 _LABEL = rb"[-+]?[\d.,]+(?:[eE][-+]?\d+)?"
@@ -34,11 +31,11 @@ _STATED_BASE = re.compile(rb"(?m)^# Column indices are (zero|one)-based")
 
 @contextlib.contextmanager
 def _opened(path: str, failure: str) -> Iterator[Any]:
-    with _OPENERS.get(Path(path).suffix.lower(), open)(path, "rb") as stream:
-        try:
+    try:
+        with io.BufferedReader(Source(path).open()) as stream:
             yield stream
-        except (ValueError, OverflowError, OSError, EOFError, zlib.error) as error:
-            raise ValueError(f"{failure}: {error}") from None
+    except (ValueError, OverflowError, OSError) as error:
+        raise ValueError(f"{failure}: {error}") from None
 
 
 def is_libsvm(path: str) -> bool:
@@ -90,10 +87,8 @@ def _parse(lines: list[bytes], first: int) -> tuple[np.ndarray, ...]:
     pairs, lines_of_pairs = pc.split_pattern(pc.list_slice(words, 1).flatten(), ":"), numbers.repeat(counts)
     if (is_odd := pc.list_value_length(pairs).to_numpy() != 2).any():
         raise ValueError(f"line {lines_of_pairs[is_odd.argmax()]} holds {':'.join(pairs[is_odd.argmax()].as_py())!r}")
-    indices, values = (
-        _converted(pc.list_element(pairs, k), kind, lines_of_pairs)
-        for k, kind in enumerate((pa.uint64(), pa.float64()))
-    )
+    indices = _converted(pc.list_element(pairs, 0), pa.uint64(), lines_of_pairs)
+    values = _converted(pc.list_element(pairs, 1), pa.float64(), lines_of_pairs)
     return labels.to_numpy(False), _converted(labels, pa.float64(), numbers), counts, indices, values
 
 
@@ -103,9 +98,9 @@ def read_libsvm(path: str, base: int | None, model: Any) -> Data:
     Where indices are hashed, X has a column only for each that the training file uses.
     """
     with _opened(path, f"Cannot read {path} as LIBSVM text, one label and then index:value pairs") as stream:
-        comment, parts, n_lines = _STATED_BASE.search(stream.read(_HEAD_BYTES)), [], 0
-        stream.seek(0)
+        comment, parts, n_lines = None, [], 0
         while lines := stream.readlines(_BLOCK_BYTES):
+            comment = comment if parts else _STATED_BASE.search(b"".join(lines[:_HEAD_LINES]))
             parts.append(_parse(lines, n_lines + 1))
             n_lines += len(lines)
     written, y, counts, indices, values = map(np.concatenate, zip(*parts))

@@ -54,11 +54,7 @@ _SCALARS: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
     "bytes": (bytes, bytes.hex, bytes.fromhex),
     "datetime": (datetime, datetime.isoformat, datetime.fromisoformat),
     "date": (date, date.isoformat, date.fromisoformat),
-    "timedelta": (
-        timedelta,
-        lambda span: [span.days, span.seconds, span.microseconds],
-        lambda parts: timedelta(*parts),
-    ),
+    "timedelta": (timedelta, lambda span: [span.days, span.seconds, span.microseconds], lambda each: timedelta(*each)),
 }
 
 

@@ -24,7 +24,6 @@ _NAMES = r"(?i).*((?<!product.)(?<!item.)name|address|street|mail|url|link|path)
 
 def is_prose(name: str, sample: pa.ChunkedArray) -> bool:
     """Whether these cells are sentences, or phrases that are not names, addresses or categories."""
-
     starts = pc.utf8_replace_slice(pc.utf8_slice_codeunits(sample, 0, 200), 0, 0, " ")
 
     def mean_count(pattern: str) -> float:
