@@ -222,3 +222,12 @@ def test_json_keeps_its_long_ids_and_its_dates_as_written(run):
     run("audit data.jsonl --target y --corrected out.csv")
     table = pd.read_csv("out.csv")
     assert (list(table)[:4], table.id.tolist(), set(table.day)) == (["x", "id", "day", "y"], ids, {day})
+
+
+def test_a_currency_sign_does_not_hide_a_scale(run):
+    table = pd.DataFrame({"raised": [f"${k}{'KM'[k % 2]}" for k in range(1, 41)], "y": [0, 1] * 20})
+    table.to_csv("data.csv", index=False)
+    assert "left out raised, text" in run("fit data.csv --target y --model model.json", 1)
+    table.assign(raised=range(40, 0, -1)).to_csv("plain.csv", index=False)
+    run("fit plain.csv --target y --keep raised --model model.json")
+    assert "fitted as plain numbers" in run("predict model.json data.csv --output out.csv", 1)

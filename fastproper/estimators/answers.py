@@ -188,7 +188,7 @@ def _encode_verified(
     for row, label in () if verified is None else verified.items():
         if isinstance(row, bool) or not isinstance(row, numbers.Integral) or not 0 <= int(row) < n_rows:
             raise ValueError(f"verified has the row {row!r}, but rows are positions from 0 to {n_rows - 1}")
-        if classes.dtype.kind in "Mm" and isinstance(label, date | timedelta):
+        if classes.dtype.kind in "Mm" and isinstance(label, date | timedelta) and label == label:
             label = np.array(label, classes.dtype)[()]
         if label is None:
             true[row] = UNTOLD

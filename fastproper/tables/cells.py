@@ -98,10 +98,10 @@ def _floats(cells: pa.ChunkedArray) -> np.ndarray:
 
 
 def _units(text: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Each cell's currency sign or %, or else the unit after its number. Null if it has none."""
-    suffixes = pc.extract_regex(text, _SUFFIX)
-    joined = pc.binary_join_element_wise(*(pc.struct_field(suffixes, k).cast(pa.string()) for k in (1, 2)), "")
-    return pc.coalesce(pc.struct_field(pc.extract_regex(text, _SIGN), "unit").cast(pa.string()), joined)
+    """Each cell's currency sign or %, joined to the unit after its number: $5k and $5M must differ."""
+    suffixes = pc.extract_regex(pc.replace_substring_regex(text, _SIGN, ""), _SUFFIX)
+    parts = pc.struct_field(pc.extract_regex(text, _SIGN), "unit"), *(pc.struct_field(suffixes, k) for k in (1, 2))
+    return pc.binary_join_element_wise(*(each.cast(pa.string()).fill_null("") for each in parts), "")
 
 
 def _field(parts: pa.ChunkedArray, name: str) -> np.ndarray:
@@ -205,7 +205,7 @@ class Column:
         first = self.text.drop_null()[:1]
         if matches(first, _SPAN).any() and matches(self.text.drop_null(), _SPAN).all():
             return SECONDS
-        return "".join(_units(first).drop_null().to_pylist())
+        return "".join(_units(first).to_pylist())
 
     def in_seconds(self) -> Column:
         """Time spans as numbers of seconds. Any other column stays as it is."""

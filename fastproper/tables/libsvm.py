@@ -98,7 +98,7 @@ def read_libsvm(path: str, base: int | None, model: Any) -> Data:
     Where indices are hashed, X has a column only for each that the training file uses.
     """
     with _opened(path, f"Cannot read {path} as LIBSVM text, one label and then index:value pairs") as stream:
-        comment, parts, n_lines = None, [], 0
+        comment, parts, n_lines = None, list[tuple[np.ndarray, ...]](), 0
         while lines := stream.readlines(_BLOCK_BYTES):
             comment = comment if parts else _STATED_BASE.search(b"".join(lines[:_HEAD_LINES]))
             parts.append(_parse(lines, n_lines + 1))

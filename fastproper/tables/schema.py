@@ -46,7 +46,7 @@ def _in_unit(column: Column, unit: str | None) -> Column:
     units = {unit, column.unit}
     if (
         len(units) > 1
-        and (all(units) or units & {"%", SECONDS} or column.unit[:1].isalpha())
+        and (all(units) or units & {"%", SECONDS} or any(map(str.isalpha, column.unit)))
         and (rows := column.text.is_valid().to_numpy()).any()
     ):
         fitted = {"": "plain numbers", SECONDS: "time spans"}.get(unit, f"numbers with {unit}")
