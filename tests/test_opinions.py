@@ -4,9 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse, special
+from sklearn.datasets import load_digits
 from sklearn.metrics import average_precision_score
 
 import fastproper as fp
+from benchmarks import labelled
 from fastproper.audit.forest import Forest
 from fastproper.data.rows import Rows
 from fastproper.runtime.team import Team
@@ -41,6 +43,15 @@ def test_a_forest_finds_the_flips_in_curved_classes(rng, n_classes, storage):
 def test_flips_around_a_halfspace_are_not_explained_away(name):
     problem = fp.datasets.make_classification(name, 5000, 5)
     assert fp.audit_labels(problem.X, problem.y).opinions == ("linear",)
+
+
+def test_the_forest_does_not_excuse_flips_that_follow_the_features():
+    X, true = load_digits(return_X_y=True)
+    X, true = np.tile(X, (2, 1)) + np.random.default_rng(0).normal(0, 2, (2 * len(X), 64)), np.tile(true, 2)
+    y = labelled.flipped(X, true, X, true, "instance", 0)[0]
+    audit = fp.audit_labels(X, y, groups=np.arange(len(X)) % 1797)
+    assert np.mean((y != true)[audit.suspects]) > 0.8
+    assert len(audit.suspects) > 0.6 * np.sum(y != true)
 
 
 def test_no_tree_votes_on_a_row_that_it_saw(rng):

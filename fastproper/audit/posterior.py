@@ -17,7 +17,7 @@ from .linear import Features, linear_scores
 # Another model's chance counts as at least this much, shared among the classes.
 _FLOOR = 0.01
 # The linear model's share in a mix with another that explains as much.
-_LINEAR_SHARE = 0.2
+_LINEAR_SHARE = 0.3
 # Pairs of trees in a trial, and in a forest.
 _TRIAL_PAIRS, _N_PAIRS = 3, 32
 # The classifier and the annotators' confusions are fitted in turn this many times.
@@ -128,7 +128,9 @@ def _forest_chances(linear: _Opinion, rows: Rows) -> np.ndarray | None:
     )
     if not _is_curved(linear, sample, trial[np.arange(len(sample)), sample.codes] - expected):
         return None
-    return Forest(rows.sample(n_rows), _N_PAIRS).chances(np.arange(len(rows.codes)))
+    chances = Forest(rows.sample(n_rows), _N_PAIRS).chances(np.arange(len(rows.codes)))
+    # Among many classes, a distant second is mostly wrong labels that the trees have learnt. So only near ties count.
+    return chances if rows.n_classes == 2 else np.maximum(chances, chances.max(axis=1, keepdims=True) / 2)
 
 
 def _is_curved(linear: _Opinion, sample: Sample, gains: np.ndarray) -> bool:
