@@ -264,7 +264,7 @@ VARIANTS = {
     "no search for few columns": _patch(("tables", "noisy", "wide"), learner, "better_columns", lambda *_: None),
     "no blending": _patch(("tables", "area, rare class"), ranking, "_area_gains", lambda *_: {}),
     "blending with a bent logistic fit": _patch(("5,000 x 10", "flipped"), ranking, "_BENT", 1e9),
-    "no local whitening": _patch(("columns", "skew", "tables"), learner, "whiten_locally", lambda *_: None),
+    "no local whitening": _patch(("columns", "skew", "tables"), learner, "has_clump", lambda *_: False),
     "no retry for skew": _patch(("columns", "skew", "tables"), learner, "find_skewed", lambda *_: []),
     "no fills": _patch(("columns", "fills"), preparation, "find_fills", lambda *_: []),
     "one contender for a fill": _edit(("fills",), fills._leading_sets, "sorted(sizes, reverse=True)", "[1]"),

@@ -52,7 +52,7 @@ _L1_VALUES = 2.5e6
 # A screen looks at this many rows, and this many more for each term that it estimates.
 _SCREEN_ROWS, _SCREEN_ROWS_PER_TERM = 20_000, 25
 # More columns than this are words or embeddings, where trees lose. Their trial reads at most so many values.
-_FOREST_COLUMNS, _TRIAL_VALUES = 250, 200_000
+_FOREST_COLUMNS, _TRIAL_VALUES = 250, 100_000
 # A forest learns from at most this many rows times classes. Its nodes take about 150 bytes for each.
 _LEAF_VALUES = 1_000_000
 
@@ -189,12 +189,12 @@ def plan_forest(shape: tuple[int, int], n_classes: int) -> tuple[int, int]:
     """The rows on which an audit tries a few trees, and those for a whole forest. Zeros mean no forest.
 
     >>> plan_forest((1_000_000, 20), 2), plan_forest((10_000, 384), 2)
-    ((4000, 40000), (0, 0))
+    ((3000, 40000), (0, 0))
     """
     n_given, n_features = shape
     if n_features > _FOREST_COLUMNS:
         return 0, 0
-    return min(n_given, 4000, _TRIAL_VALUES // n_features), min(n_given, 40_000, _LEAF_VALUES // n_classes)
+    return min(n_given, 3000, _TRIAL_VALUES // n_features), min(n_given, 40_000, _LEAF_VALUES // n_classes)
 
 
 def hides_rounding(size: int, n_rows: float, finest: float = 1.0) -> bool:

@@ -112,7 +112,9 @@ def test_finer_coordinates_that_validate_worse_are_passed_over(team, rng, monkey
     X = rng.standard_normal((2000, 3))
     y = X.argmax(axis=1)
     blind = dataclasses.replace(as_given(team, X, y).descents.coordinates, rotation=np.diag([0.0, 1, 1, 1]))
+    monkeypatch.setattr(learner, "has_clump", lambda *_: True)
     monkeypatch.setattr(learner, "whiten_locally", lambda *_: LocalFit(blind, np.eye(4, 3), X))
+    monkeypatch.setattr(LocalFit, "beats", lambda *_: True)
     assert fp.HalfspaceClassifier().fit(X, y).score(X, y) > 0.98
 
 

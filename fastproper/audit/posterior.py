@@ -18,6 +18,8 @@ from .linear import Features, linear_scores
 _FLOOR = 0.01
 # The linear model's share in a mix with another that explains as much.
 _LINEAR_SHARE = 0.3
+# Of the rows. Where classes only overlap, near ties suggest fewer flips than this.
+_EXCUSED_SHARE = 0.05
 # Pairs of trees in a trial, and in a forest.
 _TRIAL_PAIRS, _N_PAIRS = 3, 32
 # The classifier and the annotators' confusions are fitted in turn this many times.
@@ -88,17 +90,15 @@ def weigh_labels(rows: Rows, models: Models) -> Evidence:
             heard.append(_likeliest([_Opinion.of(("linear",), scores, rows) for scores in options], rows))
             others += [_Opinion.of(("linear",), logistic(), rows).chances] if models.others else []
     with rows.team.stage("second opinion"):
+        best = heard[0] if heard else None
         if probabilities is not None:
             heard.append(_Opinion.of_chances("probabilities", probabilities, rows))
-        elif models.forest and (chances := _forest_chances(heard[0], rows)) is not None:
+            best = heard[0] if best is None else _likeliest([best, _mixed(best, heard[1], rows)], rows)
+        elif best and models.forest and (chances := _forest_chances(best, rows)) is not None:
             heard.append(_Opinion.of_chances("forest", chances, rows))
-        best = heard[0]
-        if len(heard) == 2:
-            other, sample = _mixed(heard[0], heard[1], rows), rows.sample()
-            gains = (other.log_chances - best.log_chances)[sample.index]
-            if probabilities is not None or _is_curved(best, sample, gains):
-                best = _likeliest([best, other], rows)
-            others += [each.chances for each in heard if models.others and each is not best]
+            best = _with_forest(best, heard[1], chances, rows)
+    assert best is not None
+    others += [each.chances for each in heard if models.others and each is not best]
     rates, predicted = best.calibration.flip_rates, predicted_codes(best.scores)
     return Evidence(best.chances, rates.T[rows.codes], rates, predicted, best.names, others, features)
 
@@ -128,9 +128,23 @@ def _forest_chances(linear: _Opinion, rows: Rows) -> np.ndarray | None:
     )
     if not _is_curved(linear, sample, trial[np.arange(len(sample)), sample.codes] - expected):
         return None
-    chances = Forest(rows.sample(n_rows), _N_PAIRS).chances(np.arange(len(rows.codes)))
-    # Among many classes, a distant second is mostly wrong labels that the trees have learnt. So only near ties count.
-    return chances if rows.n_classes == 2 else np.maximum(chances, chances.max(axis=1, keepdims=True) / 2)
+    return Forest(rows.sample(n_rows), _N_PAIRS).chances(np.arange(len(rows.codes)))
+
+
+def _with_forest(linear: _Opinion, forest: _Opinion, chances: np.ndarray, rows: Rows) -> _Opinion:
+    """Their mix, if the classes are curved.
+
+    Trees also learn flips that follow the features, as a distant second class, and so excuse them. If the forest finds
+    many more flips once only its near ties count, then only those do.
+    """
+    mixed, sample = _mixed(linear, forest, rows), rows.sample()
+    if rows.n_classes > 2:
+        near_ties = np.maximum(chances, chances.max(axis=1, keepdims=True) / 2)
+        blunt = _mixed(linear, _Opinion.of_chances("forest", near_ties, rows), rows)
+        excused = mixed.calibration.flip_rates.diagonal() - blunt.calibration.flip_rates.diagonal()
+        mixed = blunt if excused @ rows.class_weights > _EXCUSED_SHARE * rows.total_weight else mixed
+    is_curved = _is_curved(linear, sample, (mixed.log_chances - linear.log_chances)[sample.index])
+    return _likeliest([linear, mixed], rows) if is_curved else linear
 
 
 def _is_curved(linear: _Opinion, sample: Sample, gains: np.ndarray) -> bool:

@@ -1,6 +1,7 @@
 """The default learner: Algorithm 1 and a logistic fit give starts, which descend ever sharper losses."""
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ from .calibration import Calibration, calibrate
 from .constant import shifts_to_beat_constant
 from .coordinates import CoordinateChoices, fit_coordinates
 from .few_columns import FewColumns, better_columns, choose_columns
-from .local_whitening import whiten_locally
+from .local_whitening import has_clump, whiten_locally
 from .multistart import multistart
 from .pairs import learn_pairs
 from .preparation import Prepared, prepare
@@ -191,8 +192,9 @@ def _refine(
     (descents, folds), validation = first, first
     every, plan = descents.rows, descents.plan
     with every.team.stage("localisation"):
-        candidates, local = every.team.both(lambda: multistart(first, logistic, starts), lambda: whiten_locally(first))
-        finer = []
+        run, finer = partial(multistart, first, logistic, starts), []
+        is_crowded = has_clump(every, descents.coordinates)
+        candidates, local = every.team.both(run, partial(whiten_locally, folds)) if is_crowded else (run(), None)
         if local and local.beats(best_of(candidates), folds):
             finer.append((CoordinateChoices(local.whitening), [local.plane]))
         if len(skewed := find_skewed(every, folds.rows)):

@@ -17,7 +17,7 @@ from ..data.storage import dense
 from ..data.whitening import Whitening, fit_whitening
 from ..plan import probe_rows
 from ..solvers.subproblem import LOGISTIC_LOSS, Subproblem, zero_plane
-from ..validation.folds import TIE, Candidate, CrossValidation, Folds, z_score
+from ..validation.folds import TIE, Candidate, Folds, z_score
 from .association import ranks
 
 # Where rows are this many times as dense as a Gaussian's, there is a clump.
@@ -41,7 +41,7 @@ class LocalFit(NamedTuple):
         return z_score(folds.fair_weight, best.mistakes, mistakes, folds.groups) > TIE / 2
 
 
-def _has_clump(rows: Rows, coordinates: Coordinates) -> bool:
+def has_clump(rows: Rows, coordinates: Coordinates) -> bool:
     """Whether rows that were whitened crowd together, in a column or along a principal axis."""
     if not isinstance(coordinates, Whitening):
         return False
@@ -53,11 +53,8 @@ def _has_clump(rows: Rows, coordinates: Coordinates) -> bool:
     )
 
 
-def whiten_locally(validation: CrossValidation) -> LocalFit | None:
-    """If rows crowd into a clump, the best of the local fits to a sample."""
-    descents, folds = validation
-    if not _has_clump(descents.rows, descents.coordinates):
-        return None
+def whiten_locally(folds: Folds) -> LocalFit:
+    """The best of the local fits to a sample."""
     sample = folds.training[0].sample(probe_rows(folds.rows.X.shape[1])).gathered()
     fit = min(_local_fits(sample), key=lambda fit: sample.weight @ (predicted_codes(fit.scores) != sample.codes))
     return folds.team.share(fit)

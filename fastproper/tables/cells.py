@@ -31,8 +31,13 @@ _PLAIN_NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
 _GROUPED = r"^[-+]?[1-9]\d{{0,2}}([{marks}]\d{{3}})+({decimals})?$"
 _SPACES = "' \xa0\u202f"
 _SIGN = r"\s*(?P<unit>[\p{Sc}%])\s*"
+# Arrow takes milliseconds to compile a pattern with all of Unicode's letters, for each column.
+_LETTERS = r"a-zA-Z\x{b0}-\x{1fff}\x{3040}-\x{d7af}"
 # A unit after a number, such as kg, km/h or years, whose plural is dropped.
-_SUFFIX = r"^(?P<number>[-+\x{2212}]?[\d.,]*\d)\s?(?:(?P<word>\pL{3,}?)s|(?P<unit>[\pL°][\pL/²³. ]{0,11}))$"
+_SUFFIX = (
+    r"^(?P<number>[-+\x{2212}]?[\d.,]*\d)\s?"
+    rf"(?:(?P<word>[a-zA-Z]{{3,}}?)s|(?P<unit>[{_LETTERS}][{_LETTERS}/. ]{{0,11}}))$"
+)
 # A time span as pandas and Python write one, or a time of day.
 _SPAN = rf"^(?:(?P<days>-?\d+) days?,? ?\+?)?(?:{CLOCK})?$"
 _TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
@@ -203,6 +208,8 @@ class Column:
         if not self.is_text or self.plain_numbers is not None:
             return ""
         first = self.text.drop_null()[:1]
+        if all(cell[:1].isalpha() for cell in first.to_pylist()):
+            return ""
         if matches(first, _SPAN).any() and matches(self.text.drop_null(), _SPAN).all():
             return SECONDS
         return "".join(_units(first).to_pylist())

@@ -43,7 +43,7 @@ def is_raw(X: Any) -> bool:
 
 def _fields(name: str, cells: Any) -> list[tuple[str, Any]]:
     """A pandas column; or if it holds records, a column for each field, as a file gives."""
-    if cells.dtype.kind == "O" and isinstance(next(iter(cells.dropna()), None), dict):
+    if cells.dtype == object and isinstance(next(iter(cells.dropna()), None), dict):
         with contextlib.suppress(pa.ArrowException, ValueError):
             table = typed_table("", pa.table({name: pa.array(cells, from_pandas=True)}), Dialect(), 1)
             return [(field, table[field].cells) for field in table.names]

@@ -73,10 +73,10 @@ def _has_leading_zeros(sample: pa.ChunkedArray) -> bool:
 def _is_mostly_numbers(sample: pa.ChunkedArray) -> bool:
     """Whether a column that holds some words was meant as numbers. 0, 1, 2 and 3+ are categories."""
     distinct = sample.unique()
-    rows, values = matches(sample, _DRESSED_NUMBER), matches(distinct, _DRESSED_NUMBER)
     if len(distinct) <= _FEW_VALUES:
         is_plain = matches(sample, r"^[-+]?[\d.,]*\d$")
         return bool(is_plain.mean() >= 1 - _STRAY_SHARE and not (~is_plain & matches(sample, _OPEN_RANGE)).any())
+    rows, values = matches(sample, _DRESSED_NUMBER), matches(distinct, _DRESSED_NUMBER)
     is_mixed = rows.mean() < 1 - _STRAY_SHARE and np.count_nonzero(~values) > _FEW_VALUES
     return not is_mixed and max(rows.mean(), values.mean()) > 0.5
 
@@ -157,10 +157,12 @@ def read_column(table: Table, name: str, role: str | None, takes_words: bool) ->
         return Reading(column.in_seconds().plain_numbers, note=f"{name} is read as seconds", unit=SECONDS)
     if column.is_text and is_prose(name, sample[:: 1 + len(sample) // 1000]):
         return _read_words(column, takes_words or keep)
-    if matches(sample, DATE).mean() > 0.5:
+    has_digits = bool(matches(sample, r"[\d\x{ff10}-\x{ff19}]").any())  # which spares the slower patterns
+    if has_digits and matches(sample, DATE).mean() > 0.5:
         return _read_dates(column, table.dialect.date_format)
     if is_id_name(name) and not keep and _distinct_share(column) > _NEARLY_ALL:
         return _identifier(column, "an identifier")
+    may_be_numbers &= has_digits
     if may_be_numbers and (_is_mostly_numbers(sample) or (matches(sample, r"\d").all() and not len(column.parsed[1]))):
         reading = _read_numbers(column, is_index(table, name), is_first, keep)
         return replace(reading, is_formatted=column.decimal != ",", unit=column.unit)

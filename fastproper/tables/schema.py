@@ -10,7 +10,6 @@ from typing import Any, cast
 import numpy as np
 import pyarrow as pa
 from scipy import sparse
-lazy from sklearn.preprocessing import OneHotEncoder
 
 from ..data.storage import Matrix, dense
 from ..limits import check_memory
@@ -169,8 +168,10 @@ class Category:
                 break
         pool, width = len(self.levels), len(self.levels) + bool(self.rare)
         places = np.where(places < 0, pool, np.minimum(places, pool))
-        encoder = OneHotEncoder(categories=[np.arange(width)], handle_unknown="ignore")
-        return sparse.csr_array(encoder.fit_transform(places[:, None]))[:, int(width == 2) :][cells.codes]
+        columns, width = (places[cells.codes] - 1, 1) if width == 2 else (places[cells.codes], width)
+        is_set = (columns >= 0) & (columns < width)
+        ends = np.append(0, is_set.cumsum()).astype(columns.dtype)
+        return sparse.csr_array((np.ones(ends[-1]), columns[is_set], ends), (len(cells), width))
 
 
 type Feature = Number | Category | Words | Vector

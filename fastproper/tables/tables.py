@@ -39,7 +39,11 @@ def _numbered(names: Iterable[str]) -> list[str]:
 def _from_pandas(cells: Any) -> Any:
     """Where Arrow has no plain type for one of pandas', it is text as in pandas' CSV."""
     cells = cells.sparse.to_dense() if hasattr(cells, "sparse") else cells
-    if cells.dtype.kind == "O" and not isinstance(next(iter(cells.dropna()), None), list | tuple | np.ndarray | bytes):
+    if (
+        cells.dtype.name not in ("str", "string")
+        and cells.dtype.kind == "O"
+        and not isinstance(next(iter(cells.dropna()), None), list | tuple | np.ndarray | bytes)
+    ):
         cells = cells.astype("string")
     try:
         return pa.array(cells, from_pandas=True)

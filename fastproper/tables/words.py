@@ -29,9 +29,9 @@ def is_prose(name: str, sample: pa.ChunkedArray) -> bool:
     def mean_count(pattern: str) -> float:
         return pc.mean(pc.count_substring_regex(starts, pattern)).as_py()
 
-    n_distinct, n_unspaced = len(sample.unique()), mean_count(f"[{_UNSPACED}]") / 2
-    if n_distinct <= min(_FEW_SENTENCES, len(sample) / 2):
+    if (n_distinct := len(sample.unique())) <= min(_FEW_SENTENCES, len(sample) / 2):
         return False
+    n_unspaced = mean_count(f"[{_UNSPACED}]") / 2
     n_words, is_named = mean_count(r"\s[^\s\pL]?\pL") + n_unspaced, re.fullmatch(_NAMES, name)
     if n_words >= _SENTENCE_WORDS * (2 if is_named else 1):
         return True
