@@ -126,7 +126,10 @@ class Tiles(Operator):
         out = np.empty((len(coef), self._n_tiles * TILE_ROWS), np.float32)
 
         def work(tiles: np.ndarray, which: slice) -> None:
-            self._score(tiles, coef, out, which.start * TILE_ROWS, len(coef) > 1 or None)
+            if len(coef) == 1 or self.paired:
+                self._score(tiles, coef, out, which.start * TILE_ROWS)
+            else:
+                np.matmul(coef, tiles, out=out.reshape(len(coef), -1, TILE_ROWS)[:, which].swapaxes(0, 1))
 
         self._team.map(*self._blocks(work, self.row_cost(len(coef))))
         return out[0, : self.n_rows] if plane.ndim == 1 else out[:, : self.n_rows].T

@@ -51,7 +51,7 @@ def add_bfloat16_gradient(tile: np.ndarray, slopes: np.ndarray, out: np.ndarray)
 
 
 @plain_kernel
-def score_bfloat16_tiles(tiles: np.ndarray, coef: np.ndarray, scores: np.ndarray, start: int, _: object) -> None:
+def score_bfloat16_tiles(tiles: np.ndarray, coef: np.ndarray, scores: np.ndarray, start: int) -> None:
     """scores[:, start:] = coef @ each of a run of tiles, one score after another."""
     for t in range(len(tiles)):
         for k in range(len(coef)):

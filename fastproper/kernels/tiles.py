@@ -136,10 +136,10 @@ def add_gradient(tile: np.ndarray, slopes: np.ndarray, out: np.ndarray, many: bo
 
 
 @plain_kernel
-def score_tiles(tiles: np.ndarray, coef: np.ndarray, scores: np.ndarray, start: int, many: bool | None) -> None:
-    """`score_tile` for a run of tiles."""
+def score_tiles(tiles: np.ndarray, coef: np.ndarray, scores: np.ndarray, start: int) -> None:
+    """`score_tile` for a run of tiles, and one score."""
     for t in range(len(tiles)):
-        score_tile(tiles[t], coef, scores, start + t * tiles.shape[2], many)
+        score_tile(tiles[t], coef, scores, start + t * tiles.shape[2], None)
 
 
 @plain_kernel
