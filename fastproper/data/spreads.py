@@ -96,12 +96,12 @@ def _completed(rows: Rows, pilot_centre: np.ndarray, pilot_spread: np.ndarray) -
     """With the columns that the pilot shows too little of measured on all rows."""
     centre, spread = np.zeros((2, rows.X.shape[1]))
     centre[rows.pilot.columns], spread[rows.pilot.columns] = pilot_centre, pilot_spread
+    if rows.density is not None and is_read_sparse(len(centre), rows.density):
+        centre[np.abs(centre) / 2 < spread] = 0.0  # so small a shift is not worth rewriting every row for
     if not spread.all():
         # A Gaussian's upper quartile of distances is about twice their geometric mean.
         distances = _geometric_distances(rows, centre, np.flatnonzero(spread == 0))
         spread[spread == 0] = 2 * np.minimum(distances, np.finfo(np.float64).max / 2)
-    if rows.density is not None and is_read_sparse(len(centre), rows.density):
-        centre[np.abs(centre) / 2 < spread] = 0.0  # so small a shift is not worth rewriting every row for
     # Differences in the last bits are rounding, not data.
     spread[spread <= 4 * np.finfo(np.float64).eps * np.abs(centre)] = np.inf
     return Spreads(centre, np.maximum(spread, 1e-300))
