@@ -97,7 +97,6 @@ def test_highs_has_no_time_limit_and_stops_at_ctrl_c(rng, monkeypatch):
     def interrupted_run(highs):
         time.sleep(0.05)  # until the main thread waits
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
-        time.sleep(0.5)  # until it has handled the signal, as on a busy machine HiGHS could finish first
         run(highs)
         seen.append((highs.getOptionValue("time_limit")[1], highs.getModelStatus()))
 

@@ -199,6 +199,24 @@ def test_two_python_threads_and_blas_left_as_found():
     assert blas_threads() == before
 
 
+def test_ctrl_c_ends_a_long_factorisation_after_polars_is_imported():
+    code = """
+        import signal, threading, time, polars
+        from fastproper.runtime.team import Team
+        released = threading.Event()
+        def work():
+            time.sleep(0.2)
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            print(released.wait(20))
+        try:
+            with Team() as team:
+                team.interruptible(10**6, work)
+        except KeyboardInterrupt:
+            released.set()
+    """
+    assert finish(start(python(code)))[0] == "True\n"
+
+
 def test_blocks_fold_in_order_and_errors_surface():
     def work(items):
         time.sleep(0.001 * (items.start % 3))

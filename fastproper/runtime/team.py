@@ -9,7 +9,7 @@ import platform
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any, Self
 
 import numpy as np
@@ -30,6 +30,13 @@ _LAUNCHED = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
 def block_rows(width: int, least: int = 1) -> int:
     """Rows in a cache-sized block of `width` columns."""
     return max(least, BLOCK_VALUES // max(width, 1))
+
+
+def result_of[T](future: Future[T]) -> T:
+    """Waits in short spells. Under a signal handler such as polars', Ctrl-C does not end an unbounded wait."""
+    while not future.done():
+        wait([future], timeout=0.1)
+    return future.result()
 
 
 def _connect(comm: Any) -> Any:
@@ -159,7 +166,7 @@ class Team:
         if self.comm is not None or self.threads == 1:
             return first(), second()
         helper = self._pool.submit(second)
-        return first(), second() if helper.cancel() else helper.result()
+        return first(), second() if helper.cancel() else result_of(helper)
 
     def reduce[T](self, work: Callable[[slice], T], n_items: int, block: int, combine: Callable[[T, T], T]) -> T:
         """Fold `work(items)` over blocks of this rank's items. No items make one empty block."""
@@ -191,7 +198,7 @@ class Team:
         take_blocks()
         for helper in helpers:
             if not helper.cancel():
-                helper.result()
+                result_of(helper)
         return result
 
     def run_on_threads(
@@ -219,7 +226,7 @@ class Team:
             return work(*arguments)
         pool = ThreadPoolExecutor(1, initializer=serial_blas.limit_this_thread)
         try:
-            return pool.submit(work, *arguments).result()
+            return result_of(pool.submit(work, *arguments))
         finally:
             pool.shutdown(wait=False)
 

@@ -6,6 +6,8 @@ from typing import Any
 
 lazy import highspy
 
+from ..runtime.team import result_of
+
 _OPTIONS: dict[str, Any] = {"output_flag": False, "presolve": "off", "solver": "simplex", "threads": 1}
 
 
@@ -25,7 +27,7 @@ def solve(highs: Any) -> bool:
     # HiGHS fixes its thread count for each calling thread; a new one leaves the user's own solves free.
     with ThreadPoolExecutor(1) as pool:
         try:
-            pool.submit(highs.run).result()
+            result_of(pool.submit(highs.run))
         finally:
             abandoned.set()
     highs.cbSimplexInterrupt.clear()
