@@ -17,20 +17,25 @@ from ..solvers.descents import Descents
 from ..solvers.subproblem import Subproblem, Surrogate, zero_plane
 
 
-class Support(NamedTuple):
-    """Some columns, the descents on them, and the plane of least `loss` on the rows of `part`."""
+class Supports(NamedTuple):
+    """For each of the `parts`, the plane of least `loss` on its own few columns, and the sample's `scores`.
 
-    part: Rows
+    They share one subproblem on all their `columns`, and `keeps[part, column]` says which are whose.
+    """
+
+    parts: list[Rows]
     loss: Surrogate
     columns: np.ndarray
+    keeps: np.ndarray
     subproblem: Subproblem
-    plane: np.ndarray
+    planes: np.ndarray
+    scores: np.ndarray
 
     @property
-    def slopes(self) -> np.ndarray:
-        """The slope of the loss in each row's scores."""
-        subproblem = self.subproblem
-        return subproblem.slopes(subproblem.operator.scores(self.plane), subproblem.weight_of(self.part), self.loss)[1]
+    def slopes(self) -> list[np.ndarray]:
+        """The slope of each part's loss in each row's scores."""
+        subproblem, each = self.subproblem, zip(self.parts, self.scores)
+        return [subproblem.slopes(scores, subproblem.weight_of(part), self.loss)[1] for part, scores in each]
 
 
 class ColumnSearch:
@@ -59,35 +64,51 @@ class ColumnSearch:
         deviations = self._coordinates.deviations
         return self._stored.gradient(residuals)[:-1] / np.where(deviations > 0, deviations, np.inf)[:, None]
 
-    def fitted(self, part: Rows, loss: Surrogate, columns: np.ndarray, start: np.ndarray) -> Support:
-        """A descent on these columns."""
+    def _subproblem(self, columns: np.ndarray) -> Subproblem:
         if sparse.issparse(self._X):
             X = self._X[:, columns]
             X = X.toarray() if self.team.share(4 * X.shape[0] * len(columns) < KEPT_VALUES) else X.tocsr()
         else:
             X = self._X[self._index[:, None], columns]
         sample = Sample(dataclasses.replace(self._rows, X=X), np.arange(len(self.sample)), self.sample.weight)
-        subproblem = Subproblem(sample, self._standardising(columns), self._thinning)
-        return Support(part, loss, columns, subproblem, subproblem.descend(part, start, loss))
+        return Subproblem(sample, self._standardising(columns), self._thinning)
 
-    def empty(self, part: Rows, loss: Surrogate) -> Support:
-        """The intercept alone."""
-        return self.fitted(part, loss, np.empty(0, np.intp), zero_plane(1, part.n_classes))
+    def empty(self, parts: list[Rows], loss: Surrogate) -> Supports:
+        """The intercepts alone."""
+        columns, starts = np.empty(0, np.intp), np.array([zero_plane(1, part.n_classes) for part in parts])
+        keeps = np.empty((len(parts), 0), bool)
+        return _fitted(Supports(parts, loss, columns, keeps, self._subproblem(columns), starts, starts))
 
-    def grown(self, supports: list[Support], size: int) -> list[Support]:
-        """Each support with this many columns. One pass over the rows serves them all."""
-        squares = self.correlations(np.column_stack([each.slopes for each in supports])) ** 2
-        strengths = squares.reshape(len(squares), len(supports), -1).sum(axis=2).T
-        return [self._exchanged(support, strength, size) for support, strength in zip(supports, strengths)]
+    def grown(self, each_loss: list[Supports], size: int) -> list[Supports]:
+        """With this many columns for each part. One pass over the rows serves them all."""
+        squares = self.correlations(np.column_stack([slopes for each in each_loss for slopes in each.slopes])) ** 2
+        strengths = squares.reshape(len(squares), len(each_loss), len(each_loss[0].parts), -1).sum(axis=3)
+        return [self._exchanged(each, strengths[:, k].T, size) for k, each in enumerate(each_loss)]
 
-    def _exchanged(self, support: Support, strength: np.ndarray, size: int) -> Support:
+    def _exchanged(self, last: Supports, strengths: np.ndarray, size: int) -> Supports:
         """A fit to twice the columns tells the useful ones better than their gradients do."""
-        part, loss, columns, _, plane = support
-        n_added = min(2 * size + 2, len(strength)) - len(columns)
-        strength[columns] = -1.0
-        added = self.team.share(np.argpartition(-strength, n_added - 1)[:n_added])
-        start = np.concatenate([plane[:-1], np.zeros((n_added, *plane.shape[1:])), plane[-1:]])
-        wider = self.fitted(part, loss, np.append(columns, added), start)
-        sizes = np.square(wider.plane[:-1]).reshape(len(wider.columns), -1).sum(axis=1)
-        kept = self.team.share(np.sort(np.argsort(-sizes, kind="stable")[:size]))
-        return self.fitted(part, loss, wider.columns[kept], wider.plane[np.append(kept, -1)])
+        part, place = np.nonzero(last.keeps)
+        strengths[part, last.columns[place]] = np.inf
+        chosen = self.team.share(_largest(strengths, 2 * size + 2))
+        columns = np.flatnonzero(chosen.any(axis=0))
+        starts = np.zeros((len(chosen), len(columns) + 1, *last.planes.shape[2:]))
+        starts[part, np.searchsorted(columns, last.columns[place])] = last.planes[part, place]
+        starts[:, -1] = last.planes[:, -1]
+        subproblem = self._subproblem(columns)
+        wider = _fitted(last._replace(columns=columns, keeps=chosen[:, columns], subproblem=subproblem, planes=starts))
+        sizes = np.square(wider.planes[:, :-1]).reshape(*wider.keeps.shape, -1).sum(axis=2)
+        return _fitted(wider._replace(keeps=self.team.share(_largest(np.where(wider.keeps, sizes, -1.0), size))))
+
+
+def _largest(values: np.ndarray, count: int) -> np.ndarray:
+    """Marks up to this many entries in each row."""
+    count, marks = min(count, values.shape[1]), np.zeros(values.shape, bool)
+    np.put_along_axis(marks, np.argpartition(-values, count - 1)[:, :count], True, axis=1)
+    return marks
+
+
+def _fitted(start: Supports) -> Supports:
+    """After a descent on the columns that each part keeps."""
+    subproblem, free = start.subproblem, np.column_stack([start.keeps, np.ones(len(start.parts), bool)])
+    planes = subproblem.descend_each(start.parts, (start.planes.T * free.T).T, start.loss, free=free)
+    return start._replace(planes=planes, scores=np.array([subproblem.operator.scores(plane) for plane in planes]))

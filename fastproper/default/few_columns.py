@@ -11,7 +11,7 @@ from ..data.margins import predicted_codes, sample_margins
 from ..solvers.subproblem import Surrogate
 from ..validation.folds import TIE, CrossValidation, Folds, lead_over_constant, z_score
 from .calibration import calibrate
-from .column_search import ColumnSearch, Support
+from .column_search import ColumnSearch, Supports
 
 # The logistic loss, and one that gives up wrong labels.
 _LOSSES = Surrogate(0.0, 1.0), Surrogate(0.7, 0.3)
@@ -38,7 +38,7 @@ class FewColumns(NamedTuple):
 class _Trial(NamedTuple):
     """One size and loss: a support for each fold, then one for all training rows; and how the folds' validate."""
 
-    supports: list[Support]
+    supports: Supports
     loss: float
     error: float
 
@@ -121,38 +121,35 @@ def _best_size(search: ColumnSearch, folds: Folds, most: int, patience: float, r
         is_hopeless = len(errors) > _FIRST_SIZES and 2 * errors[-1] - errors[-1 - _PATIENCE] > rival
         if n_stale >= patience or is_hopeless:
             break
-    *each_fold, whole = min(best, key=lambda trial: trial.error).supports
-    planes = [_widened(support, folds.rows.X.shape[1]) for support in each_fold]
+    supports = min(best, key=lambda trial: trial.error).supports
+    planes = [_widened(supports, k, folds.rows.X.shape[1]) for k in range(len(folds.held))]
     scores = [sample_margins(held, plane[:-1], plane[-1]) for held, plane in zip(folds.held, planes)]
-    return FewColumns(np.sort(whole.columns), planes, folds.team.concatenate(np.concatenate(scores))[0])
+    return FewColumns(supports.columns[supports.keeps[-1]], planes, folds.team.concatenate(np.concatenate(scores))[0])
 
 
 def _trials(search: ColumnSearch, folds: Folds, most: int) -> Iterator[list[_Trial]]:
     """For sizes that grow by about a third, a trial of each loss."""
     parts, size = [*folds.training, folds.rows], 0
-    supports = [search.empty(part, loss) for loss in _LOSSES for part in parts]
+    each_loss = [search.empty(parts, loss) for loss in _LOSSES]
     while size < most:
         size = min(size + max(size // 3, 1), most)
-        supports = search.grown(supports, size)
-        yield [_validated(supports[k : k + len(parts)], folds) for k in range(0, len(supports), len(parts))]
+        each_loss = search.grown(each_loss, size)
+        yield [_validated(supports, folds) for supports in each_loss]
 
 
-def _validated(supports: list[Support], folds: Folds) -> _Trial:
-    totals = np.zeros(2)
-    for held, (_, loss, _, subproblem, plane) in zip(folds.held, supports):
-        weight, scores = subproblem.weight_of(held.source), subproblem.operator.scores(plane)
-        totals += (
-            subproblem.slopes(scores, weight, loss)[0],
-            weight @ (predicted_codes(scores) != subproblem.sample.codes),
-        )
+def _validated(supports: Supports, folds: Folds) -> _Trial:
+    subproblem, totals = supports.subproblem, np.zeros(2)
+    for held, scores in zip(folds.held, supports.scores):
+        weight, is_wrong = subproblem.weight_of(held.source), predicted_codes(scores) != subproblem.sample.codes
+        totals += subproblem.slopes(scores, weight, supports.loss)[0], weight @ is_wrong
     return _Trial(supports, *folds.team.total(totals))
 
 
-def _widened(support: Support, n_features: int) -> np.ndarray:
-    """The plane on all of X's columns. Its scores have variance 1, as those of every fit do."""
-    subproblem, out = support.subproblem, np.zeros((n_features + 1, *support.plane.shape[1:]))
-    scores, weight = subproblem.operator.scores(support.plane), subproblem.weight_of(support.part)
-    mass, first, second = (support.part.team.total(weight @ scores**k) for k in range(3))
+def _widened(supports: Supports, k: int, n_features: int) -> np.ndarray:
+    """Part k's plane on all of X's columns. Its scores have variance 1, as those of every fit do."""
+    part, plane, subproblem = supports.parts[k], supports.planes[k], supports.subproblem
+    out, weight = np.zeros((n_features + 1, *plane.shape[1:])), subproblem.weight_of(part)
+    mass, first, second = (part.team.total(weight @ supports.scores[k] ** power) for power in range(3))
     variance = float(np.sum(second / mass - (first / mass) ** 2))
-    out[support.columns], out[-1] = subproblem.coordinates.to_user(support.plane / math.sqrt(max(variance, 1e-12)))
+    out[supports.columns], out[-1] = subproblem.coordinates.to_user(plane / math.sqrt(max(variance, 1e-12)))
     return out

@@ -82,13 +82,27 @@ class Subproblem:
         return self.descend_each([part], start[None], loss, max_steps)[0]
 
     def descend_each(
-        self, parts: Sequence[Rows], starts: np.ndarray, loss: Surrogate, max_steps: int = MAX_STEPS
+        self,
+        parts: Sequence[Rows],
+        starts: np.ndarray,
+        loss: Surrogate,
+        max_steps: int = MAX_STEPS,
+        free: np.ndarray | None = None,
     ) -> np.ndarray:
-        """`descend` for each part: in one compiled call if possible, or else side by side if the planes are small."""
+        """`descend` for each part: in one compiled call if possible, or else side by side if the planes are small.
+
+        Under a tempered loss, `free[part, coordinate]` may say which coordinates can move.
+        """
         if len(parts) > 1 and not is_compiled(self.operator, self._team):
+
+            def alone(k: int) -> np.ndarray:
+                return self.descend_each([parts[k]], starts[[k]], loss, max_steps, None if free is None else free[[k]])
+
             each = self._team.each if starts[0].size <= _SMALL_PLANE else map
-            return np.array([*each(lambda k: self.descend(parts[k], starts[k], loss, max_steps), range(len(parts)))])
-        return (self._tempered if loss.width is None else self._localised)(parts, starts, loss, max_steps)
+            return np.concatenate([*each(alone, range(len(parts)))])
+        if loss.width is None:
+            return self._tempered(parts, starts, loss, max_steps, free)
+        return self._localised(parts, starts, loss, max_steps)
 
     def scored(self, part: Rows, plane: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For two classes: the score of each row of `part` on any rank, and that row's sign times its weight."""
@@ -126,18 +140,24 @@ class Subproblem:
             self._weights[key] = np.array([padded(self.sample.weight * part.contains(self._bucket)) for part in parts])
         return self._weights[key]
 
-    def _tolerances(self, parts: Sequence[Rows], plane: np.ndarray) -> np.ndarray:
-        return np.array([_TOLERANCE * min(plane.size, part.count) * self.thinning for part in parts])
+    def _tolerances(self, parts: Sequence[Rows], size: int) -> np.ndarray:
+        return np.array([_TOLERANCE * min(size, part.count) * self.thinning for part in parts])
 
-    def _tempered(self, parts: Sequence[Rows], starts: np.ndarray, loss: Surrogate, max_steps: int) -> np.ndarray:
+    def _tempered(
+        self, parts: Sequence[Rows], starts: np.ndarray, loss: Surrogate, max_steps: int, free: np.ndarray | None
+    ) -> np.ndarray:
         powers, points = self._powers(loss), starts.reshape(len(parts), -1)
         penalty, normals = self._penalty.repeat(len(powers)), points[:, : -len(powers)]
         objective = Objective(Loss(LOGISTIC, powers), self._target, self._padded_weights(parts), penalty, loss.ridge)
         masses = np.array([[part.total_weight] if starts.ndim == 2 else part.class_weights + 1 for part in parts])
         # Only rows near a boundary bend the loss, and they are fewer the longer the plane.
         bending = 0.15 * masses / np.sqrt(np.maximum(np.vecdot(normals, normals) / len(powers), 1.0))[:, None]
-        guesses = (1 / (bending[:, None] + loss.ridge * self._penalty[:, None])).reshape(points.shape)
-        workspace = Workspace.of(points, guesses, self._tolerances(parts, starts[0]), max_steps=max_steps)
+        guesses, size = 1 / (bending[:, None] + loss.ridge * self._penalty[:, None]), points.shape[1]
+        if free is not None:  # L-BFGS never moves along a coordinate whose inverse curvature is zero
+            guesses, size = guesses * free[:, :, None], int(free[0].sum()) * len(powers)
+        workspace = Workspace.of(
+            points, guesses.reshape(points.shape), self._tolerances(parts, size), max_steps=max_steps
+        )
         return descend(self.operator, objective, workspace, self._team).reshape(starts.shape)
 
     def _localised(self, parts: Sequence[Rows], starts: np.ndarray, loss: Surrogate, max_steps: int) -> np.ndarray:
@@ -153,5 +173,5 @@ class Subproblem:
         # A third of the Hessian on Gaussian rows with clean labels: a guess too high ends a descent at once.
         bending = np.exp(np.minimum(offsets**2, 6.0) / -2) * [0.08 * part.total_weight / width for part in parts]
         guesses = 1 / (bending[:, None] + (strength / spreads)[:, None] * self._penalty)
-        workspace = Workspace.of(starts, guesses, self._tolerances(parts, starts[0]), 2 * width, max_steps)
+        workspace = Workspace.of(starts, guesses, self._tolerances(parts, starts.shape[1]), 2 * width, max_steps)
         return _unit_planes(descend(self.operator, objective, workspace, self._team))
