@@ -12,7 +12,7 @@ from fastproper.data.spreads import bulk_spreads
 from fastproper.data.whitening import fit_whitening
 from fastproper.datasets import make_classification, make_multiclass
 from fastproper.paper import screen
-from fastproper.paper.passes import Passes, extreme_directions
+from fastproper.paper.passes import Passes, extreme_directions, polish
 from fastproper.runtime.team import Team
 
 
@@ -84,3 +84,11 @@ def test_a_good_linear_fit_is_spared_the_high_degrees(monkeypatch):
         problem = make_classification(name, 8000, 60)
         fp.HalfspaceClassifier().fit(problem.X, problem.y)
         assert len(looks) == n_looks
+
+
+def test_polishing_a_direction_with_few_distinct_values_gives_the_variance_that_it_explains(rng, team):
+    X = 1.0 * (rng.random((1500, 2)) < 0.16)
+    rows = Rows.of(X, X[:, 0] > 0, None, 0, team)
+    _, coef = polish(Passes(rows.sample(), fit_whitening(rows)), rng.standard_normal((2, 200)))
+    explained = np.sum(coef**2, axis=1)
+    assert explained.max() == pytest.approx(1, abs=0.01)

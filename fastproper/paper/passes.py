@@ -117,7 +117,8 @@ def polish(passes: Passes, directions: np.ndarray) -> tuple[np.ndarray, np.ndarr
         hermite[:, 0], hermite[:, 1] = 1.0, along
         for j in range(1, _LINK_DEGREE):
             hermite[:, j + 1] = (along * hermite[:, j] - roots[j] * hermite[:, j - 1]) / roots[j + 1]
-        weighted = hermite * passes.share
+        # In double precision, as the Gram matrix of a direction with few distinct values is singular but for the ridge.
+        weighted = hermite * passes.share.astype(np.float64)
         gram = team.total(weighted @ hermite.swapaxes(1, 2)) + 1e-5 * np.eye(_LINK_DEGREE + 1)
         coef = np.linalg.solve(gram, team.total(weighted @ passes.y)[:, :, None]).swapaxes(1, 2).astype(np.float32)
         slope = ((coef[:, :, 1:] * roots[1:]) @ hermite[:, :-1])[:, 0] * (np.abs(along) < _REACH)
