@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .cells import DATE, SECONDS, Coded, Column, coded, matches
+from .cells import DATE, MISSING, SECONDS, Coded, Column, coded, matches
 from .dates import middle_of_century, nearest_to, read_dates
 from .identifiers import counts_rows, holds_ids, is_id_name
 from .tables import Table
@@ -130,6 +130,16 @@ def _are_compact_dates(column: Column) -> bool:
     return bool(matches(column.text.drop_null(), DATE).all())
 
 
+def _holds_few_words(column: Column) -> bool:
+    """Whether the cells repeat a few words without digits, of which the first is no missing value or infinity."""
+    first = (column.cells[0].as_py() or "").strip().lower() if column.is_text else ""
+    if not first[:1].isalpha() or first in MISSING or first.startswith("inf"):
+        return False
+    distinct = column.cells.unique().drop_null()
+    is_few = len(distinct) <= min(_FEW_VALUES, (len(column.cells) - column.cells.null_count) / _FEW_VALUES)
+    return is_few and not re.search(r"\d", "".join(distinct.to_pylist()))
+
+
 def read_column(table: Table, name: str, role: str | None, takes_words: bool) -> Reading:
     """The column as what it seems to be, or as its `role` says: "categorical", "text", or to "keep" an identifier."""
     column, keep = table[name], role == "keep"
@@ -137,6 +147,8 @@ def read_column(table: Table, name: str, role: str | None, takes_words: bool) ->
         return Reading(coded(column.in_seconds().text), unit=SECONDS * (column.unit == SECONDS))
     if role == "text":
         return _read_words(column, True)
+    if _holds_few_words(column):  # the commonest kind of column, which needs none of the tests below
+        return Reading(coded(column.text))
     if holds_vectors(column):
         return Reading(read_vectors(column))
     if pa.types.is_nested(column.cells.type):
