@@ -113,7 +113,7 @@ class _Model:
         terms, context, operator, true = self._own_terms, self._own_context, self._operator, self._true
         start, (n_rows, n_classes, n_terms) = self._start[self._known], terms.shape
         of_a = np.array([_Y_SPREAD, _L_SPREAD, *[freedom * _TERM_SPREAD] * (n_terms - 3), 4 * _Y_SPREAD])
-        votes, n_voters = self._own_votes, self._own_votes.shape[1]
+        votes, by_voter, n_voters = self._own_votes, self._own_votes.T, self._own_votes.shape[1]
         of_a = np.append(of_a, np.full(n_voters, freedom * _VOTE_SPREAD))
         spreads = np.append(of_a, freedom * np.append(np.ones(context.shape[1]), self._w_spreads).repeat(n_classes))
 
@@ -129,7 +129,7 @@ class _Model:
             residuals = (np.exp(fit.log_chances) - true) * is_used[:, None]
             slopes: Any = (
                 np.tensordot(residuals, terms),
-                votes.T @ residuals.ravel(),
+                by_voter @ residuals.ravel(),
                 context.T @ residuals,
                 operator.gradient(residuals) if operator else [],
             )

@@ -107,7 +107,9 @@ def calibrate(scores: np.ndarray, codes: np.ndarray, weight: np.ndarray, thoroug
     most_flips = 0.5 if thorough else 0.9
     first_flips = min(max(missed / (1 - shares @ shares), unseen), most_flips)
     steep = start(max(2 * plain.slope, _STEEP_SLOPE), plain.offsets, first_flips)
-    flipped, flipped_fit = _raise_likelihood(held, steep, n_steps, most_flips)
+    # Chance gains a few nats, as the rates are pooled among many classes. Unequal weights magnify that.
+    by_chance = (_BY_CHANCE + (0 if thorough else min(n_classes, 10))) * (weight @ weight) / weight.sum()
+    flipped, flipped_fit = _raise_likelihood(held, steep, n_steps, most_flips, plain_fit + by_chance)
     if thorough:
         # A class that gets another label as often as its own may as well overlap with that class.
         if (is_tied := np.sum(flipped.flip_rates > 0.49, axis=1) > 1).any():
@@ -115,24 +117,22 @@ def calibrate(scores: np.ndarray, codes: np.ndarray, weight: np.ndarray, thoroug
             flipped, flipped_fit = _raise_likelihood(held, dataclasses.replace(plain, flip_rates=rates), n_steps)
         # Scores that do not beat a constant show nothing, though any flips would suit them.
         plain_fit = max(plain_fit, weight @ np.log(shares[held.codes]) + _BY_CHANCE)
-    # Chance gains a few nats, as the rates are pooled among many classes. Unequal weights magnify that.
-    by_chance = (_BY_CHANCE + (0 if thorough else min(n_classes, 10))) * (weight @ weight) / weight.sum()
     best = flipped if flipped_fit - plain_fit > by_chance else plain
     return dataclasses.replace(best, slope=float(best.slope / unit))
 
 
 def _raise_likelihood(
-    held: _Held, start: Calibration, n_steps: int, most_flips: float = 0.0
+    held: _Held, start: Calibration, n_steps: int, most_flips: float = 0.0, wanted: float = -np.inf
 ) -> tuple[Calibration, float]:
     """Newton's steps for the slope and offsets, and with `most_flips` EM's for the flips.
 
     Returns the best point and its log posterior. The prior keeps the slope finite where no held-out row is wrong,
-    and the offset of a class that has none.
+    and the offset of a class that has none. It gives up once the steps that are left cannot reach `wanted`.
     """
     (scores, codes, weight), point, flip_rates = held, np.append(start.slope, start.offsets), start.flip_rates
     present, firsts = np.unique(codes, return_index=True)
     counts, move, best, most = np.zeros(flip_rates.shape), np.zeros(len(point)), start, -np.inf
-    for _ in range(n_steps):
+    for n_left in range(n_steps, 0, -1):
         slope, offsets = point[0], point[1:]
         prior = _odds(scores, slope, offsets)
         prior /= prior.sum(axis=0)
@@ -143,7 +143,7 @@ def _raise_likelihood(
             point = point - (move := move / 2)
             continue
         best, gain, most = Calibration(slope, offsets, flip_rates), total - most, total
-        if gain < _LEAST_GAIN:
+        if gain < _LEAST_GAIN or total + n_left * gain < wanted:
             break
         posterior /= likelihood
         slopes = np.vstack([np.einsum("ki,ki->i", posterior - prior, scores), posterior - prior])

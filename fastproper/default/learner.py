@@ -10,6 +10,7 @@ from ..data.coordinates import Coordinates
 from ..data.margins import sample_margins
 from ..data.recoding import Recoding
 from ..data.rows import Rows
+from ..data.spreads import crowding
 from ..data.whitening import fit_whitening
 from ..paper.algorithm1 import FOR_STARTS, Algorithm1Fit, Settings, learn_halfspace
 from ..paper.influence import Subspace
@@ -193,11 +194,12 @@ def _refine(
     every, plan = descents.rows, descents.plan
     with every.team.stage("localisation"):
         run, finer = partial(multistart, first, logistic, starts), []
-        is_crowded = has_clump(every, descents.coordinates)
+        densities = crowding(every.pilot.ordered)
+        is_crowded = has_clump(every, descents.coordinates, densities)
         candidates, local = every.team.both(run, partial(whiten_locally, folds)) if is_crowded else (run(), None)
         if local and local.beats(best_of(candidates), folds):
             finer.append((CoordinateChoices(local.whitening), [local.plane]))
-        if len(skewed := find_skewed(every, folds.rows)):
+        if len(skewed := find_skewed(every, folds.rows, densities)):
             finer.append((fit_coordinates(every, plan, skewed), []))
         for choices, planes in finer:
             other, other_logistic = fit_logistic(every, folds.rows, choices, plan)

@@ -41,14 +41,14 @@ class LocalFit(NamedTuple):
         return z_score(folds.fair_weight, best.mistakes, mistakes, folds.groups) > TIE / 2
 
 
-def has_clump(rows: Rows, coordinates: Coordinates) -> bool:
-    """Whether rows that were whitened crowd together, in a column or along a principal axis."""
+def has_clump(rows: Rows, coordinates: Coordinates, densities: np.ndarray) -> bool:
+    """Whether rows that were whitened crowd together: in a column, as its `densities` show, or along an axis."""
     if not isinstance(coordinates, Whitening):
         return False
     X, rank = rows.pilot.X, coordinates.rank
     has_axes = rank <= _FEW_AXES or coordinates.dtype is np.float64
     return rows.team.share(
-        crowding(rows.pilot.ordered).max(initial=0) > _CROWDED
+        densities.max(initial=0) > _CROWDED
         or (has_axes and crowding(np.sort(coordinates.projection(np.eye(rank))(X).T)).max() > _CROWDED)
     )
 

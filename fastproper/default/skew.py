@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..data.rows import Rows
-from ..data.spreads import crowding, median_and_quartile
+from ..data.spreads import median_and_quartile
 from ..kernels.rows import FENCE
 from .association import MAX_EXAMINED, beyond_chance, chi_square, labelled_sample, rank_chi_square
 
@@ -13,12 +13,12 @@ _CROWDED = 3.0
 _STRONG = 0.2
 
 
-def find_skewed(every: Rows, training: Rows) -> np.ndarray:
-    """Such columns. Only the labels of `training` are seen."""
+def find_skewed(every: Rows, training: Rows, densities: np.ndarray) -> np.ndarray:
+    """Such columns, given the `crowding` of the pilot's. Only the labels of `training` are seen."""
     pilot = every.pilot
     middle = pilot.ordered.shape[1] // 2
     # Where most values are equal, the column's spread is already that of the rest.
-    densities = crowding(pilot.ordered) * (2 * np.sum(pilot.ordered == pilot.ordered[:, [middle]], axis=1) < middle)
+    densities = densities * (2 * np.sum(pilot.ordered == pilot.ordered[:, [middle]], axis=1) < middle)
     columns = pilot.columns[np.argsort(-densities)[: min(np.count_nonzero(densities > _CROWDED), MAX_EXAMINED)]]
     if not len(columns):
         return columns
