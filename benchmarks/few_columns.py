@@ -76,9 +76,8 @@ def print_planted(folder):
     print_header("rows x columns, relevant", "flips", "fastproper", "tuned L1", "abess", "our time", "L1's time")
     for shape in SHAPES:
         for flips in FLIPS:
-            accuracy, seconds = np.mean(
-                [compared(*planted(shape, flips, k), ("L1", "abess")) for k in range(5)], axis=0
-            )
+            runs = np.array([compared(*planted(shape, flips, k), ("L1", "abess")) for k in range(5)])
+            accuracy, seconds = runs[:, 0].mean(axis=0), np.median(runs[:, 1], axis=0)  # the first fit may compile
             print_row(
                 "{:,} x {:,}, {}".format(*shape), flips, *(f"{each:.1f}" for each in accuracy), *map(shown, seconds[:2])
             )
