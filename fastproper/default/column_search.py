@@ -1,7 +1,7 @@
 """Few columns, chosen greedily: add those whose gradient is largest, refit, drop the weakest, and refit."""
 
-import dataclasses
-from typing import NamedTuple
+import functools
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -17,8 +17,9 @@ from ..solvers.descents import Descents
 from ..solvers.subproblem import Subproblem, Surrogate, zero_plane
 
 
-class Supports(NamedTuple):
-    """For each of the `parts`, the plane of least `loss` on its own few columns, and the sample's `scores`.
+@dataclass(frozen=True)
+class Supports:
+    """For each of the `parts`, the plane of least `loss` on its own few columns.
 
     They share one subproblem on all their `columns`, and `keeps[part, column]` says which are whose.
     """
@@ -29,7 +30,11 @@ class Supports(NamedTuple):
     keeps: np.ndarray
     subproblem: Subproblem
     planes: np.ndarray
-    scores: np.ndarray
+
+    @functools.cached_property
+    def scores(self) -> np.ndarray:
+        """The sample's scores under each part's plane."""
+        return np.array([self.subproblem.operator.scores(plane) for plane in self.planes])
 
     @property
     def slopes(self) -> list[np.ndarray]:
@@ -53,7 +58,7 @@ class ColumnSearch:
         if not isinstance(rows.X, np.ndarray):
             block = sample.block(slice(None))
             self._X, self._index = block.tocsc() if sparse.issparse(block) else block, np.arange(len(sample))
-        self._rows = dataclasses.replace(rows, codes=sample.codes, bucket=rows.bucket[sample.index], order=None)
+        self._rows = replace(rows, codes=sample.codes, bucket=rows.bucket[sample.index], order=None)
 
     def _standardising(self, columns: np.ndarray | slice) -> Coordinates:
         spreads, deviations = self._coordinates.spreads, self._coordinates.deviations
@@ -70,14 +75,14 @@ class ColumnSearch:
             X = X.toarray() if self.team.share(4 * X.shape[0] * len(columns) < KEPT_VALUES) else X.tocsr()
         else:
             X = self._X[self._index[:, None], columns]
-        sample = Sample(dataclasses.replace(self._rows, X=X), np.arange(len(self.sample)), self.sample.weight)
+        sample = Sample(replace(self._rows, X=X), np.arange(len(self.sample)), self.sample.weight)
         return Subproblem(sample, self._standardising(columns), self._thinning)
 
     def empty(self, parts: list[Rows], loss: Surrogate) -> Supports:
         """The intercepts alone."""
         columns, starts = np.empty(0, np.intp), np.array([zero_plane(1, part.n_classes) for part in parts])
         keeps = np.empty((len(parts), 0), bool)
-        return _fitted(Supports(parts, loss, columns, keeps, self._subproblem(columns), starts, starts))
+        return _fitted(Supports(parts, loss, columns, keeps, self._subproblem(columns), starts))
 
     def grown(self, each_loss: list[Supports], size: int) -> list[Supports]:
         """With this many columns for each part. One pass over the rows serves them all."""
@@ -95,9 +100,9 @@ class ColumnSearch:
         starts[part, np.searchsorted(columns, last.columns[place])] = last.planes[part, place]
         starts[:, -1] = last.planes[:, -1]
         subproblem = self._subproblem(columns)
-        wider = _fitted(last._replace(columns=columns, keeps=chosen[:, columns], subproblem=subproblem, planes=starts))
+        wider = _fitted(replace(last, columns=columns, keeps=chosen[:, columns], subproblem=subproblem, planes=starts))
         sizes = np.square(wider.planes[:, :-1]).reshape(*wider.keeps.shape, -1).sum(axis=2)
-        return _fitted(wider._replace(keeps=self.team.share(_largest(np.where(wider.keeps, sizes, -1.0), size))))
+        return _fitted(replace(wider, keeps=self.team.share(_largest(np.where(wider.keeps, sizes, -1.0), size))))
 
 
 def _largest(values: np.ndarray, count: int) -> np.ndarray:
@@ -109,6 +114,6 @@ def _largest(values: np.ndarray, count: int) -> np.ndarray:
 
 def _fitted(start: Supports) -> Supports:
     """After a descent on the columns that each part keeps."""
-    subproblem, free = start.subproblem, np.column_stack([start.keeps, np.ones(len(start.parts), bool)])
-    planes = subproblem.descend_each(start.parts, (start.planes.T * free.T).T, start.loss, free=free)
-    return start._replace(planes=planes, scores=np.array([subproblem.operator.scores(plane) for plane in planes]))
+    free = np.column_stack([start.keeps, np.ones(len(start.parts), bool)])
+    planes = start.subproblem.descend_each(start.parts, (start.planes.T * free.T).T, start.loss, free=free)
+    return replace(start, planes=planes)
